@@ -1,0 +1,2 @@
+# The standard basin with still water.
+height: 0

@@ -1,0 +1,12 @@
+# Training defaults. A file given with --settings states only what differs.
+max_rate: 25
+window: 2
+units: 32
+epochs: 30
+rollout: 1
+learning_rate: 0.005
+noise_floor: [0.0005, 0.0005, 0.0005, 0.0003, 0.0003, 0.0003]
+use_attitude: true
+validation_share: 0.15
+test_share: 0.15
+seed: 0

@@ -1,0 +1,71 @@
+# The default vehicle. Your own file states only what differs; see docs/reference.md.
+# Positions are metres from the centre of gravity: forward, right, down.
+body:  # coefficients from von Benzon et al. (2022)
+  mass: 13.5
+  volume: null
+  inertia: [0.26, 0.23, 0.37]
+  buoyancy_centre: [0, 0, -0.01]
+  size: [0.457, 0.575, 0.254]
+  added_mass: [6.36, 7.12, 18.68, 0.189, 0.135, 0.222]
+  linear_damping: [13.7, 0, 33.0, 0, 0.8, 0]
+  quadratic_damping: [141, 217, 190, 1.19, 0.47, 1.5]
+thrusters:
+  positions:
+    - [0.156, 0.111, 0.085]
+    - [0.156, -0.111, 0.085]
+    - [-0.156, 0.111, 0.085]
+    - [-0.156, -0.111, 0.085]
+    - [0.12, 0.218, 0]
+    - [0.12, -0.218, 0]
+    - [-0.12, 0.218, 0]
+    - [-0.12, -0.218, 0]
+  directions:
+    - [-1, 1, 0]
+    - [-1, -1, 0]
+    - [1, 1, 0]
+    - [1, -1, 0]
+    - [0, 0, 1]
+    - [0, 0, 1]
+    - [0, 0, 1]
+    - [0, 0, 1]
+  # A least-squares fit to Blue Robotics' T200 performance table (2019) at 16 V.
+  dead_band: 28
+  curve_pwm: [29, 50, 80, 120, 170, 230, 300, 400]
+  curve_forward: [0.21, 1.3, 3.84, 7.96, 13.69, 22.14, 33.82, 52.61]
+  curve_reverse: [0.22, 1.09, 3.13, 6.31, 10.81, 17.44, 26.67, 40.88]
+  diameter: 0.076
+  lag: 0.1
+  gain_error: 0.05
+  command_delay: 0.05
+tether:
+  length: 0
+  diameter: 0.0076
+  drag_coefficient: 1.2
+  position: [-0.22, 0, -0.05]
+imu:
+  position: [0.06, 0, -0.04]
+  rate: 100
+  gyro_noise: 0.05
+  gyro_bias: 0.1
+  gyro_wander: 0.003
+  accel_noise: 0.03
+  accel_bias: 0.05
+  accel_wander: 0.0005
+pressure:
+  position: [-0.15, 0.02, -0.04]
+  rate: 20
+  noise: 0.002
+compass:
+  rate: 10
+  noise: 1
+dvl:
+  position: [-0.1, 0.1, 0.12]
+  rate: 10
+  noise: 0.005
+  delay: 0.1
+  loss: 0.02
+estimation:
+  gate: 5
+  patience: 10
+  wave_head: 0.1
+  wave_period: 4

@@ -1,0 +1,26 @@
+"""Hold an underwater vehicle still in waves."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from wavehold.control.factory import make_controller
+    from wavehold.errors import WaveholdError
+    from wavehold.state import Reference, State
+
+__all__ = ["Reference", "State", "WaveholdError", "make_controller"]
+__version__ = "0.1.0"
+
+# Loaded on first use, so that `wavehold --help` does not wait for numpy.
+_HOMES = {
+    "Reference": "state",
+    "State": "state",
+    "WaveholdError": "errors",
+    "make_controller": "control.factory",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'wavehold' has no attribute {name!r}")
+    return getattr(import_module(f"wavehold.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from wavehold.cli.app import main
+
+main()

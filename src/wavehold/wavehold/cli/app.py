@@ -1,0 +1,190 @@
+"""Names, options and help of the commands. Their work is imported only when one runs."""
+
+import logging
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from wavehold import __version__
+from wavehold.errors import WaveholdError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+Out = Annotated[
+    Path | None, Option(metavar="DIR", help="A new or empty folder; by default one under runs/.")
+]
+SeaName = Annotated[
+    str,
+    Option(
+        metavar="NAME|FILE",
+        help="basin-irregular, basin-regular, coastal, calm, a YAML file, or a CSV of t,elevation.",
+    ),
+]
+VehicleName = Annotated[
+    str, Option(metavar="NAME|FILE", help="bluerov2-heavy, bluerov2-heavy-wu, or a YAML file.")
+]
+ModelFile = Annotated[
+    Path | None, Option(metavar="FILE", help="A trained model; by default the shipped one.")
+]
+ModelOut = Annotated[Path, Option(metavar="MODEL", help="The .safetensors file to write.")]
+ControlFile = Annotated[
+    Path | None, Option(metavar="FILE", help="Controller settings that differ from the defaults.")
+]
+TrainingFile = Annotated[
+    Path | None, Option(metavar="FILE", help="Training settings that differ from the defaults.")
+]
+Duration = Annotated[float, Option(metavar="SECONDS", help="Simulated time.")]
+Logs = Annotated[list[Path], Argument(metavar="LOG...", help="CSV files, plain or gzipped.")]
+MapName = Annotated[
+    str | None, Option("--map", metavar="NAME|FILE", help="A column map, for other people's CSV.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Hold an underwater vehicle still in waves."""
+
+
+@app.command()
+def demo(out: Out = None) -> None:
+    """Hold a simulated BlueROV2 in irregular waves, in one process."""
+    print("Running in one process, without ROS.", file=sys.stderr)
+    sim(out=out, duration=60.0)
+
+
+@app.command()
+def sim(
+    controller: Annotated[
+        str, Option(metavar="NAME", help="lstm-mpc, pid, stabilize or none.")
+    ] = "lstm-mpc",
+    out: Out = None,
+    sea: SeaName = "basin-irregular",
+    vehicle: VehicleName = "bluerov2-heavy",
+    model: ModelFile = None,
+    settings: ControlFile = None,
+    plant: Annotated[
+        str, Option(metavar="NAME", help="What moves the vehicle: physics.")
+    ] = "physics",
+    seed: Annotated[
+        int, Option(metavar="N", help="Draws the waves, noise and thruster errors.")
+    ] = 0,
+    duration: Duration = 120.0,
+) -> None:
+    """Simulate one controller, and compare it with the baselines."""
+    if plant != "physics":
+        raise WaveholdError(f"unknown plant '{plant}'; choose from: physics")
+    from wavehold.cli.simulation import run_once
+    from wavehold.studies.single import Experiment
+
+    run_once(Experiment.load(sea, vehicle, model, settings, seed, duration), controller, out)
+
+
+@app.command()
+def study(
+    name: Annotated[str, Argument(help="hold: every controller over ten test seeds.")],
+    out: Out = None,
+    sea: SeaName = "basin-irregular",
+    vehicle: VehicleName = "bluerov2-heavy",
+    model: ModelFile = None,
+    settings: ControlFile = None,
+    duration: Duration = 120.0,
+) -> None:
+    """Run an experiment over many seeds."""
+    if name != "hold":
+        raise WaveholdError(f"unknown study '{name}'; choose from: hold")
+    from wavehold.cli.simulation import run_study
+    from wavehold.studies.single import Experiment
+
+    run_study(Experiment.load(sea, vehicle, model, settings, 0, duration), out)
+
+
+@app.command()
+def train(
+    logs: Logs,
+    out: ModelOut,
+    column_map: MapName = None,
+    vehicle: VehicleName = "bluerov2-heavy",
+    settings: TrainingFile = None,
+) -> None:
+    """Learn a motion model from logs."""
+    from wavehold.cli.models import train_on_logs
+
+    train_on_logs(logs, out, column_map, vehicle, settings)
+
+
+@app.command()
+def pretrain(
+    out: ModelOut, vehicle: VehicleName = "bluerov2-heavy", settings: TrainingFile = None
+) -> None:
+    """Learn a model from simulated runs, as the shipped one was."""
+    from wavehold.cli.models import train_in_simulation
+
+    train_in_simulation(out, vehicle, settings)
+
+
+@app.command()
+def evaluate(
+    model: Annotated[Path, Argument(help="A trained model.")],
+    logs: Logs,
+    column_map: MapName = None,
+    steps: Annotated[int, Option(metavar="N", min=1, max=100, help="Steps ahead.")] = 6,
+    as_json: AsJson = False,
+) -> None:
+    """Score a model's predictions on logs, beside two baselines."""
+    from wavehold.cli.models import evaluate_on_logs
+
+    evaluate_on_logs(model, logs, column_map, steps, as_json)
+
+
+@app.command()
+def up(
+    graph: Annotated[str, Argument(help="sim")],
+    arguments: Annotated[
+        list[str] | None, Argument(metavar="[NAME:=VALUE]...", help="As for ros2 launch.")
+    ] = None,
+) -> None:
+    """Start a ROS 2 graph without ros2 launch."""
+    from wavehold.cli.ros import start_graph
+
+    start_graph(graph, arguments or [])
+
+
+@app.command()
+def bench(as_json: AsJson = False) -> None:
+    """Time the controller, the simulator and the ROS graph on this computer."""
+    from wavehold.cli.bench import run_bench
+
+    run_bench(as_json)
+
+
+def main() -> None:
+    # The matrices are small: more threads only add jitter.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.basicConfig(format="note: %(message)s")
+    # Unwind on a kill too, so that partial output is cleared away.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        status = app(prog_name="wavehold", standalone_mode=False)
+    except (WaveholdError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except typer.TyperException as error:
+        message = error.format_message()
+        print(message if len(sys.argv) == 1 else f"error: {message}", file=sys.stderr)
+        sys.exit(2)
+    sys.exit(status)

@@ -1,0 +1,79 @@
+"""`wavehold train`, `pretrain` and `evaluate`."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+from wavehold.control.settings import load_control
+from wavehold.errors import WaveholdError
+from wavehold.files import new_file
+from wavehold.learning.evaluation import Evaluation, evaluate
+from wavehold.learning.model import Model, load_model, save_model
+from wavehold.learning.settings import load_training
+from wavehold.learning.training import train
+from wavehold.logs.motion import load_map, read_motion
+from wavehold.report.scores import prediction_grid
+from wavehold.report.terminal import progress_bars, show
+from wavehold.state import MotionLog
+from wavehold.vehicle.parameters import load_vehicle
+
+
+def _read(paths: list[Path], column_map: str | None) -> list[MotionLog]:
+    layout = load_map(column_map)
+    return [read_motion(path, layout) for path in paths]
+
+
+def _require_replaceable(out: Path) -> None:
+    """A slip such as `--out run.csv` must not cost the user a log."""
+    if out.is_file() and out.stat().st_size and out.suffix != ".safetensors":
+        try:
+            load_model(out)
+        except WaveholdError:
+            raise WaveholdError(f"{out} exists and is not a model; choose another name") from None
+
+
+def _announce(model: Model, evaluation: Evaluation, out: Path) -> None:
+    show(prediction_grid(evaluation, "RMS error on the held-out end of each log"))
+    print(f"Model: {out} ({model.rate:g} Hz, window {model.window}, {model.units} units)")
+
+
+def train_on_logs(
+    paths: list[Path], out: Path, column_map: str | None, vehicle: str, settings: Path | None
+) -> None:
+    _require_replaceable(out)
+    options, parameters, logs = (
+        load_training(settings),
+        load_vehicle(vehicle),
+        _read(paths, column_map),
+    )
+    with new_file(out) as target, progress_bars() as bars:
+        task = bars.add_task("training", total=options.epochs)
+        model, evaluation = train(logs, parameters, options, partial(bars.advance, task))
+        save_model(model, target)
+    _announce(model, evaluation, out)
+
+
+def train_in_simulation(out: Path, vehicle: str, settings: Path | None) -> None:
+    from wavehold.studies.pretrain import MPC_SEEDS, PID_SEEDS, pretrain  # loads the simulator
+
+    _require_replaceable(out)
+    options, parameters = load_training(settings), load_vehicle(vehicle)
+    with new_file(out) as target, progress_bars() as bars:
+        task = bars.add_task(
+            "simulating, then training", total=len(PID_SEEDS) + len(MPC_SEEDS) + options.epochs
+        )
+        model, evaluation = pretrain(
+            parameters, load_control(), options, partial(bars.advance, task)
+        )
+        save_model(model, target)
+    _announce(model, evaluation, out)
+
+
+def evaluate_on_logs(
+    model: Path, paths: list[Path], column_map: str | None, steps: int, as_json: bool
+) -> None:
+    evaluation = evaluate(load_model(model), _read(paths, column_map), steps)
+    if as_json:
+        print(json.dumps(evaluation.as_json()))
+    else:
+        show(prediction_grid(evaluation, f"RMS error of {evaluation.predictions} predictions"))

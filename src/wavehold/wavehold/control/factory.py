@@ -1,0 +1,48 @@
+"""Controllers by name."""
+
+from pathlib import Path
+
+from wavehold.control.base import Controller, NoControl
+from wavehold.control.mpc import LstmMpc
+from wavehold.control.pid import Pid
+from wavehold.control.settings import ControlSettings, load_control
+from wavehold.control.stabilize import Stabilize
+from wavehold.errors import WaveholdError
+from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
+from wavehold.vehicle.parameters import Vehicle, load_vehicle
+
+CONTROLLERS = ("lstm-mpc", "pid", "stabilize", "none")
+
+
+def make_controller(
+    name: str = "lstm-mpc",
+    model: Model | Path | str | None = None,
+    vehicle: Vehicle | Path | str | None = None,
+    settings: ControlSettings | Path | str | None = None,
+) -> Controller:
+    """Build a controller; call its `step` once every `period` seconds.
+
+    A model sets the rate, for `pid` as well. It also records the vehicle that it was trained
+    for, which the PID's gains are scaled to unless `vehicle` names another.
+    """
+    if name not in CONTROLLERS:
+        raise WaveholdError(f"unknown controller '{name}'; choose from: {', '.join(CONTROLLERS)}")
+    if model is None and name == "lstm-mpc":
+        model = SHIPPED_MODEL
+    if isinstance(model, Path | str):
+        model = load_model(model)
+    if not isinstance(settings, ControlSettings):
+        settings = load_control(settings)
+    if vehicle is None:
+        vehicle = model.vehicle if model else load_vehicle()
+    elif not isinstance(vehicle, Vehicle):
+        vehicle = load_vehicle(vehicle)
+
+    period = model.period if model else 1 / settings.pid.rate
+    if name == "none":
+        return NoControl(period)
+    if name == "stabilize":
+        return Stabilize()
+    if model and name == "lstm-mpc":
+        return LstmMpc(model, settings, Pid(vehicle, settings, period, settings.mpc.fallback_gain))
+    return Pid(vehicle, settings, period)

@@ -1,0 +1,165 @@
+"""Model predictive control over the learned model, by condensed Gauss-Newton steps."""
+
+import logging
+import math
+from collections import deque
+
+import numpy as np
+
+from wavehold.control.acados import AcadosSolver
+from wavehold.control.base import Controller
+from wavehold.control.guidance import wanted_velocity
+from wavehold.control.pid import Pid, usable
+from wavehold.control.qp import Constraints, DaqpSolver, SolveError, Solver
+from wavehold.control.settings import ControlSettings
+from wavehold.errors import WaveholdError
+from wavehold.learning.model import Model
+from wavehold.learning.runtime import Predictor, motion_features
+from wavehold.state import Array, Reference, State
+from wavehold.vehicle.thrust import ThrustMap
+
+WARMING_UP = "gathering history; pid is in control"
+# Steps that may be missed in a row before the history is too broken to use.
+MAX_MISSED = 3
+# Against a cost whose curvature is scaled to about 1.
+SOFT_PENALTY = 100.0
+
+
+def ramps(horizon: int, moves: int) -> Array:
+    """For each step, the move that sets its change. Later moves last longer."""
+    spare = (horizon - moves) * (np.arange(moves + 1) / moves) ** 2
+    lengths = 1 + np.diff(np.floor(spare + 1e-9)).astype(int)
+    return np.eye(moves).repeat(lengths, axis=0)
+
+
+def _make_solver(name: str, constraints: Constraints) -> Solver:
+    if name != "daqp":
+        try:
+            return AcadosSolver(constraints)
+        except WaveholdError as error:
+            if name == "acados":
+                raise
+            logging.getLogger(__name__).warning("%s; solving with DAQP instead", error)
+    return DaqpSolver(constraints)
+
+
+class LstmMpc(Controller):
+    """The unknowns are changes of wrench a step, as shares of the slew limit."""
+
+    def __init__(self, model: Model, settings: ControlSettings, fallback: Pid) -> None:
+        super().__init__(model.period)
+        options, limits = settings.mpc, settings.limits
+        self.model = model
+        self._options, self._hold, self._fallback = options, settings.hold, fallback
+        self._thrust = ThrustMap(model.vehicle.thrusters)
+        self._predictor = Predictor(model, options.offset_time)
+
+        steps = ramps(options.horizon, options.moves)
+        slew = np.diag(limits.slew * self.period * self._thrust.axis_unit)
+        changes = np.kron(steps.cumsum(axis=0), slew).reshape(options.horizon, 6, -1)
+        self._basis = np.concatenate([np.zeros((options.extra_delay, *changes.shape[1:])), changes])
+        self._shift = np.kron(
+            np.linalg.pinv(steps) @ np.eye(options.horizon, k=1) @ steps, np.eye(6)
+        )
+
+        # A ramp is largest at its ends, so those are the only steps that need limits.
+        ends = steps.sum(axis=0).cumsum().astype(int) - 1
+        self._loading = np.tile(self._thrust.share / self._thrust.full_force, (options.moves, 1))
+        loads = (self._thrust.share / self._thrust.full_force @ changes[ends]).reshape(
+            -1, changes.shape[2]
+        )
+        soft = limits.thrust * limits.soft_share
+        self.solver = _make_solver(
+            options.solver,
+            Constraints(loads, limits.thrust, soft, SOFT_PENALTY, options.qp_iterations),
+        )
+        self._weigh(steps.sum(axis=0))
+        self.reset()
+
+    def _weigh(self, lengths: Array) -> None:
+        """Take the scale of the weights from the model, so that they suit any vehicle."""
+        options, model = self._options, self.model
+        weights = np.sqrt(options.velocity_weights) / model.error[:6]
+        rest = np.zeros((len(self._basis), 6))
+        _, response = self._predictor.roll_out(model.mean[: model.motions], rest, self._basis)
+        effect = np.square(response[:, :6, :6] * weights[:, None]).mean(axis=0).sum(axis=0)
+        if not (effect > 0).all():
+            raise WaveholdError("the model does not respond to commands on every axis")
+        self._weights = weights / math.sqrt(effect.mean() * len(rest))
+        move_cost = np.outer(lengths, options.move_weights * effect / effect.mean() / len(rest))
+        self._move_cost = np.diag(move_cost.ravel())
+
+    def reset(self, command: Array | None = None) -> None:
+        super().reset(command)
+        self._fallback.reset(command)
+        self._predictor.reset()
+        self._failure = ""
+        self._planning = False
+        self._moves: Array = np.zeros(self._basis.shape[2])
+        self._wrench = self._thrust.wrench(self._command)
+        delay = self._options.extra_delay
+        self._in_transit = deque([self._wrench] * delay)
+        self._last_motion: Array | None = None
+
+    def _control(self, state: State, reference: Reference, elapsed: float) -> Array:
+        if not self._failure:
+            try:
+                return self._predictive(state, reference, elapsed)
+            except SolveError as error:
+                # Stay with the PID until a reset: whatever went wrong may well come back.
+                self._failure = f"{error}; pid took over at t = {state.t:.2f} s"
+                if self._planning:
+                    self._fallback.reset(self._command)
+        self.notice = self._failure
+        return self._fallback.step(state, reference)
+
+    def _predictive(self, state: State, reference: Reference, elapsed: float) -> Array:
+        wanted = wanted_velocity(state, reference, self._hold)
+        motion = motion_features(state.velocity, state.attitude, self.model.motions)
+        if not (usable(wanted) and usable(motion) and math.isfinite(elapsed)):
+            raise SolveError("the state or the reference is not a usable number")
+        self._bridge_gap(motion, round(elapsed / self.period) - 1)
+        self._predictor.observe(motion)
+
+        if self._predictor.ready:
+            command, self._wrench = self._thrust.invert(self._plan(motion, wanted))
+            self.notice, self._planning = "", True
+        else:
+            if self._planning:
+                self._fallback.reset(self._command)
+            command = self._fallback.step(state, reference)
+            self._wrench = self._thrust.wrench(command)
+            self.notice, self._planning = WARMING_UP, False
+        self._remember(motion)
+        return command
+
+    def _remember(self, motion: Array) -> None:
+        """Record the wrench that the rounded command really gives, as it reaches the model."""
+        self._in_transit.append(self._wrench)
+        self._predictor.advance(motion, self._in_transit.popleft())
+        self._last_motion = motion
+
+    def _bridge_gap(self, motion: Array, missed: int) -> None:
+        if self._last_motion is None or missed == 0:
+            return
+        if 0 < missed <= MAX_MISSED:
+            for between in np.linspace(self._last_motion, motion, missed + 2)[1:-1]:
+                self._remember(between)
+        else:
+            self._predictor.reset()
+
+    def _plan(self, motion: Array, wanted: Array) -> Array:
+        held = np.array([*self._in_transit] + [self._wrench] * self._options.horizon)
+        moves = self._shift @ self._moves
+        for _ in range(self._options.iterations):
+            plan = held + self._basis @ moves
+            predicted, response = self._predictor.roll_out(motion, plan, self._basis)
+            jacobian = (response[:, :6] * self._weights[:, None]).reshape(-1, len(moves))
+            residual = ((predicted[:, :6] - wanted) * self._weights).ravel() - jacobian @ moves
+            gradient = residual @ jacobian
+            if not math.isfinite(gradient.sum()):
+                raise SolveError("the model's prediction is not finite")
+            hessian = jacobian.T @ jacobian + self._move_cost
+            moves = self.solver.solve(hessian, gradient, self._loading @ self._wrench)
+        self._moves = moves
+        return np.asarray(self._wrench + self._basis[self._options.extra_delay] @ moves)

@@ -1,0 +1,94 @@
+"""Six PID loops on body velocity, acting through the thrust linearisation."""
+
+import math
+
+import numpy as np
+
+from wavehold.control.base import Controller
+from wavehold.control.guidance import wanted_velocity
+from wavehold.control.settings import ControlSettings
+from wavehold.state import Array, Reference, State
+from wavehold.vehicle.parameters import Vehicle
+from wavehold.vehicle.thrust import ThrustMap
+
+# No vehicle of this class moves or turns so fast, in m/s and rad/s.
+IMPLAUSIBLE = 100.0
+
+
+def usable(error: Array) -> bool:
+    return bool(np.abs(error).max() < IMPLAUSIBLE)
+
+
+class Pid(Controller):
+    def __init__(
+        self, vehicle: Vehicle, settings: ControlSettings, period: float, strength: float = 1.0
+    ) -> None:
+        super().__init__(period)
+        gains, body = settings.pid, vehicle.body
+        self._hold, self._limit = settings.hold, settings.limits.thrust
+        self._thrust = ThrustMap(vehicle.thrusters)
+        self._max_change = settings.limits.slew * period * self._thrust.axis_unit
+        mass = np.array([body.mass] * 3 + list(body.inertia)) + body.added_mass
+        # The gain that a loop can bear falls with its dead time, which a slower rate lengthens.
+        delay = vehicle.thrusters.command_delay
+        relax = strength * min((delay + 1 / gains.rate) / (delay + period), 1.0)
+        self._proportional = mass * gains.proportional * relax
+        self._integral_gain = mass * gains.integral * relax**2
+        self._derivative = mass * gains.derivative * relax
+        self._filter = np.array(gains.derivative_filter)
+        self._carry = np.array(gains.carry)
+        self.reset()
+
+    def reset(self, command: Array | None = None) -> None:
+        super().reset(command)
+        self._taking_over = command is not None
+        self._wrench = self._thrust.wrench(self._command)
+        self._integral: Array = np.zeros(6)
+        self._acceleration: Array = np.zeros(6)
+        self._shortfall: Array = np.zeros(6)
+        self._last_velocity: Array | None = None
+        self._blind_for = 0.0
+
+    def _control(self, state: State, reference: Reference, elapsed: float) -> Array:
+        error = wanted_velocity(state, reference, self._hold) - state.velocity
+        if not (usable(error) and math.isfinite(state.t)):
+            return self._coast(elapsed)
+        if not 0 < elapsed < 5 * self.period:
+            elapsed, self._last_velocity = self.period, None
+        self.notice, self._blind_for = "", 0.0
+
+        if self._last_velocity is not None:
+            change = state.velocity - self._last_velocity - elapsed * self._acceleration
+            self._acceleration += change / (elapsed + self._filter)
+        self._last_velocity = state.velocity.copy()
+        direct = self._proportional * error - self._derivative * self._acceleration
+        if self._taking_over:
+            self._integral, self._taking_over = self._wrench - direct, False
+            return self._command
+
+        growth = self._integral_gain * error * elapsed
+        wish = direct + self._integral + growth
+        wrench = np.minimum(
+            np.maximum(wish, self._wrench - self._max_change), self._wrench + self._max_change
+        )
+        if (load := self._thrust.load(wrench)) > self._limit:
+            wrench *= self._limit / load
+        # An axis that is being held back does not integrate further into its limit.
+        self._integral += growth * ((wish - wrench) * growth <= 0)
+        self._wrench = wrench
+
+        asked = wrench + self._carry * self._shortfall
+        command, given = self._thrust.invert(asked)
+        self._shortfall = np.minimum(
+            np.maximum(asked - given, -self._thrust.grain), self._thrust.grain
+        )
+        return command
+
+    def _coast(self, elapsed: float) -> Array:
+        """Ride out a brief loss of input on the last command, then go neutral."""
+        blind_for = self._blind_for + (elapsed if elapsed > 0 else self.period)
+        if blind_for >= self._hold.input_timeout:
+            self.reset()
+        self.notice = "the state or the reference is not a usable number"
+        self._blind_for, self._last_velocity = blind_for, None
+        return self._command

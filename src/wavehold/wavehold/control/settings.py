@@ -1,0 +1,79 @@
+"""The controller settings file."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from wavehold.settings import (
+    CONFIG,
+    NonNegative,
+    Number,
+    PerAxis,
+    Positive,
+    Settings,
+    load,
+    setting,
+)
+
+Weights = Annotated[list[Positive], Field(min_length=6, max_length=6)]
+Shares = Annotated[list[Annotated[Number, Field(ge=0, le=1)]], Field(min_length=6, max_length=6)]
+
+
+class Limits(Settings):
+    thrust: Positive = setting("Most that a thruster is asked for, of its full force.", le=1)
+    soft_share: Positive = setting("Share of that limit above which the MPC pays a penalty.", le=1)
+    slew: Positive = setting("Fastest change of an axis, in full thruster forces.", "1/s")
+
+
+class Hold(Settings):
+    position_gain: NonNegative = setting("Speed asked for each metre off the pose.", "1/s", le=5)
+    attitude_gain: NonNegative = setting("Turn rate asked for each radian off it.", "1/s", le=5)
+    max_speed: Positive = setting("Fastest return to the pose.", "m/s")
+    max_rate: Positive = setting("Fastest turn towards it.", "deg/s")
+    input_timeout: Positive = setting("Time without usable input until neutral.", "s", le=1)
+
+
+class PidGains(Settings):
+    rate: Number = setting(
+        "Rate that the gains are for; slower loops relax them.", "Hz", ge=2, le=100
+    )
+    proportional: PerAxis = setting("Acceleration for each unit of velocity error.", "1/s")
+    integral: PerAxis = setting("Acceleration for each unit of its integral.", "1/s²")
+    derivative: PerAxis = setting("Acceleration for each unit of measured acceleration.")
+    derivative_filter: PerAxis = setting("Time constant of the filter on that.", "s")
+    carry: Shares = setting("Share of the thrust lost to rounding that the next step makes up.")
+
+
+class MpcOptions(Settings):
+    solver: Literal["auto", "acados", "daqp"] = setting("`auto` is acados where it can be built.")
+    horizon: int = setting("Steps predicted.", ge=2, le=50)
+    moves: int = setting("Thrust slopes planned within the horizon.", ge=1, le=10)
+    velocity_weights: Weights = setting("Cost of velocity error, over the model's own error.")
+    move_weights: Weights = setting("Cost of a thrust change, over that of the motion it causes.")
+    offset_time: Positive = setting("Time over which a steady model error is learned.", "s", ge=0.5)
+    extra_delay: int = setting(
+        "Command delay beyond that in the model's logs.", "steps", ge=0, le=20
+    )
+    fallback_gain: Positive = setting(
+        "Share of its tuned gains with which the PID stands in.", le=1
+    )
+    iterations: int = setting("Gauss-Newton iterations a step.", ge=1, le=10)
+    qp_iterations: int = setting("Cap on interior-point iterations in each.", ge=1, le=200)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.moves > self.horizon:
+            raise ValueError("moves cannot exceed horizon")
+        return self
+
+
+class ControlSettings(Settings):
+    limits: Limits
+    hold: Hold
+    pid: PidGains
+    mpc: MpcOptions
+
+
+def load_control(path: Path | str | None = None) -> ControlSettings:
+    return load(ControlSettings, CONFIG / "control.yaml", path)

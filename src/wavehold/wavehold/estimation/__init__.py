@@ -1,0 +1,1 @@
+"""Pose and velocity from the vehicle's sensors."""

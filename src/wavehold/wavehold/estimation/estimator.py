@@ -1,0 +1,174 @@
+"""The estimator: starts the filter, and puts late readings in their place in time."""
+
+import math
+
+import numpy as np
+
+from wavehold.compiled import helper, kernel
+from wavehold.estimation import kalman
+from wavehold.estimation.kalman import ERRORS, STATE_WIDTH, Tuning, apply_reading, body_motion
+from wavehold.frames import Vector, from_euler, scale, subtract, to_world
+from wavehold.state import (
+    ATMOSPHERE,
+    GRAVITY,
+    HEADING,
+    IMU,
+    PRESSURE,
+    READING_WIDTH,
+    Array,
+    State,
+)
+from wavehold.vehicle.parameters import Vehicle
+
+HISTORY_SECONDS = 1.0
+# An IMU stamp this far from the last one means a clock jump or an outage: start again.
+MAX_IMU_GAP = 1.0
+# A slot of the history holds a reading, then the state and covariance that it led to.
+_STATE, _COVARIANCE = READING_WIDTH, READING_WIDTH + STATE_WIDTH
+_SLOT = _COVARIANCE + ERRORS * ERRORS
+
+
+@helper
+def _copy(source: Array, target: Array, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        target[i] = source[i]
+
+
+@kernel
+def _absorb(
+    tuning: Tuning, history: Array, newest: int, readings: Array, arm: Vector, out: Array
+) -> int:
+    """Insert readings into the ring by time, and filter again from the earliest of them.
+
+    Returns the count of the newest slot, or -1 if the IMU's clock jumped.
+    """
+    size = len(history)
+    for reading in readings:
+        latest = history[newest % size, _STATE + kalman.TIME]
+        total = 0.0
+        for value in reading:
+            total += value
+        if not math.isfinite(total):
+            continue
+        if abs(reading[0] - latest) > MAX_IMU_GAP:
+            if reading[1] == IMU:
+                return -1
+            continue
+        oldest, place = max(newest - size + 2, 0), newest
+        # At equal stamps the IMU goes first, since it carries the state to that time.
+        after = reading[0] + (-1e-6 if reading[1] == IMU else 1e-6)
+        while place >= oldest and history[place % size, 0] > after:
+            place -= 1
+        if place < oldest:
+            continue
+        for slot in range(newest, place, -1):
+            _copy(history[slot % size], history[(slot + 1) % size], 0, READING_WIDTH)
+        _copy(reading, history[(place + 1) % size], 0, READING_WIDTH)
+        newest += 1
+        for slot in range(place + 1, newest + 1):
+            row = history[slot % size]
+            _copy(history[(slot - 1) % size], row, _STATE, _SLOT)
+            covariance = row[_COVARIANCE:].reshape(ERRORS, ERRORS)
+            apply_reading(tuning, row[_STATE:_COVARIANCE], covariance, row)
+    position, velocity, rate = body_motion(history[newest % size, _STATE:_COVARIANCE], arm)
+    out[0], out[1], out[2] = position
+    out[3], out[4], out[5] = velocity
+    out[6], out[7], out[8] = rate
+    return newest
+
+
+class Estimator:
+    """Gives the state of the centre of gravity. North and east count from where it starts."""
+
+    def __init__(self, vehicle: Vehicle, density: float) -> None:
+        self._vehicle = vehicle
+        imu, options = vehicle.imu, vehicle.estimation
+        noise, _, wander = imu.spreads()
+        process_noise = np.zeros(ERRORS)
+        process_noise[kalman.VELOCITY : kalman.GYRO_BIAS] = np.roll(noise, 3) ** 2 / imu.rate
+        process_noise[kalman.GYRO_BIAS : kalman.WAVE_INTEGRAL] = wander**2
+        self._tuning = Tuning(
+            process_noise,
+            1 / imu.rate,
+            2 * math.pi / options.wave_period,
+            subtract(vehicle.pressure.position, imu.position),
+            vehicle.pressure.noise**2,
+            density * GRAVITY,
+            math.radians(vehicle.compass.noise) ** 2,
+            subtract(vehicle.dvl.position, imu.position),
+            vehicle.dvl.noise**2,
+            options.gate,
+            options.patience,
+        )
+        rate = imu.rate + vehicle.pressure.rate + vehicle.compass.rate + vehicle.dvl.rate
+        self._history = np.zeros((math.ceil(HISTORY_SECONDS * rate), _SLOT))
+        self._to_centre = scale(imu.position, -1.0)
+        self._motion = np.zeros(9)
+        self._newest = -1
+        self._first: dict[int, Array] = {}
+
+    def reset(self) -> None:
+        self._newest, self._first = -1, {}
+
+    def step(self, readings: Array) -> State | None:
+        """Take readings in order of arrival. Gives None until it has had enough to start."""
+        while self._newest < 0:
+            if not len(readings):
+                return None
+            self._start(readings[0])
+            readings = readings[1:]
+        self._newest = _absorb(
+            self._tuning, self._history, self._newest, readings, self._to_centre, self._motion
+        )
+        if self._newest < 0:
+            self.reset()
+            return None
+        x, motion = self._x, self._motion
+        return State(x[kalman.TIME], motion[:3], x[kalman.ATTITUDE : kalman.TIME], motion[3:])
+
+    @property
+    def _x(self) -> Array:
+        return self._history[self._newest % len(self._history), _STATE:_COVARIANCE]
+
+    @property
+    def covariance(self) -> Array:
+        """Of the errors in position, velocity and attitude, all in the world frame."""
+        flat = self._history[self._newest % len(self._history), _COVARIANCE:]
+        return flat.reshape(ERRORS, ERRORS)[: kalman.GYRO_BIAS, : kalman.GYRO_BIAS].copy()
+
+    def rejected(self, kind: int) -> int:
+        """How many readings of this kind the gate has turned away."""
+        return int(self._x[kalman.REJECTED + kind])
+
+    def silence(self, kind: int) -> float:
+        """Seconds since a reading of this kind was last used."""
+        return float(self._x[kalman.TIME] - self._x[kalman.LAST_USED + kind])
+
+    def _start(self, reading: Array) -> None:
+        """Start from the first IMU sample, pressure and heading."""
+        if np.isfinite(reading).all():
+            self._first[int(reading[1])] = reading.copy()
+        if not self._first.keys() >= {IMU, PRESSURE, HEADING}:
+            return
+        imu, options, tuning = self._first[IMU], self._vehicle.estimation, self._tuning
+        forward, right, down = -imu[5:8]
+        roll, pitch = math.atan2(right, down), math.atan2(-forward, math.hypot(right, down))
+        attitude = from_euler(roll, pitch, self._first[HEADING][2])
+        depth = (self._first[PRESSURE][2] - ATMOSPHERE) / tuning.pascals_a_metre
+
+        self._newest = 0
+        slot, x = self._history[0], self._x
+        slot[:] = 0.0
+        slot[0] = x[kalman.TIME] = x[kalman.LAST_USED :] = imu[0]
+        x[:2] = to_world(attitude, self._vehicle.imu.position)[:2]
+        x[2] = depth - to_world(attitude, tuning.pressure_arm)[2]
+        x[kalman.ATTITUDE : kalman.TIME] = attitude
+        x[kalman.RATE : kalman.ACCELERATION] = imu[2:5]
+        x[kalman.WAVE_VARIANCE] = options.wave_head**2
+
+        # Waves shake the accelerometer, so the first tilt is a rough one.
+        head, bias = options.wave_head, self._vehicle.imu.spreads()[1]
+        spread = [0, 0, head + 0.01, 0.5, 0.5, 0.5, 0.1, 0.1, 0.05, *bias]
+        covariance = np.diag(np.square([*spread, head / tuning.wave_frequency, head]))
+        covariance[2, kalman.WAVE] = covariance[kalman.WAVE, 2] = -(head**2)
+        slot[_COVARIANCE:] = covariance.ravel()

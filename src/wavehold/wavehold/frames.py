@@ -1,0 +1,116 @@
+"""Rotations, and the one place where our frames meet REP-103.
+
+The algebra works component by component. The same code therefore serves single values,
+columns of samples and the compiled kernels. Quaternions are w first and turn body into world.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+Vector = tuple[Any, Any, Any]
+Quaternion = tuple[Any, Any, Any, Any]
+
+
+def add(a: Any, b: Any) -> Vector:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+def subtract(a: Any, b: Any) -> Vector:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+def scale(a: Any, factor: float) -> Vector:
+    return a[0] * factor, a[1] * factor, a[2] * factor
+
+
+def times(a: Any, b: Any) -> Vector:
+    return a[0] * b[0], a[1] * b[1], a[2] * b[2]
+
+
+def dot(a: Any, b: Any) -> Any:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+def cross(a: Any, b: Any) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+def conjugate(q: Any) -> Quaternion:
+    return q[0], -q[1], -q[2], -q[3]
+
+
+def multiply(a: Any, b: Any) -> Quaternion:
+    return (
+        a[0] * b[0] - a[1] * b[1] - a[2] * b[2] - a[3] * b[3],
+        a[0] * b[1] + a[1] * b[0] + a[2] * b[3] - a[3] * b[2],
+        a[0] * b[2] - a[1] * b[3] + a[2] * b[0] + a[3] * b[1],
+        a[0] * b[3] + a[1] * b[2] - a[2] * b[1] + a[3] * b[0],
+    )
+
+
+def normalise(q: Any) -> Quaternion:
+    norm = (q[0] * q[0] + q[1] * q[1] + q[2] * q[2] + q[3] * q[3]) ** 0.5
+    return q[0] / norm, q[1] / norm, q[2] / norm, q[3] / norm
+
+
+def to_world(q: Any, body: Any) -> Vector:
+    axis = (q[1], q[2], q[3])
+    twice = scale(cross(axis, body), 2.0)
+    return add(add(body, scale(twice, q[0])), cross(axis, twice))
+
+
+def to_body(q: Any, world: Any) -> Vector:
+    return to_world(conjugate(q), world)
+
+
+def from_rotation_vector(turn: Any) -> Quaternion:
+    angle = math.sqrt(dot(turn, turn))
+    factor = math.sin(angle / 2) / angle if angle > 1e-9 else 0.5
+    return math.cos(angle / 2), turn[0] * factor, turn[1] * factor, turn[2] * factor
+
+
+def turn_between(start: Any, goal: Any) -> Vector:
+    """The shortest rotation vector, in the body frame of `start`, that leads to `goal`."""
+    w, x, y, z = multiply(conjugate(start), goal)
+    sine = math.sqrt(x * x + y * y + z * z)
+    factor = 0.0 if sine < 1e-12 else 2 * math.atan2(sine, abs(w)) / sine
+    return scale((x, y, z), math.copysign(factor, w))
+
+
+def from_euler(roll: Any, pitch: Any, yaw: Any) -> Quaternion:
+    about_x = (np.cos(roll / 2), np.sin(roll / 2), 0.0, 0.0)
+    about_y = (np.cos(pitch / 2), 0.0, np.sin(pitch / 2), 0.0)
+    about_z = (np.cos(yaw / 2), 0.0, 0.0, np.sin(yaw / 2))
+    return multiply(multiply(about_z, about_y), about_x)
+
+
+def to_euler(q: Any) -> Vector:
+    w, x, y, z = q[0], q[1], q[2], q[3]
+    down = (2 * (x * z - w * y), 2 * (y * z + w * x), w * w - x * x - y * y + z * z)
+    return (
+        np.arctan2(down[1], down[2]),
+        np.arctan2(-down[0], np.hypot(down[1], down[2])),
+        np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z),
+    )
+
+
+def wrap(angle: Any) -> Any:
+    return (angle + math.pi) % (2 * math.pi) - math.pi
+
+
+def flip_body(v: Any) -> Vector:
+    """Forward-right-down to forward-left-up, and back."""
+    return v[0], -v[1], -v[2]
+
+
+def flip_world(v: Any) -> Vector:
+    """North-east-down to east-north-up, and back."""
+    return v[1], v[0], -v[2]
+
+
+def flip_attitude(q: Any) -> Quaternion:
+    """Our attitude to REP-103's, and back."""
+    half = math.sqrt(0.5)
+    return (q[0] + q[3]) * half, (q[1] + q[2]) * half, (q[1] - q[2]) * half, (q[0] - q[3]) * half

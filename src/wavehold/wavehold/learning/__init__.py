@@ -1,0 +1,1 @@
+"""The learned motion model: data, training, run time and file."""

@@ -1,0 +1,139 @@
+"""The learned model and its file: one safetensors file, which cannot run code."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from wavehold.errors import WaveholdError
+from wavehold.files import new_file
+from wavehold.settings import validate
+from wavehold.state import Array
+from wavehold.vehicle.parameters import Vehicle
+
+FORMAT_VERSION = 1
+SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "bluerov2-heavy.safetensors"
+MAX_FILE_BYTES = 100_000_000
+_TENSORS = (
+    "mean",
+    "scale",
+    "linear",
+    "bias",
+    "gates",
+    "gate_bias",
+    "output",
+    "output_bias",
+    "error",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Predicts the next motion from past samples of [motion, wrench], all z-scored.
+
+    Motion is the six body velocities, followed in some models by the direction of gravity.
+    The prediction is a linear path over a window plus an LSTM's correction.
+    """
+
+    rate: float
+    mean: Array  # of a sample
+    scale: Array
+    linear: Array  # (motions, window, sample), oldest sample first
+    bias: Array
+    gates: Array  # (4 * units, sample + units): input, forget, candidate and output gates
+    gate_bias: Array
+    output: Array  # (motions, units)
+    output_bias: Array
+    error: Array  # one-step RMS error on the validation data, in SI units
+    vehicle: Vehicle  # its thrusters define the wrench
+    provenance: dict[str, Any] = field(default_factory=dict)
+    sha256: str = ""  # of the file that it came from
+
+    @property
+    def period(self) -> float:
+        return 1 / self.rate
+
+    @property
+    def motions(self) -> int:
+        return int(self.linear.shape[0])
+
+    @property
+    def window(self) -> int:
+        return int(self.linear.shape[1])
+
+    @property
+    def units(self) -> int:
+        return int(self.output.shape[1])
+
+    def linear_part(self) -> "Model":
+        return replace(self, output=0 * self.output, output_bias=0 * self.output_bias, sha256="")
+
+
+def save_model(model: Model, path: Path) -> None:
+    header = {
+        "version": FORMAT_VERSION,
+        "rate": model.rate,
+        "vehicle": model.vehicle.model_dump(mode="json"),
+        "provenance": model.provenance,
+    }
+    tensors = {name: np.ascontiguousarray(getattr(model, name)) for name in _TENSORS}
+    with new_file(path) as partial:
+        partial.write_bytes(save(tensors, metadata={"wavehold": json.dumps(header)}))
+
+
+def load_model(path: Path | str) -> Model:
+    path = Path(path)
+    if not path.is_file():
+        raise WaveholdError(f"{path}: no such model file")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise WaveholdError(f"{path}: a model file may hold {MAX_FILE_BYTES // 10**6} MB")
+    try:
+        with safe_open(path, framework="numpy") as file:
+            header = json.loads((file.metadata() or {})["wavehold"])
+            if header["version"] != FORMAT_VERSION:
+                raise WaveholdError(
+                    f"{path}: model format {header['version']} is not format {FORMAT_VERSION}, "
+                    "which this wavehold reads; upgrade wavehold"
+                )
+            tensors = {name: file.get_tensor(name).astype(float) for name in _TENSORS}
+        model = Model(
+            rate=float(header["rate"]),
+            vehicle=validate(Vehicle, header["vehicle"], path),
+            provenance=dict(header["provenance"]),
+            sha256=hashlib.sha256(path.read_bytes()).hexdigest(),
+            **tensors,
+        )
+        sound = _is_sound(model)
+    except WaveholdError:
+        raise
+    except (SafetensorError, OSError, LookupError, TypeError, ValueError) as error:
+        raise WaveholdError(f"{path}: not a whole wavehold model file ({error})") from None
+    if not sound:
+        raise WaveholdError(f"{path}: the model's numbers are damaged or do not fit together")
+    return model
+
+
+def _is_sound(model: Model) -> bool:
+    motions, units, sample = model.motions, model.units, model.motions + 6
+    shapes = [
+        *[(sample,)] * 2,
+        (motions, model.window, sample),
+        (motions,),
+        (4 * units, sample + units),
+        (4 * units,),
+        (motions, units),
+        *[(motions,)] * 2,
+    ]
+    tensors = [getattr(model, name) for name in _TENSORS]
+    return (
+        motions in (6, 9)
+        and 1 <= model.rate <= 1000
+        and [tensor.shape for tensor in tensors] == shapes
+        and all(tensor.size and np.isfinite(tensor).all() for tensor in tensors)
+        and min(model.scale.min(), model.error.min()) > 0
+    )

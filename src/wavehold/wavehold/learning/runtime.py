@@ -1,0 +1,162 @@
+"""The model in numpy: stepped along with the vehicle, and rolled out with exact sensitivities."""
+
+import math
+
+import numpy as np
+
+from wavehold.frames import normalise, to_body
+from wavehold.learning.model import Model
+from wavehold.state import Array
+
+
+def motion_features(velocity: Array, attitude: Array, motions: int) -> Array:
+    """What a model with that many motion inputs sees of one state, or of rows of states."""
+    if motions == 6:
+        return velocity.copy()
+    with np.errstate(invalid="ignore"):
+        down = np.array(to_body(normalise(attitude.T), (0.0, 0.0, 1.0)))
+    return np.concatenate([velocity, down.T], axis=-1)
+
+
+class Network:
+    """One step of the model in z-scored units. Columns are independent cases."""
+
+    def __init__(self, model: Model) -> None:
+        self.units = model.units
+        # sigmoid(x) = (1 + tanh(x / 2)) / 2, so one tanh serves all four gates.
+        self.slope = np.repeat([0.5, 0.5, 1.0, 0.5], model.units)[:, None]
+        self.gates = model.gates * self.slope
+        self._gate_bias = model.gate_bias[:, None] * self.slope
+        self._lift = 1 - self.slope
+        self.linear = model.linear.reshape(model.motions, -1)
+        self.output = model.output
+        self.bias = (model.bias + model.output_bias)[:, None]
+
+    def activate(self, weighted: Array, cell: Array) -> tuple[Array, Array, Array, Array]:
+        """From `gates @ [sample, hidden]`: the raw tanh, the gates, the new cell and its tanh."""
+        raw = np.tanh(weighted + self._gate_bias)
+        gates = (raw * self.slope + self._lift).reshape(4, self.units, -1)
+        cell = gates[1] * cell + gates[0] * gates[2]
+        return raw, gates, cell, np.tanh(cell)
+
+    def remember(self, sample: Array, hidden: Array, cell: Array) -> tuple[Array, Array]:
+        _, gates, cell, squashed = self.activate(
+            self.gates @ np.concatenate([sample, hidden]), cell
+        )
+        return gates[3] * squashed, cell
+
+    def predict(self, window: Array, hidden: Array) -> Array:
+        """`window` is (samples, features, cases), and `hidden` has seen its last sample."""
+        return self.linear @ window.reshape(-1, window.shape[-1]) + self.output @ hidden + self.bias
+
+
+class Predictor:
+    """Follows one vehicle: `observe` its motion, `roll_out` any plans, then `advance`.
+
+    A slow average of the one-step error is added to every prediction, which keeps a current
+    or a buoyancy error from leaving a steady offset.
+    """
+
+    def __init__(self, model: Model, offset_time: float = math.inf) -> None:
+        self._model, self._network = model, Network(model)
+        self._offset_gain = model.period / offset_time
+        self.reset()
+
+    def reset(self) -> None:
+        model = self._model
+        self._window: Array = np.zeros((model.window, model.motions + 6, 1))
+        self._hidden: Array = np.zeros((model.units, 1))
+        self._cell: Array = np.zeros((model.units, 1))
+        self._offset: Array = np.zeros(model.motions)
+        self._seen = 0
+
+    @property
+    def ready(self) -> bool:
+        """Whether the present sample completes a window."""
+        return self._seen + 1 >= self._model.window
+
+    def observe(self, motion: Array) -> None:
+        model = self._model
+        if self._seen >= model.window:
+            expected = self._network.predict(self._window, self._hidden)[:, 0] + self._offset
+            scaled = (motion - model.mean[: model.motions]) / model.scale[: model.motions]
+            self._offset += self._offset_gain * (scaled - expected)
+
+    def advance(self, motion: Array, wrench: Array) -> None:
+        sample = (np.concatenate([motion, wrench]) - self._model.mean) / self._model.scale
+        self._window[:-1] = self._window[1:]
+        self._window[-1, :, 0] = sample
+        self._hidden, self._cell = self._network.remember(sample[:, None], self._hidden, self._cell)
+        self._seen += 1
+
+    def roll_out(self, motion: Array, plan: Array, basis: Array) -> tuple[Array, Array]:
+        """The motion after each wrench of `plan`, and its derivatives.
+
+        `basis` (steps, 6, unknowns) is the plan's derivative. Column 0 of each array below is
+        the value and the rest are its derivatives, so one product serves both.
+        """
+        model, network = self._model, self._network
+        motions, window, units = model.motions, model.window, model.units
+        steps, columns = len(plan), 1 + basis.shape[2]
+        mean, scale = model.mean, model.scale
+
+        samples = np.zeros((steps + 1, motions + 6, columns))
+        samples[0, :motions, 0] = (motion - mean[:motions]) / scale[:motions]
+        samples[:steps, motions:, 0] = (plan - mean[motions:]) / scale[motions:]
+        samples[:steps, motions:, 1:] = basis / scale[motions:, None]
+        flat, width = samples.reshape(-1, columns), motions + 6
+        past, bias = self._window[1:].ravel(), network.bias[:, 0] + self._offset
+
+        inputs = np.zeros((width + units, columns))
+        hidden = inputs[width:]
+        hidden[:, :1] = self._hidden
+        cell, cell_change = self._cell, np.zeros((units, columns))
+        for step in range(steps):
+            inputs[:width] = samples[step]
+            weighted = network.gates @ inputs
+            raw, gates, new_cell, squashed = network.activate(weighted[:, :1], cell)
+            # Each gate's derivative, times what that gate multiplies.
+            chain = (1 - raw * raw) * network.slope
+            chain *= np.concatenate([gates[2], cell, gates[0], squashed])
+            change = (weighted * chain).reshape(4, units, columns)
+            cell_change = gates[1] * cell_change + change[:3].sum(axis=0)
+            np.add(change[3], gates[3] * (1 - squashed * squashed) * cell_change, out=hidden)
+            hidden[:, :1], cell = gates[3] * squashed, new_cell
+
+            recent = flat[max(step + 1 - window, 0) * width : (step + 1) * width]
+            split = window * width - len(recent)
+            predicted = network.linear[:, split:] @ recent + network.output @ hidden
+            predicted[:, 0] += network.linear[:, :split] @ past[step * width :] + bias
+            samples[step + 1, :motions] = predicted
+
+        future = samples[1:, :motions] * scale[:motions, None]
+        return future[:, :, 0] + mean[:motions], future[:, :, 1:]
+
+
+def predict_ahead(model: Model, samples: Array, steps: int) -> Array:
+    """Predictions (origins, steps, motions) from every full window of one unbroken stretch.
+
+    Origin 0 is the sample that completes the first window. Of the future, only wrenches are read.
+    """
+    network, motions, window = Network(model), model.motions, model.window
+    scaled = ((samples - model.mean) / model.scale).T
+    origins = len(samples) - window - steps + 1
+    hiddens, cells = np.empty((2, model.units, len(samples)))
+    hidden: Array = np.zeros((model.units, 1))
+    cell = hidden
+    for row in range(len(samples)):
+        hidden, cell = network.remember(scaled[:, row : row + 1], hidden, cell)
+        hiddens[:, row : row + 1], cells[:, row : row + 1] = hidden, cell
+
+    future = np.empty((steps, motions, origins))
+    for first in range(0, origins, 2048):  # in batches, since windows repeat the data
+        last = min(first + 2048, origins)
+        lagged = np.stack([scaled[:, first + lag : last + lag] for lag in range(window + steps)])
+        hidden, cell = (
+            past[:, first + window - 1 : last + window - 1] for past in (hiddens, cells)
+        )
+        for step in range(steps):
+            lagged[window + step, :motions] = network.predict(lagged[step : window + step], hidden)
+            hidden, cell = network.remember(lagged[window + step], hidden, cell)
+        future[:, :, first:last] = lagged[window:, :motions]
+    return future.transpose(2, 0, 1) * model.scale[:motions] + model.mean[:motions]

@@ -1,0 +1,237 @@
+"""Our types as serialised ROS 2 messages in REP-103 frames, for nodes and bags alike.
+
+Nodes send and take these bytes as they are, which is several times quicker than building rclpy
+messages. The `*_from` functions take a decoded message of either kind.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from wavehold.frames import flip_attitude, flip_body, flip_world, from_euler, to_body, to_euler
+from wavehold.state import DVL, HEADING, IMU, PRESSURE, Array, Reference, State
+
+WORLD_FRAME, BODY_FRAME = "odom", "base_link"
+AXIS_COMMAND = "wavehold_interfaces/msg/AxisCommand"
+ODOMETRY = "nav_msgs/msg/Odometry"
+TOPICS = {
+    "imu/data": "sensor_msgs/msg/Imu",
+    "pressure": "sensor_msgs/msg/FluidPressure",
+    "dvl/twist": "geometry_msgs/msg/TwistWithCovarianceStamped",
+    "odometry": ODOMETRY,
+    "ground_truth": ODOMETRY,
+    "setpoint": "geometry_msgs/msg/PoseStamped",
+    "cmd_vel": "geometry_msgs/msg/TwistStamped",
+    "mpc/command": AXIS_COMMAND,
+    "pid/command": AXIS_COMMAND,
+    "command": AXIS_COMMAND,
+    "status": "wavehold_interfaces/msg/Status",
+    "diagnostics": "diagnostic_msgs/msg/DiagnosticArray",
+    "tf": "tf2_msgs/msg/TFMessage",
+}
+_UNKNOWN_3, _UNKNOWN_6 = np.zeros(9), np.zeros(36)
+_NO_ORIENTATION = np.array([-1.0, *np.zeros(8)])
+_HEADING_ONLY = np.diag([math.pi**2, math.pi**2, 0.0]).ravel()
+_FLIP_WORLD = np.kron(np.eye(2), np.array(flip_world(np.eye(3))))
+
+
+@cache
+def typestore() -> Typestore:
+    store = get_typestore(Stores.ROS2_JAZZY)
+    for path in sorted((Path(__file__).parent / "msg").glob("*.msg")):
+        store.register(get_types_from_msg(path.read_text(), f"wavehold_interfaces/msg/{path.stem}"))
+    return store
+
+
+def encode(topic: str, *fields: Any) -> bytes:
+    return bytes(typestore().serialize_cdr(_new(TOPICS[topic], *fields), TOPICS[topic]))
+
+
+def decode(topic: str, data: bytes) -> Any:
+    return typestore().deserialize_cdr(data, TOPICS[topic])
+
+
+def _new(kind: str, *fields: Any) -> Any:
+    return typestore().types[kind](*fields)
+
+
+def _geometry(kind: str, *fields: Any) -> Any:
+    return _new(f"geometry_msgs/msg/{kind}", *fields)
+
+
+def _header(t: float, frame: str) -> Any:
+    stamp = _new("builtin_interfaces/msg/Time", *divmod(round(t * 1e6) * 1000, 10**9))
+    return _new("std_msgs/msg/Header", stamp, frame)
+
+
+def time_from(message: Any) -> float:
+    return float(message.header.stamp.sec + message.header.stamp.nanosec * 1e-9)
+
+
+def _xyz(vector: Any) -> tuple[float, float, float]:
+    return vector.x, vector.y, vector.z
+
+
+def _body_vector(values: Sequence[float]) -> Any:
+    return _geometry("Vector3", *flip_body(values))
+
+
+def _quaternion(attitude: Sequence[float]) -> Any:
+    w, x, y, z = flip_attitude(attitude)
+    return _geometry("Quaternion", x, y, z, w)
+
+
+def attitude_from(quaternion: Any) -> tuple[float, float, float, float]:
+    return flip_attitude((quaternion.w, *_xyz(quaternion)))
+
+
+def _twist(velocity: Sequence[float]) -> Any:
+    return _geometry("Twist", _body_vector(velocity[:3]), _body_vector(velocity[3:]))
+
+
+def velocity_from(twist: Any) -> Array:
+    return np.array([*flip_body(_xyz(twist.linear)), *flip_body(_xyz(twist.angular))])
+
+
+def _pose(position: Array, attitude: Array) -> Any:
+    point = _geometry("Point", *flip_world(position.tolist()))
+    return _geometry("Pose", point, _quaternion(attitude.tolist()))
+
+
+def reference_from(pose: Any) -> Reference:
+    return Reference(None, flip_world(_xyz(pose.position)), attitude_from(pose.orientation))
+
+
+def encode_readings(readings: Array, epoch: float = 0.0) -> Iterator[tuple[str, float, bytes]]:
+    """Topic, stamp and message for each reading. A heading rides on its moment's IMU message."""
+    rows = readings.tolist()
+    headings = {row[0]: row[2] for row in rows if row[1] == HEADING}
+    for t, kind, *values in rows:
+        if kind == IMU:
+            fresh = t in headings
+            attitude = from_euler(0.0, 0.0, headings[t]) if fresh else flip_attitude((1, 0, 0, 0))
+            orientation = (_quaternion(attitude), _HEADING_ONLY if fresh else _NO_ORIENTATION)
+            motion = (_body_vector(values[:3]), _UNKNOWN_3, _body_vector(values[3:]), _UNKNOWN_3)
+            topic, fields = "imu/data", [*orientation, *motion]
+        elif kind == PRESSURE:
+            topic, fields = "pressure", [values[0], 0.0]
+        elif kind == DVL:
+            twist, covariance = _twist([*values[:3], 0, 0, 0]), np.diag([*values[3:], 0, 0, 0])
+            topic, fields = (
+                "dvl/twist",
+                [_geometry("TwistWithCovariance", twist, covariance.ravel())],
+            )
+        else:
+            continue
+        yield topic, epoch + t, encode(topic, _header(epoch + t, BODY_FRAME), *fields)
+
+
+def readings_from(topic: str, message: Any) -> Array:
+    t = time_from(message)
+    if topic == "pressure":
+        return np.array([[t, PRESSURE, message.fluid_pressure, 0, 0, 0, 0, 0]])
+    if topic == "dvl/twist":
+        velocity, variances = velocity_from(message.twist.twist), message.twist.covariance[:15:7]
+        return np.array([[t, DVL, *velocity[:3], *variances]])
+    rate, force = _xyz(message.angular_velocity), _xyz(message.linear_acceleration)
+    rows = [[t, IMU, *flip_body(rate), *flip_body(force)]]
+    if message.orientation_covariance[0] != -1 and any(
+        attitude := attitude_from(message.orientation)
+    ):
+        rows.append([t, HEADING, to_euler(attitude)[2], 0, 0, 0, 0, 0])
+    return np.array(rows)
+
+
+def encode_odometry(state: State, covariance: Array | None = None) -> bytes:
+    """`covariance` is the estimator's: position, velocity and attitude in the world frame."""
+    of_pose = of_twist = _UNKNOWN_6
+    if covariance is not None:
+        pose_rows = np.array([0, 1, 2, 6, 7, 8])
+        of_pose = (_FLIP_WORLD @ covariance[pose_rows][:, pose_rows] @ _FLIP_WORLD).ravel()
+        attitude = state.attitude.tolist()
+        turn = np.array(
+            [flip_body(to_body(attitude, axis)) for axis in ((1, 0, 0), (0, 1, 0), (0, 0, 1))]
+        )
+        of_twist = np.zeros((6, 6))
+        of_twist[:3, :3] = turn.T @ covariance[3:6, 3:6] @ turn
+    return encode(
+        "odometry",
+        _header(state.t, WORLD_FRAME),
+        BODY_FRAME,
+        _geometry("PoseWithCovariance", _pose(state.position, state.attitude), of_pose),
+        _geometry("TwistWithCovariance", _twist(state.velocity.tolist()), of_twist.ravel()),
+    )
+
+
+def state_from(odometry: Any) -> State:
+    pose = odometry.pose.pose
+    position, attitude = flip_world(_xyz(pose.position)), attitude_from(pose.orientation)
+    return State(time_from(odometry), position, attitude, velocity_from(odometry.twist.twist))
+
+
+def encode_transform(state: State) -> bytes:
+    shift = _geometry("Vector3", *flip_world(state.position.tolist()))
+    transform = _geometry("Transform", shift, _quaternion(state.attitude.tolist()))
+    return encode(
+        "tf", [_geometry("TransformStamped", _header(state.t, WORLD_FRAME), BODY_FRAME, transform)]
+    )
+
+
+def encode_setpoint(t: float, position: Array, attitude: Array) -> bytes:
+    return encode("setpoint", _header(t, WORLD_FRAME), _pose(position, attitude))
+
+
+def encode_command(t: float, command: Array, solve_ms: float = 0.0, notice: str = "") -> bytes:
+    values = command.tolist()
+    axes = (*flip_body(values[:3]), *flip_body(values[3:]))
+    return encode("command", _header(t, BODY_FRAME), *axes, solve_ms, notice)
+
+
+def command_from(message: Any) -> Array:
+    linear = flip_body((message.surge, message.sway, message.heave))
+    return np.array([*linear, *flip_body((message.roll, message.pitch, message.yaw))])
+
+
+def encode_status(
+    t: float, controller: str, reason: str, engagement: int, reference: Reference | None
+) -> bytes:
+    """`reference` is None while disengaged."""
+    engaged, wanted = reference is not None, reference or Reference()
+    pose = _pose(
+        np.zeros(3) if wanted.position is None else wanted.position,
+        np.array([1.0, 0, 0, 0]) if wanted.attitude is None else wanted.attitude,
+    )
+    return encode(
+        "status",
+        _header(t, WORLD_FRAME),
+        "engaged" if engaged else "disengaged",
+        reason,
+        controller,
+        np.full(6, engaged),
+        engagement,
+        wanted.position is not None,
+        pose,
+        _twist(wanted.velocity.tolist()),
+    )
+
+
+def wanted_from(status: Any) -> Reference | None:
+    if status.state != "engaged":
+        return None
+    return (
+        reference_from(status.pose)
+        if status.holds_pose
+        else Reference(velocity_from(status.velocity))
+    )
+
+
+def encode_diagnostics(t: float, name: str, level: int, text: str, values: dict[str, Any]) -> bytes:
+    pairs = [_new("diagnostic_msgs/msg/KeyValue", key, str(value)) for key, value in values.items()]
+    status = _new("diagnostic_msgs/msg/DiagnosticStatus", level, name, text, "wavehold", pairs)
+    return encode("diagnostics", _header(t, ""), [status])

@@ -1,0 +1,130 @@
+"""Numeric CSV files, plain or gzipped, as people save them."""
+
+import csv
+import gzip
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from wavehold.errors import WaveholdError
+from wavehold.files import new_file
+from wavehold.state import Array
+
+MAX_BYTES = 1_000_000_000
+HEADER_LINES = 50
+SEPARATORS = ",;\t| "
+_SI_UNIT = re.compile(r"\s*[(\[](s|m|m/s|rad|rad/s|us|μs)[)\]]$")
+_BLANKS = ["", "na", "n/a", "#n/a", "null", "none", "nan"]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The columns that were asked for and found. An empty cell is NaN."""
+
+    path: Path
+    columns: dict[str, Array]
+    lines: NDArray[np.int64]  # each row's line in the file
+
+    def __getitem__(self, name: str) -> Array:
+        return self.columns[name]
+
+    def require_rising(self, name: str) -> None:
+        known = np.isfinite(self[name])
+        for row in np.flatnonzero(np.diff(self[name][known]) <= 0):
+            raise WaveholdError(
+                f"{self.path}, line {self.lines[known][row + 1]}: {name} must rise from row to row"
+            )
+
+
+def _key(name: str) -> str:
+    return _SI_UNIT.sub("", name.strip().lstrip("#").strip().casefold())
+
+
+def _content(path: Path) -> bytes:
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            content: bytes = file.read(MAX_BYTES + 1) if path.stat().st_size <= MAX_BYTES else b""
+            if len(content) > MAX_BYTES or path.stat().st_size > MAX_BYTES:
+                raise WaveholdError(f"{path}: a table may hold {MAX_BYTES // 10**6} MB; split it")
+    except (OSError, EOFError, zlib.error) as error:
+        raise WaveholdError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    if b"\0" in content[:4096]:
+        raise WaveholdError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'")
+    return content if b"\n" in content else content.replace(b"\r", b"\n")
+
+
+def _header(content: bytes, keys: set[str]) -> tuple[int, str, list[str]]:
+    """The line, separator and names of the row that holds most of the wanted columns."""
+    lines = content[:100_000].decode("utf-8-sig", errors="replace").split("\n")[:HEADER_LINES]
+    candidates = [
+        (number, separator, next(csv.reader([line.replace("\r", "")], delimiter=separator)))
+        for number, line in enumerate(lines)
+        for separator in SEPARATORS
+    ]
+    return max(
+        candidates,
+        key=lambda row: (len(keys & set(map(_key, row[2]))), row[1] != " ", bool(row[2])),
+    )
+
+
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+    """Names match in any letter case, and may carry an SI unit in brackets."""
+    content, wanted = _content(path), [*required, *optional]
+    line, separator, header = _header(content, set(map(_key, wanted)))
+    keys = [_key(name) for name in header]
+    if missing := [name for name in required if _key(name) not in keys]:
+        found = ", ".join(name.strip() for name in header if name.strip())[:150] or "nothing"
+        raise WaveholdError(f"{path}: no column {', '.join(map(repr, missing))}; found {found}")
+    places = {name: keys.index(_key(name)) for name in wanted if _key(name) in keys}
+    for name in places:
+        if keys.count(_key(name)) > 1:
+            raise WaveholdError(f"{path}: more than one column is called '{name}'")
+    try:
+        cells = pl.read_csv(
+            content,
+            has_header=False,
+            skip_lines=line,
+            separator=separator,
+            infer_schema=False,
+            encoding="utf8-lossy",
+        )[1:]
+    except pl.exceptions.PolarsError as error:
+        raise WaveholdError(
+            f"{path}: the rows do not fit the header ({str(error).splitlines()[0]})"
+        ) from None
+    text = cells.select(
+        pl.nth(place).str.strip_chars().alias(name) for name, place in places.items()
+    )
+    lines = np.arange(text.height, dtype=np.int64) + line + 2
+    columns = _numbers(text, path, lines)
+    filled = ~np.isnan(list(columns.values())).all(axis=0)
+    if not filled.any():
+        raise WaveholdError(f"{path}: no rows of numbers under the header")
+    return Table(path, {name: values[filled] for name, values in columns.items()}, lines[filled])
+
+
+def _numbers(text: pl.DataFrame, path: Path, lines: NDArray[np.int64]) -> dict[str, Array]:
+    # A comma is a decimal mark only in a file that never uses a point as one.
+    if not any(column.str.contains(".", literal=True).any() for column in text):
+        text = text.select(pl.all().str.replace(",", ".", literal=True))
+    numbers = text.select(pl.all().cast(pl.Float64, strict=False))
+    for name in text.columns:
+        for row in (numbers[name].is_null() & text[name].is_not_null()).arg_true():
+            if (cell := text[name][row]).casefold() not in _BLANKS:
+                raise WaveholdError(
+                    f"{path}, line {lines[row]}: {cell[:40]!r} in '{name}' is not a plain number"
+                )
+    return {name: numbers[name].to_numpy() for name in text.columns}
+
+
+def write_table(path: Path, columns: Mapping[str, Array]) -> None:
+    # Rounding drops the last-digit noise of sums such as 3 * 0.04, and adding 0 drops "-0.0".
+    frame = pl.DataFrame({name: column.round(9) + 0 for name, column in columns.items()})
+    with new_file(path) as partial:
+        frame.write_csv(partial)

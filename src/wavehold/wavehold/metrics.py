@@ -1,0 +1,23 @@
+"""How an error is scored. Rows are samples and columns are axes."""
+
+import math
+
+import numpy as np
+
+from wavehold.state import Array
+
+TAIL_SHARE = 0.05
+
+
+def mae(error: Array) -> Array:
+    return np.asarray(np.abs(error).mean(axis=0))
+
+
+def rmse(error: Array) -> Array:
+    return np.asarray(np.sqrt(np.square(error).mean(axis=0)))
+
+
+def cvar(error: Array) -> Array:
+    """Conditional value at risk: the mean of the worst 5% of absolute errors."""
+    worst = math.ceil(TAIL_SHARE * len(error))
+    return mae(np.sort(np.abs(error), axis=0)[-worst:])

@@ -1,0 +1,59 @@
+"""The end of a run, in one process or over ROS: baselines, report page and summary."""
+
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from rich.progress import Progress
+
+from wavehold.control.mpc import WARMING_UP
+from wavehold.files import new_file
+from wavehold.report.page import run_charts, write_page
+from wavehold.sim.run import Run, Score
+from wavehold.studies.single import Experiment
+
+
+def time_bar(bars: Progress, name: str, duration: float) -> Callable[[float], None]:
+    task = bars.add_task(name, total=duration)
+    return lambda t: bars.update(task, completed=t)
+
+
+def notice_lines(name: str, notices: Iterable[tuple[float, str]]) -> list[str]:
+    return [f"{name} at {t:.2f} s: {text}" for t, text in notices if text not in ("", WARMING_UP)]
+
+
+def facts(experiment: Experiment, seeds: str) -> str:
+    return (
+        f"Simulated: {experiment.scenario.duration:g} s in {experiment.sea_name}, {seeds}. "
+        f"Model {experiment.model.sha256[:12]} at {experiment.model.rate:g} Hz."
+    )
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    with new_file(path) as partial:
+        partial.write_text(json.dumps(content, indent=1) + "\n")
+
+
+def report_run(
+    folder: Path, experiment: Experiment, name: str, run: Run, bars: Progress, **measured: Any
+) -> dict[str, Score]:
+    """Run the baselines, write report.html and summary.json, and return every score."""
+    duration = experiment.scenario.duration
+    runs = experiment.with_baselines(name, run, lambda other: time_bar(bars, other, duration))
+    scores = {label: each.score() for label, each in runs.items()}
+    write_page(
+        folder / "report.html",
+        f"{name} in {experiment.sea_name}",
+        facts(experiment, f"seed {experiment.scenario.seed}"),
+        scores,
+        run_charts(runs),
+        notice_lines(name, run.notices),
+        experiment.description(),
+    )
+    summary = {"controller": name, "notices": run.notices, **measured}
+    write_json(
+        folder / "summary.json",
+        summary | {"scores": {label: score.as_json() for label, score in scores.items()}},
+    )
+    return scores

@@ -1,0 +1,88 @@
+"""Scores as rows of text, for the terminal and for the page alike."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from wavehold.learning.evaluation import Evaluation
+from wavehold.sim.run import Score
+from wavehold.state import VELOCITY_COLUMNS, Array
+
+TO_DISPLAY = np.repeat([1000.0, 180 / np.pi], 3)
+UNITS = ("mm/s",) * 3 + ("°/s",) * 3
+_AXES = [f"{name} {unit}" for name, unit in zip(VELOCITY_COLUMNS, UNITS, strict=True)]
+METRICS = {
+    "mae": "Mean absolute velocity (MAE)",
+    "rmse": "Root mean square velocity (RMSE)",
+    "cvar": "Mean of the worst 5% (CVaR)",
+}
+
+
+@dataclass(frozen=True)
+class Grid:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def _shown(error: Array) -> list[str]:
+    return [f"{value:.{1 if axis < 3 else 2}f}" for axis, value in enumerate(error * TO_DISPLAY)]
+
+
+def error_grid(scores: Mapping[str, Score], metric: str = "mae") -> Grid:
+    rows = [
+        [name, *_shown(getattr(score, metric)), f"{score.thrust:.2f}"]
+        for name, score in scores.items()
+    ]
+    since = next(iter(scores.values())).since
+    return Grid(
+        METRICS[metric] + (f", after {since:g} s" if since else ""), ["", *_AXES, "thrust N"], rows
+    )
+
+
+def ratios(scores: Mapping[str, Score]) -> dict[str, Array]:
+    """The first controller's MAE over each other's, unless that other never moves an axis."""
+    first, *others = scores
+    return {
+        name: scores[first].mae / scores[name].mae
+        for name in others
+        if scores[name].mae.min() > 1e-9
+    }
+
+
+def ratio_grid(scores: Mapping[str, Score]) -> Grid:
+    rows = [
+        [name, *(f"{value:.2f}" for value in (*ratio, ratio.mean()))]
+        for name, ratio in ratios(scores).items()
+    ]
+    return Grid(
+        f"Share of each baseline's MAE that {next(iter(scores))} leaves",
+        ["", *VELOCITY_COLUMNS, "mean"],
+        rows,
+    )
+
+
+def contact_warnings(scores: Mapping[str, Score]) -> list[str]:
+    return [
+        f"{name}: the hull {what} for {seconds:.2f} s"
+        for name, score in scores.items()
+        for what, seconds in (
+            ("broke the surface", score.surface_contact),
+            ("touched the floor", score.floor_contact),
+        )
+        if seconds > 0
+    ]
+
+
+def prediction_grid(evaluation: Evaluation, title: str) -> Grid:
+    rows = [
+        [f"{step + 1} ahead", name, *_shown(table[step])]
+        for step in sorted({0, len(evaluation.model) - 1})
+        for name, table in (
+            ("model", evaluation.model),
+            ("linear", evaluation.linear),
+            ("persistence", evaluation.persistence),
+        )
+    ]
+    return Grid(f"{title}, in steps of {evaluation.period:g} s", ["", "", *_AXES], rows)

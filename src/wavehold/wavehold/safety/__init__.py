@@ -1,0 +1,1 @@
+"""Who is in command of the thrusters."""

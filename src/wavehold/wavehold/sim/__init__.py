@@ -1,0 +1,1 @@
+"""The simulated world: sea, hull, sensors and the closed loop."""

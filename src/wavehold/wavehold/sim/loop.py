@@ -1,0 +1,75 @@
+"""The closed loop in one process: plant, sensors, estimator and controller."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from wavehold.control.base import Controller
+from wavehold.control.stabilize import ON_BOARD_RATE, Stabilize
+from wavehold.errors import WaveholdError
+from wavehold.estimation.estimator import Estimator
+from wavehold.settings import changed
+from wavehold.sim import plant as truth
+from wavehold.sim.plant import Plant
+from wavehold.sim.run import Run
+from wavehold.sim.scenario import Scenario
+from wavehold.sim.sensors import Sensors
+from wavehold.state import Array, Reference
+
+# Rows a second in a run of a controller that is faster than this.
+MAX_ROW_RATE = 100
+
+
+@dataclass(frozen=True)
+class Hooks:
+    reference: Callable[[float], Reference] | None = None  # in place of the hold point
+    progress: Callable[[float], None] | None = None  # called with the simulated time
+
+
+def simulate(scenario: Scenario, controller: Controller, hooks: Hooks | None = None) -> Run:
+    hooks, vehicle = hooks or Hooks(), scenario.vehicle
+    if isinstance(controller, Stabilize):
+        # It runs on the autopilot: no link in between, and the IMU at its own rate.
+        vehicle = changed(vehicle, imu={"rate": ON_BOARD_RATE}, thrusters={"command_delay": 0})
+    plant = Plant(vehicle, scenario.sea, scenario.seed, scenario.duration)
+    sensors = Sensors(vehicle, scenario.sea.density, scenario.seed)
+    estimator = Estimator(vehicle, scenario.sea.density)
+    reference = scenario.hold_point()
+    ticks_a_step = controller.period / plant.tick
+    if ticks_a_step < 1 - 1e-9:
+        raise WaveholdError(f"the controller is faster than imu.rate, {vehicle.imu.rate} Hz")
+    controller.reset()
+
+    steps = math.floor(scenario.duration / controller.period + 1e-9)
+    every = math.ceil(1 / (MAX_ROW_RATE * controller.period) - 1e-9)
+    truths = np.empty((steps // every, truth.TRUTH_WIDTH))
+    estimates = np.full((len(truths), 13), np.nan)
+    commands, step_ms = np.zeros((len(truths), 6)), np.zeros(len(truths))
+    readings, notices = [], [(0.0, "")]
+    command: Array = np.zeros(6)
+    took = 0.0
+    for step in range(1, steps + 1):
+        rows = plant.step(round(step * ticks_a_step) - round((step - 1) * ticks_a_step))
+        arrived = sensors.step(rows)
+        state = estimator.step(arrived)
+        if state is not None:
+            if hooks.reference:
+                reference = hooks.reference(state.t)
+            start = time.perf_counter()
+            command = controller.step(state, reference)
+            took = time.perf_counter() - start
+            plant.command(command)
+            if controller.notice != notices[-1][1]:
+                notices.append((state.t, controller.notice))
+        readings.append(arrived)
+        if step % every == 0:
+            row = step // every - 1
+            truths[row], commands[row], step_ms[row] = rows[-1], command, 1000 * took
+            if state is not None:
+                np.concatenate([state.position, state.attitude, state.velocity], out=estimates[row])
+            if hooks.progress and (row % 20 == 0 or row == len(truths) - 1):
+                hooks.progress(scenario.duration * (row + 1) / len(truths))
+    return Run(truths, estimates, commands, step_ms, np.concatenate(readings), notices[1:])

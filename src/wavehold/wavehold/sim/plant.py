@@ -1,0 +1,153 @@
+"""The simulated vehicle: link delay, mixer, thrusters and hull, stepped at the IMU's rate."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from wavehold.compiled import helper, kernel
+from wavehold.errors import WaveholdError
+from wavehold.frames import (
+    Vector,
+    add,
+    cross,
+    from_euler,
+    from_rotation_vector,
+    multiply,
+    normalise,
+    scale,
+    to_body,
+    to_world,
+)
+from wavehold.sim.flow import flow_at
+from wavehold.sim.hull import Hull, Motion, accelerate, make_hull
+from wavehold.sim.sea import Sea, Waves, make_waves
+from wavehold.state import Array, State
+from wavehold.vehicle.mixer import mix
+from wavehold.vehicle.parameters import Vehicle
+from wavehold.vehicle.thrust import ThrustMap
+
+# The columns of a row of truth. Accelerations and the mean rate cover the tick that just ended.
+TIME, POSITION, ATTITUDE, VELOCITY, RATE = 0, 1, 4, 8, 11
+ACCELERATION, SPIN_UP, MEAN_RATE, WATER_ACCELERATION = 14, 17, 20, 23
+HEAD, ELEVATION, HEADROOM, FLOOR_GAP, THRUST = 26, 27, 28, 29, 30
+TRUTH_WIDTH = 38
+
+
+@helper
+def triple(row: Array, start: int) -> Vector:
+    return row[start], row[start + 1], row[start + 2]
+
+
+@helper
+def _put(row: Array, start: int, values: Vector) -> None:
+    row[start], row[start + 1], row[start + 2] = values
+
+
+@helper
+def motion_of(row: Array) -> Motion:
+    attitude = (row[ATTITUDE], row[ATTITUDE + 1], row[ATTITUDE + 2], row[ATTITUDE + 3])
+    return Motion(triple(row, POSITION), attitude, triple(row, VELOCITY), triple(row, RATE))
+
+
+@helper
+def _moved(start: Motion, during: Motion, linear: Vector, angular: Vector, dt: float) -> Motion:
+    return Motion(
+        add(start.position, scale(to_world(during.attitude, during.velocity), dt)),
+        normalise(multiply(start.attitude, from_rotation_vector(scale(during.rate, dt)))),
+        add(start.velocity, scale(linear, dt)),
+        add(start.rate, scale(angular, dt)),
+    )
+
+
+@kernel
+def _integrate(
+    hull: Hull, waves: Waves, last: Array, wanted: Array, lag: float, dt: float, rows: Array
+) -> None:
+    """Fill `rows` by the midpoint rule. `wanted` holds each tick's steady thruster forces."""
+    motion, thrust = motion_of(last), last[THRUST:].copy()
+    flow = flow_at(waves, last[TIME], motion.position)
+    half_step = 1 - math.exp(-dt / 2 / lag)
+    for tick in range(len(rows)):
+        t = (round(last[TIME] / dt) + tick + 1) * dt
+        linear, angular, _, _ = accelerate(hull, waves, flow, motion, thrust)
+        middle = _moved(motion, motion, linear, angular, dt / 2)
+        for motor in range(8):
+            thrust[motor] += half_step * (wanted[tick, motor] - thrust[motor])
+        flow = flow_at(waves, t - dt / 2, middle.position)
+        linear, angular, headroom, floor_gap = accelerate(hull, waves, flow, middle, thrust)
+        motion = _moved(motion, middle, linear, angular, dt)
+        flow = flow_at(waves, t, motion.position)
+
+        row = rows[tick]
+        for motor in range(8):
+            thrust[motor] += half_step * (wanted[tick, motor] - thrust[motor])
+            row[THRUST + motor] = thrust[motor]
+        row[ATTITUDE], row[ATTITUDE + 1], row[ATTITUDE + 2], row[ATTITUDE + 3] = motion.attitude
+        for column, values in (
+            (POSITION, motion.position),
+            (VELOCITY, motion.velocity),
+            (RATE, motion.rate),
+            (ACCELERATION, add(linear, cross(middle.rate, middle.velocity))),
+            (SPIN_UP, angular),
+            (MEAN_RATE, middle.rate),
+            (WATER_ACCELERATION, flow.acceleration),
+        ):
+            _put(row, column, values)
+        row[TIME], row[HEAD], row[ELEVATION] = t, flow.head, flow.elevation
+        row[HEADROOM], row[FLOOR_GAP] = headroom, floor_gap
+
+
+def state_of(row: Array, epoch: float = 0.0) -> State:
+    return State(
+        epoch + row[TIME],
+        row[POSITION:ATTITUDE],
+        row[ATTITUDE:VELOCITY],
+        row[VELOCITY:ACCELERATION],
+    )
+
+
+class Plant:
+    """Starts at the hold point, level and moving with the water."""
+
+    def __init__(self, vehicle: Vehicle, sea: Sea, seed: int, duration: float) -> None:
+        sea_rng, gain_rng = (np.random.default_rng([seed, stream]) for stream in (0, 1))
+        thrusters = vehicle.thrusters
+        self.tick = 1 / vehicle.imu.rate
+        self.waves = make_waves(sea, sea_rng, duration)
+        self.gains = 1 + thrusters.gain_error * gain_rng.uniform(-1, 1, 8)
+        self._hull = make_hull(vehicle, sea.density)
+        self._thrust_map = ThrustMap(thrusters)
+        self._lag = thrusters.lag
+        self._delay = round(thrusters.command_delay / self.tick)
+        self._ticks = 0
+        self._in_transit: deque[tuple[int, Array]] = deque()
+        self._wanted: Array = np.zeros(8)
+
+        position = (0.0, 0.0, sea.vehicle_depth)
+        attitude = from_euler(0.0, 0.0, math.radians(sea.vehicle_heading))
+        self.truth: Array = np.zeros(TRUTH_WIDTH)
+        self.truth[POSITION:VELOCITY] = (*position, *attitude)
+        self.truth[VELOCITY:RATE] = to_body(attitude, flow_at(self.waves, 0.0, position).velocity)
+
+    def command(self, command: Array) -> None:
+        """Send axis commands. They reach the motors after the link delay, and stay."""
+        forces = self.gains * self._thrust_map.forces(mix(command))
+        self._in_transit.append((self._ticks + self._delay, forces))
+
+    def step(self, ticks: int = 1) -> Array:
+        """Advance, and return a row of truth for each tick."""
+        wanted = np.empty((ticks, 8))
+        wanted[:] = self._wanted
+        while self._in_transit and self._in_transit[0][0] < self._ticks + ticks:
+            arrival, self._wanted = self._in_transit.popleft()
+            wanted[arrival - self._ticks :] = self._wanted
+        rows = np.empty((ticks, TRUTH_WIDTH))
+        _integrate(self._hull, self.waves, self.truth, wanted, self._lag, self.tick, rows)
+        if not abs(rows[-1, VELOCITY]) + abs(rows[-1, RATE]) < 1e3:
+            raise WaveholdError(
+                f"the simulation blew up at {rows[-1, TIME]:.2f} s: the vehicle is too light "
+                "for its damping; check body.inertia, or raise imu.rate for a finer step"
+            )
+        self.truth, self._ticks = rows[-1], self._ticks + ticks
+        return rows

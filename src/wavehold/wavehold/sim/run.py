@@ -1,0 +1,100 @@
+"""The record of one simulated run, and its score."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from wavehold.frames import to_euler
+from wavehold.metrics import cvar, mae, rmse
+from wavehold.sim import plant
+from wavehold.state import (
+    ACCELERATION_COLUMNS,
+    ATTITUDE_COLUMNS,
+    COMMAND_COLUMNS,
+    POSITION_COLUMNS,
+    PWM_COLUMNS,
+    VELOCITY_COLUMNS,
+    Array,
+    MotionLog,
+)
+from wavehold.vehicle.mixer import NEUTRAL_PWM, mix
+
+SETTLING_TIME = 10.0
+ESTIMATOR_SETTLING_TIME = 3.0
+
+
+@dataclass(frozen=True)
+class Score:
+    """True velocity against zero, in SI units, after the settling time."""
+
+    mae: Array
+    rmse: Array
+    cvar: Array
+    thrust: float  # the mean size of one thruster's force, in newtons
+    surface_contact: float  # seconds in which part of the hull was in air
+    floor_contact: float
+    since: float
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A row for each control step. The command is the one sent at that row's time."""
+
+    truth: Array  # with the columns that `plant` names
+    estimate: Array  # position, attitude and velocity; NaN until the estimator starts
+    command: Array
+    step_ms: Array
+    readings: Array  # every sensor reading, in order of arrival
+    notices: list[tuple[float, str]]  # each change in what the controller had to say
+
+    @property
+    def t(self) -> Array:
+        return self.truth[:, plant.TIME]
+
+    @property
+    def velocity(self) -> Array:
+        return self.truth[:, plant.VELOCITY : plant.ACCELERATION]
+
+    @property
+    def thrust(self) -> Array:
+        return self.truth[:, plant.THRUST :]
+
+    def score(self) -> Score:
+        since = SETTLING_TIME if self.t[-1] > SETTLING_TIME + 1 else 0.0
+        settled = self.t > since
+        velocity, row_time = self.velocity[settled], float(self.t[-1]) / len(self.t)
+        return Score(
+            mae(velocity),
+            rmse(velocity),
+            cvar(velocity),
+            float(mae(self.thrust[settled]).mean()),
+            row_time * int((self.truth[:, plant.HEADROOM] < 0).sum()),
+            row_time * int((self.truth[:, plant.FLOOR_GAP] < 0).sum()),
+            since,
+        )
+
+    def columns(self) -> dict[str, Array]:
+        """The content of run.csv."""
+        truth = self.truth.T
+        groups = (
+            (("t",), [self.t]),
+            (POSITION_COLUMNS, truth[plant.POSITION : plant.ATTITUDE]),
+            (ATTITUDE_COLUMNS, to_euler(truth[plant.ATTITUDE : plant.VELOCITY])),
+            (VELOCITY_COLUMNS, self.velocity.T),
+            (COMMAND_COLUMNS, self.command.T),
+            (PWM_COLUMNS, NEUTRAL_PWM + mix(self.command).T.astype(int)),
+            (ACCELERATION_COLUMNS, truth[plant.ACCELERATION : plant.SPIN_UP]),
+            (("solve_ms",), [self.step_ms]),
+        )
+        return {name: column for group in groups for name, column in zip(*group, strict=True)}
+
+    def as_logged(self, name: str) -> MotionLog:
+        """What the vehicle itself could have recorded: the estimate, not the truth."""
+        settled = self.t > ESTIMATOR_SETTLING_TIME
+        return MotionLog(
+            name, self.t[settled], self.estimate[settled, 7:], command=self.command[settled]
+        )

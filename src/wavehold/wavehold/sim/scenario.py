@@ -1,0 +1,34 @@
+"""What a simulated run is made of."""
+
+import math
+from dataclasses import dataclass
+
+from wavehold.errors import WaveholdError
+from wavehold.frames import from_euler
+from wavehold.sim.sea import Sea
+from wavehold.state import Reference
+from wavehold.vehicle.parameters import Vehicle
+
+MIN_DURATION, MAX_DURATION = 1.0, 14400.0
+
+
+@dataclass(frozen=True)
+class Scenario:
+    sea: Sea
+    vehicle: Vehicle
+    seed: int
+    duration: float
+
+    def __post_init__(self) -> None:
+        if not MIN_DURATION <= self.duration <= MAX_DURATION:
+            raise WaveholdError(
+                f"duration must be {MIN_DURATION:g} to {MAX_DURATION:g} s, got {self.duration:g}"
+            )
+        if self.seed < 0:
+            raise WaveholdError(f"seed cannot be negative, got {self.seed}")
+
+    def hold_point(self) -> Reference:
+        return Reference(
+            position=(0.0, 0.0, self.sea.vehicle_depth),
+            attitude=from_euler(0.0, 0.0, math.radians(self.sea.vehicle_heading)),
+        )

@@ -1,0 +1,77 @@
+"""What things cost on this computer. Each figure and its baseline come from the same run."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from wavehold.control.mpc import LstmMpc
+from wavehold.errors import WaveholdError
+from wavehold.sim.loop import simulate
+from wavehold.sim.sea import DEFAULT_SEA
+from wavehold.studies import paper_solver
+from wavehold.studies.pretrain import collect
+from wavehold.studies.single import Experiment
+from wavehold.vehicle.parameters import DEFAULT_VEHICLE
+
+SEED, SECONDS, ROS_SECONDS = 200, 120.0, 40
+PAPER_STEPS = 20
+
+
+@dataclass(frozen=True)
+class Cost:
+    name: str
+    ours: float
+    baseline: float | None
+    unit: str
+    note: str = ""
+
+
+def in_process() -> Iterator[Cost]:
+    experiment = Experiment.load(DEFAULT_SEA, DEFAULT_VEHICLE, None, None, SEED, SECONDS)
+    experiment.with_scenario(duration=5.0).run("pid")  # loads the kernels
+
+    log = collect(experiment.scenario.vehicle, experiment.settings, paper_solver.RATE, None, SEED)
+    paper = float(paper_solver.PaperSolver(log).step_times(PAPER_STEPS).mean())
+
+    controller = experiment.controller("lstm-mpc")
+    assert isinstance(controller, LstmMpc)
+    steps = simulate(experiment.scenario, controller).step_ms[2 * controller.model.window :]
+    note = (
+        f"solved by {controller.solver.name}; the baseline is the paper's method in SciPy, "
+        f"and the paper reports {paper_solver.PAPER_MS:.0f} ms in MATLAB"
+    )
+    yield Cost("lstm-mpc step, mean", float(steps.mean()), paper, "ms", note)
+    yield Cost("lstm-mpc step, 99th percentile", float(np.percentile(steps, 99)), None, "ms")
+
+    pid, start = experiment.controller("pid"), time.perf_counter()
+    simulate(experiment.scenario, pid)
+    took = time.perf_counter() - start
+    note = f"{SECONDS / took:.0f} times real time"
+    yield Cost("closed loop with pid", 1000 * took / SECONDS, None, "ms a simulated second", note)
+
+
+def over_ros() -> Iterator[Cost]:
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = [
+            f"duration:={ROS_SECONDS}",
+            f"seed:={SEED}",
+            f"out:={folder}",
+            "namespace:=bench",
+        ]
+        command = [sys.executable, "-m", "wavehold_ros.up", "sim", *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise WaveholdError(f"the ROS graph failed: {done.stderr.strip().splitlines()[-1:]}")
+        summary = json.loads(Path(folder, "summary.json").read_text())
+    for label, key in (("median", "p50"), ("99th percentile", "p99")):
+        yield Cost(
+            f"sensor to thrust command over ROS, {label}", summary["latency_ms"][key], None, "ms"
+        )
+    yield Cost("mpc node, peak memory", summary["peak_memory_mb"]["mpc"], None, "MB")

@@ -1,0 +1,65 @@
+"""The headline study: every controller over ten seeds that nothing was trained or tuned on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wavehold.control.factory import CONTROLLERS
+from wavehold.logs.table import write_table
+from wavehold.settings import changed
+from wavehold.sim.run import Score
+from wavehold.sim.sea import record_length
+from wavehold.studies.parallel import workers
+from wavehold.studies.single import Experiment
+
+TEST_SEEDS = range(100, 110)
+
+
+@dataclass(frozen=True)
+class Case:
+    controller: str
+    seed: int
+    score: Score
+    notices: list[tuple[float, str]]
+
+    def as_json(self) -> dict[str, Any]:
+        named = {"controller": self.controller, "seed": self.seed, "notices": self.notices}
+        return named | self.score.as_json()
+
+
+def _run_case(experiment: Experiment, folder: Path, case: tuple[str, int]) -> Case:
+    name, seed = case
+    sea, duration = experiment.scenario.sea, experiment.scenario.duration
+    if sea.record is not None:
+        # A record is the same for every seed, so spread the runs evenly along it.
+        spare = max(record_length(sea.record) - sea.record_start - duration - 0.01, 0.0)
+        share = TEST_SEEDS.index(seed) / (len(TEST_SEEDS) - 1)
+        sea = changed(sea, record_start=sea.record_start + share * spare)
+    run = experiment.with_scenario(sea=sea, seed=seed).run(name)
+    write_table(folder / f"{name}-{seed}.csv", run.columns())
+    return Case(name, seed, run.score(), run.notices)
+
+
+def study_hold(experiment: Experiment, folder: Path, advance: Callable[[], None]) -> list[Case]:
+    experiment.controller("lstm-mpc")  # builds the solver once, before the workers need it
+    cases = []
+    with workers() as pool:
+        for case in pool.map(
+            partial(_run_case, experiment, folder), product(CONTROLLERS, TEST_SEEDS)
+        ):
+            cases.append(case)
+            advance()
+    return cases
+
+
+def mean_scores(cases: list[Case]) -> dict[str, Score]:
+    means = {}
+    for name in dict.fromkeys(case.controller for case in cases):
+        own = [vars(case.score) for case in cases if case.controller == name]
+        means[name] = Score(**{key: np.mean([each[key] for each in own], axis=0) for key in own[0]})
+    return means

@@ -1,0 +1,73 @@
+"""The paper's control step in SciPy, as the baseline for timing.
+
+SLSQP with numeric gradients, over a 64-unit LSTM that restarts on a ten-sample window for each
+of six predictions, with the weights of its Table 4. So that this needs no torch, the gates
+keep their random first weights and only the output layer is fitted, by least squares.
+"""
+
+import time
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from wavehold.state import Array, MotionLog
+
+RATE, UNITS, WINDOW, HORIZON = 10, 64, 10, 6
+VELOCITY_WEIGHTS = np.array([7.27, 5.84, 7.42, 1.12, 7.71, 4.92])
+MOVE_WEIGHTS = np.array([3.91, 3.89, 1.69, 3.78, 0.82, 1.57])
+SOFT_LIMIT = 0.85
+PAPER_MS = 26.2  # its own figure, from MATLAB on its authors' computer
+
+
+class PaperSolver:
+    def __init__(self, log: MotionLog) -> None:
+        samples = np.column_stack([log.velocity, np.asarray(log.command)])
+        mean, scale = samples.mean(axis=0), samples.std(axis=0)
+        self._samples, self._still = (samples - mean) / scale, -mean[:6] / scale[:6]
+        self._limit = np.tile(1 / scale[6:], HORIZON)
+        rng = np.random.default_rng(0)
+        self._input, self._recurrent = np.split(
+            rng.uniform(-1, 1, (12 + UNITS, 4 * UNITS)) / 8, [12]
+        )
+        windows = sliding_window_view(self._samples[:-1], WINDOW, axis=0).transpose(2, 0, 1)
+        hidden = self._hidden(windows)
+        gram = hidden.T @ hidden + 1e-3 * np.eye(UNITS)
+        self._output = np.linalg.solve(gram, hidden.T @ self._samples[WINDOW:, :6])
+
+    def _hidden(self, window: Array) -> Array:
+        hidden = cell = np.zeros((*window.shape[1:-1], UNITS))
+        for driven in window @ self._input:
+            weighted = driven + hidden @ self._recurrent
+            gates = expit(weighted[..., UNITS:])
+            cell = gates[..., :UNITS] * cell + gates[..., UNITS:-UNITS] * np.tanh(
+                weighted[..., :UNITS]
+            )
+            hidden = gates[..., -UNITS:] * np.tanh(cell)
+        return hidden
+
+    def _cost(self, flat: Array, past: Array) -> float:
+        samples = np.vstack([past, np.zeros((HORIZON, 12))])
+        samples[WINDOW - 1 : -1, 6:] = flat.reshape(HORIZON, 6)
+        for step in range(HORIZON):
+            samples[WINDOW + step, :6] = self._hidden(samples[step : WINDOW + step]) @ self._output
+        error, moves = (
+            samples[WINDOW:, :6] - self._still,
+            np.diff(samples[WINDOW - 2 : -1, 6:], axis=0),
+        )
+        excess = np.maximum(np.abs(flat) - SOFT_LIMIT * self._limit, 0)
+        return float(
+            (error**2 @ VELOCITY_WEIGHTS + moves**2 @ MOVE_WEIGHTS).sum() + excess @ excess
+        )
+
+    def step_times(self, steps: int) -> Array:
+        """Milliseconds for consecutive, warm-started steps along the log."""
+        plan, bounds = np.zeros(6 * HORIZON), [(-limit, limit) for limit in self._limit.tolist()]
+        took = []
+        for row in range(len(self._samples) - steps - 1, len(self._samples)):
+            past, start = self._samples[row - WINDOW : row], time.perf_counter()
+            solved = minimize(self._cost, plan, args=(past,), method="SLSQP", bounds=bounds).x
+            took.append(1000 * (time.perf_counter() - start))
+            plan = np.concatenate([solved[6:], solved[-6:]])
+        return np.array(took[1:])

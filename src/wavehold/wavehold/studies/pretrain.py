@@ -1,0 +1,90 @@
+"""The recipe for a model from simulation alone, which also made the shipped one.
+
+The PID holds the vehicle for the first logs. A model from those then holds it for the rest,
+so that the final model has seen the motion that it will itself produce.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from wavehold.control.factory import make_controller
+from wavehold.control.pid import Pid
+from wavehold.control.settings import ControlSettings
+from wavehold.learning.evaluation import Evaluation
+from wavehold.learning.model import Model
+from wavehold.learning.settings import TrainingSettings
+from wavehold.learning.training import require_torch, train
+from wavehold.settings import changed
+from wavehold.sim.loop import Hooks, simulate
+from wavehold.sim.scenario import Scenario
+from wavehold.sim.sea import Sea, load_sea
+from wavehold.state import MotionLog, Reference
+from wavehold.studies.parallel import workers
+from wavehold.vehicle.parameters import Vehicle
+
+PID_SEEDS, MPC_SEEDS = range(1000, 1016), range(1100, 1164)
+RUN_SECONDS = 90.0
+# The largest shake of the velocity reference, in m/s and rad/s. Commands that only answer the
+# motion cannot show what a command does.
+DITHER = np.array([0.03, 0.03, 0.03, 0.03, 0.03, 0.03])
+
+
+def training_sea(rng: np.random.Generator) -> Sea:
+    """Mostly basins of differing depth and waves, and some open water with a current."""
+    shared = {
+        "direction": rng.uniform(0, 360),
+        "gamma": rng.uniform(1, 5),
+        "spread": rng.choice([0.0, 0.0, 25.0]),
+    }
+    if rng.random() < 0.2:
+        current = rng.uniform(-0.15, 0.15, 2).tolist()
+        waves = {"height": rng.uniform(0.2, 0.7), "period": rng.uniform(3, 8), "current": current}
+        return changed(load_sea("coastal"), **shared, **waves)
+    depth = rng.uniform(0.7, 1.0)
+    waves = {"height": rng.uniform(0.05, 0.24), "period": rng.uniform(1.6, 2.8)}
+    return changed(load_sea(), **shared, **waves, water_depth=depth, vehicle_depth=depth / 2)
+
+
+def collect(
+    vehicle: Vehicle, settings: ControlSettings, rate: float, model: Model | None, seed: int
+) -> MotionLog:
+    """One log of a shaken hold, under the MPC if there is a model and else under the PID."""
+    rng = np.random.default_rng([seed, 3])
+    scenario = Scenario(training_sea(rng), vehicle, seed, RUN_SECONDS)
+    hold, size = scenario.hold_point(), DITHER * rng.uniform(0.1, 1)
+
+    def shaken(t: float) -> Reference:
+        return Reference(size * rng.standard_normal(6), hold.position, hold.attitude)
+
+    if model is None:
+        controller = Pid(vehicle, settings, 1 / rate, strength=0.7)
+        run = simulate(scenario, controller, Hooks(reference=shaken))
+    else:
+        run = simulate(
+            scenario, make_controller("lstm-mpc", model, vehicle, settings), Hooks(shaken)
+        )
+    return run.as_logged(f"simulated-{seed}")
+
+
+def pretrain(
+    vehicle: Vehicle,
+    control: ControlSettings,
+    training: TrainingSettings,
+    advance: Callable[[], None] = lambda: None,
+) -> tuple[Model, Evaluation]:
+    """`advance` is called after each run and each epoch."""
+    require_torch()
+    logs: list[MotionLog] = []
+    model = None
+    for seeds in (PID_SEEDS, MPC_SEEDS):
+        if logs:
+            model, _ = train(logs, vehicle, changed(training, epochs=0))
+        with workers() as pool:
+            for log in pool.map(
+                partial(collect, vehicle, control, training.max_rate, model), seeds
+            ):
+                logs.append(log)
+                advance()
+    return train(logs, vehicle, training, advance, source="simulation")

@@ -1,0 +1,1 @@
+"""What the vehicle is: parameters, thrusters, the mixer and its inverse."""

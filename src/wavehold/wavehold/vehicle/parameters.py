@@ -1,0 +1,142 @@
+"""The vehicle file. Positions are from the centre of gravity: forward, right, down."""
+
+from itertools import pairwise
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+
+from wavehold.settings import (
+    CONFIG,
+    NonNegative,
+    Number,
+    PerAxis,
+    Positive,
+    PositiveTriple,
+    Settings,
+    Triple,
+    find,
+    load,
+    setting,
+)
+from wavehold.state import AXES, Array
+from wavehold.vehicle.mixer import FULL_SCALE, MIXER
+
+DEFAULT_VEHICLE = "bluerov2-heavy"
+
+
+class Body(Settings):
+    mass: Number = setting("Mass in air.", "kg", ge=1, le=1000)
+    volume: Positive | None = setting("Displaced volume; null trims it neutral.", "m³")
+    inertia: PositiveTriple = setting("Moments of inertia in roll, pitch and yaw.", "kg m²")
+    buoyancy_centre: Triple = setting("Centre of buoyancy, and of the hull.", "m")
+    size: PositiveTriple = setting("Length, width and height of the hull.", "m")
+    added_mass: PerAxis = setting("Added mass for each axis.", "kg, kg m²")
+    linear_damping: PerAxis = setting("Linear damping for each axis.", "N s/m, N m s")
+    quadratic_damping: PerAxis = setting("Quadratic damping for each axis.", "N s²/m², N m s²")
+
+
+class Thrusters(Settings):
+    positions: list[Triple] = setting("Where motors 1 to 8 sit.", "m", min_length=8, max_length=8)
+    directions: list[Triple] = setting(
+        "Where each pushes the vehicle when the mixer asks for more than 1500 µs.",
+        min_length=8,
+        max_length=8,
+    )
+    dead_band: int = setting("No thrust up to this far from neutral.", "µs", ge=0, le=100)
+    curve_pwm: list[Positive] = setting(
+        "Distances from neutral at which the curve is given, up to 400.", "µs", max_length=32
+    )
+    curve_forward: list[Positive] = setting("Force at each, above neutral.", "N")
+    curve_reverse: list[Positive] = setting("Force at each, below neutral.", "N")
+    diameter: Positive = setting("Propeller diameter, over which it leaves the water.", "m")
+    lag: Number = setting("Time constant of the thrust.", "s", ge=0.02, le=2)
+    gain_error: Number = setting("Largest simulated gain error, drawn from the seed.", ge=0, lt=1)
+    command_delay: Number = setting("Simulated time from command to motor.", "s", ge=0, le=1)
+
+    def allocation(self) -> Array:
+        """The 6 by 8 matrix from thruster forces to the body wrench."""
+        directions = np.array(self.directions)
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        return np.vstack([directions.T, np.cross(self.positions, directions).T])
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.curve_pwm[-1:] != [FULL_SCALE] or self.curve_pwm[0] <= self.dead_band:
+            raise ValueError(f"curve_pwm must start above dead_band and end at {FULL_SCALE}")
+        for name in ("curve_pwm", "curve_forward", "curve_reverse"):
+            curve = getattr(self, name)
+            if len(curve) != len(self.curve_pwm) or any(a >= b for a, b in pairwise(curve)):
+                raise ValueError(f"{name} must rise and have one value for each of curve_pwm")
+        if not all(any(direction) for direction in self.directions):
+            raise ValueError("directions cannot hold [0, 0, 0]")
+        for axis, row, signs in zip(AXES, self.allocation(), MIXER.T, strict=True):
+            for motor in np.flatnonzero((signs != 0) & (row * signs <= 0)):
+                raise ValueError(f"motor {motor + 1} works against ArduSub's mixer in {axis}")
+        return self
+
+
+class Tether(Settings):
+    length: NonNegative = setting("Length that drags on the vehicle; 0 for none.", "m", le=300)
+    diameter: Positive = setting("Cable diameter.", "m", le=0.1)
+    drag_coefficient: Positive = setting("Drag coefficient across the cable.", le=5)
+    position: Triple = setting("Where it is tied on.", "m")
+
+
+class Imu(Settings):
+    position: Triple = setting("Where it sits.", "m")
+    rate: int = setting("Sample rate, which is also the simulation's.", "Hz", ge=100, le=1000)
+    gyro_noise: Positive = setting("Noise of one gyro sample.", "deg/s")
+    gyro_bias: NonNegative = setting("Spread of the gyro bias at the start.", "deg/s")
+    gyro_wander: NonNegative = setting("Random walk of the gyro bias.", "deg/s/√s")
+    accel_noise: Positive = setting("Noise of one accelerometer sample.", "m/s²")
+    accel_bias: NonNegative = setting("Spread of the accelerometer bias at the start.", "m/s²")
+    accel_wander: NonNegative = setting("Random walk of the accelerometer bias.", "m/s²/√s")
+
+    def spreads(self) -> Array:
+        """Rows of noise, bias and wander in SI units, for three gyros and three accelerometers."""
+        gyro = np.radians([self.gyro_noise, self.gyro_bias, self.gyro_wander])
+        accel = [self.accel_noise, self.accel_bias, self.accel_wander]
+        return np.column_stack([gyro, accel]).repeat(3, axis=1)
+
+
+class Pressure(Settings):
+    position: Triple = setting("Where it sits.", "m")
+    rate: Positive = setting("Sample rate.", "Hz", le=100)
+    noise: Positive = setting("Noise of one sample, as depth.", "m")
+
+
+class Compass(Settings):
+    rate: Positive = setting("Sample rate.", "Hz", le=100)
+    noise: Positive = setting("Noise of one sample.", "deg")
+
+
+class Dvl(Settings):
+    position: Triple = setting("Where it sits.", "m")
+    rate: Positive = setting("Sample rate.", "Hz", le=100)
+    noise: Positive = setting("Noise of one sample, where the message gives none.", "m/s")
+    delay: NonNegative = setting("Simulated time from sample to arrival.", "s", le=0.5)
+    loss: NonNegative = setting("Simulated share of samples lost.", le=1)
+
+
+class Estimation(Settings):
+    gate: Number = setting("Readings further off than this are rejected.", "sigma", ge=3)
+    patience: int = setting("Rejections in a row after which the sensor is believed.", ge=1)
+    wave_head: Positive = setting("First guess of the waves' RMS pressure, as depth.", "m")
+    wave_period: Number = setting("Middle of the wave band kept out of the depth.", "s", ge=0.5)
+
+
+class Vehicle(Settings):
+    body: Body
+    thrusters: Thrusters
+    tether: Tether
+    imu: Imu
+    pressure: Pressure
+    compass: Compass
+    dvl: Dvl
+    estimation: Estimation
+
+
+def load_vehicle(name: str | Path = DEFAULT_VEHICLE) -> Vehicle:
+    return load(Vehicle, CONFIG / "vehicles" / f"{DEFAULT_VEHICLE}.yaml", find("vehicles", name))

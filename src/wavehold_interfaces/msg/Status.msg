@@ -1,0 +1,16 @@
+# What the supervisor is doing, and what it asks the controller to hold.
+
+std_msgs/Header header
+# "disengaged" or "engaged"
+string state
+string reason
+string controller
+# Surge, sway, heave, roll, pitch and yaw.
+bool[6] axes_held
+# Counts the hand-overs, so that a controller notices each of them.
+uint32 engagement
+
+# False while the operator steers by velocity.
+bool holds_pose
+geometry_msgs/Pose pose
+geometry_msgs/Twist velocity

@@ -1,0 +1,19 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NODES = ("estimator", "mpc", "pid", "plant", "predictor", "recorder", "supervisor")
+
+setup(
+    name="wavehold_ros",
+    version="0.1.0",
+    packages=find_packages(include=["wavehold_ros*"]),
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/wavehold_ros"]),
+        ("share/wavehold_ros", ["package.xml"]),
+        ("share/wavehold_ros/launch", [str(path) for path in Path("launch").glob("*.launch.py")]),
+    ],
+    entry_points={
+        "console_scripts": [f"{node} = wavehold_ros.nodes.{node}:main" for node in NODES]
+    },
+)

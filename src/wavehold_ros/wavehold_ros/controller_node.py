@@ -1,0 +1,57 @@
+"""Runs one controller while the supervisor is engaged."""
+
+import time
+from typing import Any, ClassVar
+
+from wavehold.control.factory import make_controller
+from wavehold.control.mpc import WARMING_UP, LstmMpc
+from wavehold.learning.model import SHIPPED_MODEL
+from wavehold.logs.messages import encode_command, state_from, time_from, wanted_from
+from wavehold.state import Reference
+from wavehold_ros.node import OK, WARN, Health, Node
+
+
+class ControllerNode(Node):
+    controller: ClassVar[str]
+
+    def __init__(self) -> None:
+        super().__init__()
+        given = self.arguments
+        self._controller = make_controller(
+            self.controller, given.model or SHIPPED_MODEL, given.vehicle, given.settings or None
+        )
+        self._reference: Reference | None = None
+        self._engagement, self._notice, self._step_ms = -1, "", 0.0
+        self.subscribe("status", self._on_status)
+        self.subscribe("odometry", self._on_odometry)
+        self._commands = self.publisher(f"{self.name}/command")
+
+    def _on_status(self, status: Any) -> None:
+        self._reference = wanted_from(status)
+        if self._reference is None or status.engagement != self._engagement:
+            self._controller.reset()
+        self._engagement = status.engagement
+
+    def _on_odometry(self, odometry: Any) -> None:
+        controller = self._controller
+        if self._reference is None or not controller.due(time_from(odometry)):
+            return
+        state, start = state_from(odometry), time.perf_counter()
+        command = controller.step(state, self._reference)
+        self._step_ms = 1000 * (time.perf_counter() - start)
+        self._commands.publish(encode_command(state.t, command, self._step_ms, controller.notice))
+        if controller.notice not in ("", WARMING_UP, self._notice):
+            self.ros.get_logger().warning(controller.notice)
+        self._notice = controller.notice
+
+    def health(self) -> Health:
+        controller = self._controller
+        values: dict[str, Any] = {
+            "rate_hz": 1 / controller.period,
+            "step_ms": round(self._step_ms, 3),
+        }
+        if isinstance(controller, LstmMpc):
+            values |= {"solver": controller.solver.name, "model_sha256": controller.model.sha256}
+        if controller.notice:
+            return WARN, controller.notice, values
+        return OK, "controlling" if self._reference else "standing by", values

@@ -1,0 +1,117 @@
+"""What every node shares: parameters, topics as bytes, diagnostics, and a clean end."""
+
+import gc
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar
+
+import rclpy
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.experimental import EventsExecutor
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.signals import SignalHandlerOptions
+
+from wavehold.errors import WaveholdError
+from wavehold.logs.messages import TOPICS, decode, encode_diagnostics
+from wavehold.settings import validate
+from wavehold_ros.arguments import DISCOVERY_VARIABLE, PARAMETERS, Arguments
+
+OK, WARN, ERROR = 0, 1, 2
+Health = tuple[int, str, dict[str, Any]]
+
+
+def _type(topic: str) -> Any:
+    package, folder, name = TOPICS[topic].split("/")
+    return getattr(import_module(f"{package}.{folder}"), name)
+
+
+def _qos(topic: str, reading: bool, depth: int) -> Any:
+    """Status is latched. The rest is read best-effort, which matches any publisher."""
+    if topic == "status":
+        return QoSProfile(
+            depth=depth if reading else 1, durability=DurabilityPolicy.TRANSIENT_LOCAL
+        )
+    reliability = ReliabilityPolicy.BEST_EFFORT if reading else ReliabilityPolicy.RELIABLE
+    return QoSProfile(depth=depth, reliability=reliability)
+
+
+def _peak_memory_mb() -> float:
+    # Not getrusage: after a fork, that counts the parent's peak too.
+    peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    return round(int(peak) * 1024 / 1e6, 1)
+
+
+class Node:
+    name: ClassVar[str]
+
+    def __init__(self) -> None:
+        self.ros: Any = rclpy.create_node(self.name)
+        self.finished = False
+        values = {}
+        for key in PARAMETERS[self.name]:
+            field = Arguments.model_fields[key]
+            described = ParameterDescriptor(
+                description=field.description, read_only=True, dynamic_typing=True
+            )
+            values[key] = self.ros.declare_parameter(key, field.default, described).value
+        self.arguments = validate(Arguments, values, self.name)
+        self._diagnostics = self.publisher("diagnostics")
+        self.ros.create_timer(1.0, self._report_health)
+
+    def publisher(self, topic: str) -> Any:
+        """It takes serialised messages."""
+        return self.ros.create_publisher(_type(topic), topic, _qos(topic, False, 10))
+
+    def subscribe_raw(self, topic: str, callback: Callable[[bytes], None], depth: int) -> Any:
+        return self.ros.create_subscription(
+            _type(topic), topic, callback, _qos(topic, True, depth), raw=True
+        )
+
+    def subscribe(self, topic: str, callback: Callable[[Any], None], depth: int = 1) -> Any:
+        return self.subscribe_raw(topic, lambda data: callback(decode(topic, data)), depth)
+
+    def health(self) -> Health:
+        return OK, "running", {}
+
+    def close(self) -> None:
+        """Called once at the end, while the node can still publish."""
+
+    def _report_health(self) -> None:
+        level, text, values = self.health()
+        values["peak_memory_mb"] = _peak_memory_mb()
+        name = self.ros.get_fully_qualified_name()
+        self._diagnostics.publish(encode_diagnostics(time.time(), name, level, text, values))
+
+    @classmethod
+    def main(cls) -> None:
+        # A sourced ROS 2 sets the range to SUBNET, so that variable cannot tell us the user's wish.
+        opened = os.environ.get(DISCOVERY_VARIABLE) == "subnet"
+        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET" if opened else "LOCALHOST"
+        # A flag, not an exception: the terminal and the launcher each send an interrupt, and
+        # the second must not cut the clean-up short.
+        signals: list[int] = []
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda number, _: signals.append(number))
+        parent = os.getppid()
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        try:
+            node, executor = cls(), EventsExecutor()
+            executor.add_node(node.ros)
+            gc.freeze()  # a full collection over all the imports takes several control periods
+            try:
+                # A node whose launcher was killed ends too.
+                while not (signals or node.finished) and os.getppid() == parent:
+                    executor.spin_once(timeout_sec=0.2)
+            finally:
+                node.close()
+                executor.shutdown()
+                node.ros.destroy_node()
+        except (WaveholdError, OSError) as error:
+            sys.exit(f"error: {cls.name}: {error}")
+        finally:
+            rclpy.try_shutdown()

@@ -1,0 +1,82 @@
+"""Sensor messages in; odometry and the odom to base_link transform out."""
+
+import math
+import time
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from wavehold.estimation.estimator import Estimator
+from wavehold.logs.messages import encode_odometry, encode_transform, readings_from
+from wavehold.sim.sea import load_sea
+from wavehold.state import DVL, HEADING, IMU, PRESSURE, READING_WIDTH, State
+from wavehold.vehicle.parameters import load_vehicle
+from wavehold_ros.node import ERROR, OK, WARN, Health, Node
+
+AIDS = {"pressure": PRESSURE, "heading": HEADING, "dvl": DVL}
+SILENCE = 1.0
+TRANSFORM_PERIOD = 0.04
+
+
+class EstimatorNode(Node):
+    name = "estimator"
+
+    def __init__(self) -> None:
+        super().__init__()
+        vehicle = load_vehicle(self.arguments.vehicle)
+        self._estimator = Estimator(vehicle, load_sea(self.arguments.sea).density)
+        self._warm_up()
+        self._heading_period = 0.95 / vehicle.compass.rate
+        self._heading_time = self._imu_arrival = -math.inf
+        self._state: State | None = None
+        self._transformed: State | None = None
+        self._odometry, self._tf = self.publisher("odometry"), self.publisher("tf")
+        for topic in ("imu/data", "pressure", "dvl/twist"):
+            self.subscribe(topic, partial(self._on_sensor, topic), depth=20)
+        self.ros.create_timer(TRANSFORM_PERIOD, self._publish_transform)
+
+    def _warm_up(self) -> None:
+        """Load the compiled filter now, rather than under the first real message."""
+        readings = np.zeros((3, READING_WIDTH))
+        readings[:, 1] = IMU, PRESSURE, HEADING
+        self._estimator.step(readings)
+        self._estimator.reset()
+
+    def _on_sensor(self, topic: str, message: Any) -> None:
+        readings = readings_from(topic, message)
+        if readings[-1, 1] == HEADING:
+            # An autopilot repeats its heading in every IMU message, which is no new evidence.
+            if 0 <= readings[-1, 0] - self._heading_time < self._heading_period:
+                readings = readings[:-1]
+            else:
+                self._heading_time = readings[-1, 0]
+        self._state = self._estimator.step(readings)
+        if topic == "imu/data":
+            self._imu_arrival = time.monotonic()
+            if self._state:
+                self._odometry.publish(encode_odometry(self._state, self._estimator.covariance))
+
+    def _publish_transform(self) -> None:
+        state, last = self._state, self._transformed
+        if state and not (last and last.t == state.t):
+            self._tf.publish(encode_transform(state))
+            self._transformed = state
+
+    def health(self) -> Health:
+        if self._state is None:
+            return WARN, "waiting for imu/data, a heading in it, and pressure", {}
+        values = {f"{name}_rejected": self._estimator.rejected(kind) for name, kind in AIDS.items()}
+        if time.monotonic() - self._imu_arrival > SILENCE:
+            return ERROR, "imu/data is silent", values
+        if silent := [
+            name for name, kind in AIDS.items() if self._estimator.silence(kind) > SILENCE
+        ]:
+            return WARN, f"no usable {' or '.join(silent)}", values
+        return OK, "tracking", values
+
+
+main = EstimatorNode.main
+
+if __name__ == "__main__":
+    main()

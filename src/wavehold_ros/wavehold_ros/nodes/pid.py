@@ -1,0 +1,13 @@
+"""The PID baseline, at the model's rate."""
+
+from wavehold_ros.controller_node import ControllerNode
+
+
+class PidNode(ControllerNode):
+    name, controller = "pid", "pid"
+
+
+main = PidNode.main
+
+if __name__ == "__main__":
+    main()

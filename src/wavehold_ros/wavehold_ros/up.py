@@ -1,0 +1,70 @@
+"""Starts a graph as separate processes, where `ros2 launch` is not installed."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from typing import Any
+
+from wavehold.errors import WaveholdError
+from wavehold_ros.graphs import SHUTDOWN_SECONDS, Graph, make_graph
+
+
+def _command(node: str, parameters: dict[str, Any], namespace: str) -> list[str]:
+    command = [sys.executable, "-m", f"wavehold_ros.nodes.{node}", "--ros-args"]
+    for key, value in parameters.items():
+        command += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
+    return [*command, "-r", f"__ns:=/{namespace.lstrip('/')}"]
+
+
+def run(graph: Graph) -> int:
+    """Run until a vital node ends or a signal comes. Gives 0 if every node ended cleanly."""
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: stopping.set())
+    environment = os.environ | graph.environment
+    running = {
+        node: subprocess.Popen(_command(node, parameters, graph.namespace), env=environment)
+        for node, parameters in graph.nodes.items()
+    }
+    failed, deadline = False, None
+    while running:
+        time.sleep(0.05)
+        for node, process in list(running.items()):
+            if (status := process.poll()) is None:
+                continue
+            del running[node]
+            # A node that is still loading when the interrupt comes has no handler for it yet.
+            if status and not (stopping.is_set() and status == -signal.SIGINT):
+                print(f"error: {node} ended with status {status}", file=sys.stderr)
+                failed = True
+            if node not in graph.expendable:
+                stopping.set()
+        if stopping.is_set() and deadline is None:
+            deadline = time.monotonic() + SHUTDOWN_SECONDS
+            for process in running.values():
+                process.send_signal(signal.SIGINT)
+                process.send_signal(signal.SIGCONT)
+        elif deadline is not None and time.monotonic() > deadline:
+            for process in running.values():
+                process.kill()
+    return int(failed)
+
+
+def main(name: str, *words: str) -> int | str:
+    try:
+        for word in words:
+            if ":=" not in word:
+                raise WaveholdError(f"'{word}' is not of the form name:=value")
+        graph = make_graph(name, dict(word.split(":=", 1) for word in words))
+    except (WaveholdError, OSError) as error:
+        return f"error: {error}"
+    print(f"Starting ROS 2 nodes: {', '.join(graph.nodes)}", file=sys.stderr)
+    return run(graph)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
