@@ -23,7 +23,8 @@ bench: setup
 	@$(RUN) wavehold bench $(ARGS)
 
 model: setup-train
-	@$(RUN) wavehold pretrain --out src/wavehold/wavehold/models/bluerov2-heavy.safetensors
+	@$(RUN) wavehold pretrain --settings config/shipped-model.yaml \
+		--out src/wavehold/wavehold/models/bluerov2-heavy.safetensors
 
 reference: setup
 	@$(RUN) PYTHONPATH="src/wavehold_ros:$$PYTHONPATH" python tools/reference.py > docs/reference.md

@@ -36,12 +36,15 @@ SPACES = {
             "proportional": (0.3, 60),
             "integral": (0.03, 600),
             "derivative": (0.01, 8),
-            "derivative_filter": (0.001, 1),
+            "derivative_filter": (0.0002, 1),
             "carry": (0.02, 1),
         },
     ),
     "lstm-mpc": ("mpc", {"velocity_weights": (0.01, 100), "move_weights": (0.0001, 10)}),
 }
+# A PID loop has two separate optima here, one led by its proportional term and one by its
+# integral. A search does not cross from one to the other, so each gets its own start.
+STARTS = {"pid": [(15, 3, 1.5, 0.005, 0.3), (9, 180, 2, 0.005, 0.3)]}
 
 
 def as_settings(name, base, point):
@@ -63,7 +66,7 @@ def search(name, model, base, generations):
     section, space = SPACES[name]
     bounds = np.log(list(space.values()))
     start = np.log([getattr(getattr(base, section), key) for key in space])
-    best = start.clip(bounds[:, :1] + 1e-3, bounds[:, 1:] - 1e-3)
+    start = start.clip(bounds[:, :1] + 1e-3, bounds[:, 1:] - 1e-3)
     fresh = iter(TUNING_SEEDS)
     with workers() as pool:
 
@@ -74,13 +77,18 @@ def search(name, model, base, generations):
             print(f"best of generation: {np.exp(found.mean(axis=1).min()):.5f}", file=sys.stderr)
             return found
 
-        each = [CMA(axis, 0.4, bounds, seed=0, population_size=POPULATION) for axis in best.T]
-        for _ in range(generations[0]):
-            points = np.array([[cma.ask() for cma in each] for _ in range(POPULATION)])
-            found = errors(points.transpose(0, 2, 1), 1)
-            for axis, cma in enumerate(each):
-                cma.tell(list(zip(points[:, axis], found[:, axis], strict=True)))
-        best = np.array([cma.mean for cma in each]).T
+        def by_axis(first):
+            each = [CMA(axis, 0.3, bounds, seed=0, population_size=POPULATION) for axis in first.T]
+            for _ in range(generations[0]):
+                points = np.array([[cma.ask() for cma in each] for _ in range(POPULATION)])
+                found = errors(points.transpose(0, 2, 1), 1)
+                for axis, cma in enumerate(each):
+                    cma.tell(list(zip(points[:, axis], found[:, axis], strict=True)))
+            return np.array([cma.mean for cma in each]).T
+
+        others = [np.log(np.tile(gains, (6, 1)).T) for gains in STARTS.get(name, [])]
+        ends = np.array([start, *map(by_axis, others or [start])])
+        best = ends[errors(ends, 6).argmin(axis=0), :, np.arange(6)].T
 
         joint = CMA(best.ravel(), 0.1, bounds.repeat(6, axis=0), seed=0, population_size=POPULATION)
         for _ in range(generations[1]):
@@ -97,7 +105,7 @@ if __name__ == "__main__":
     parser.add_argument("--rate", type=float)
     parser.add_argument("--model")
     parser.add_argument("--settings")
-    parser.add_argument("--generations", type=int, nargs=2, default=(40, 60))
+    parser.add_argument("--generations", type=int, nargs=2, default=(25, 60))
     options = parser.parse_args()
     initial = load_control(options.settings)
     if options.rate:

@@ -10,12 +10,12 @@ hold:
   max_rate: 20
   input_timeout: 0.25
 pid:  # found by benchmarks/tune.py
-  rate: 20
-  proportional: [8, 8, 8, 8, 8, 8]
-  integral: [8, 8, 8, 8, 8, 8]
-  derivative: [0.7, 0.7, 0.7, 0.7, 0.7, 0.7]
-  derivative_filter: [0.02, 0.02, 0.02, 0.02, 0.02, 0.02]
-  carry: [0.5, 0.5, 0.5, 0.5, 0.5, 0.5]
+  rate: 25.0
+  proportional: [20.3, 9.23, 20.8, 1.15, 9.06, 14.0]
+  integral: [1.96, 209.0, 2.31, 1.92, 2.75, 5.1]
+  derivative: [0.986, 2.07, 1.05, 2.36, 2.1, 1.02]
+  derivative_filter: [0.00315, 0.00186, 0.00107, 0.0117, 0.00172, 0.0145]
+  carry: [0.388, 0.18, 0.0938, 0.199, 0.164, 0.477]
 mpc:
   solver: auto
   horizon: 5

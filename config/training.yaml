@@ -1,11 +1,11 @@
 # Training defaults. A file given with --settings states only what differs.
 max_rate: 25
 window: 2
-units: 32
-epochs: 30
+units: 64
+updates: 3000
 rollout: 1
 learning_rate: 0.005
-noise_floor: [0.0005, 0.0005, 0.0005, 0.0003, 0.0003, 0.0003]
+noise_floor: [0.0002, 0.0002, 0.0002, 0.0002, 0.0002, 0.0002]
 use_attitude: true
 validation_share: 0.15
 test_share: 0.15

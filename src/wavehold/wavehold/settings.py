@@ -7,9 +7,17 @@ under `config/`, and a user's file states only what differs.
 import difflib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -36,6 +44,12 @@ PerAxis = tuple[NonNegative, NonNegative, NonNegative, NonNegative, NonNegative,
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _choice_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
+        is_choice = get_origin(cls.model_fields[str(info.field_name)].annotation) is Literal
+        return value.lower() if is_choice and isinstance(value, str) else value
+
 
 Kind = TypeVar("Kind", bound=Settings)
 
@@ -58,14 +72,27 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise WaveholdError(f"{path}{where}: not valid YAML ({problem})") from None
     if not isinstance(content, dict):
         raise WaveholdError(f"{path}: expected lines of 'name: value'")
-    return content
+    return _lower_names(content, path)
+
+
+def _lower_names(content: dict[Any, Any], path: Path, sections: bool = True) -> dict[str, Any]:
+    lowered = {
+        str(name).lower(): _lower_names(value, path, False)
+        if sections and isinstance(value, dict)
+        else value
+        for name, value in content.items()
+    }
+    if len(lowered) < len(content):
+        raise WaveholdError(f"{path}: a setting stands twice, in different letter case")
+    return lowered
 
 
 def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for name, value in changes.items():
-        nested = isinstance(value, Mapping) and isinstance(base.get(name), Mapping)
-        merged[name] = overlay(base[name], value) if nested else value
+        # A section whose lines are all commented out reads as None.
+        nested = isinstance(value, Mapping | None) and isinstance(base.get(name), Mapping)
+        merged[name] = overlay(base[name], value or {}) if nested else value
     return merged
 
 
@@ -91,7 +118,7 @@ def _suggestion(kind: Any, location: tuple[int | str, ...]) -> str:
     for part in location[:-1]:
         kind = kind.model_fields[part].annotation
     known = list(getattr(kind, "model_fields", ()))
-    close = difflib.get_close_matches(str(location[-1]).lower(), known, n=1)
+    close = difflib.get_close_matches(str(location[-1]), known, n=1)
     return f"; did you mean '{close[0]}'?" if close else f"; known: {', '.join(known)}"
 
 

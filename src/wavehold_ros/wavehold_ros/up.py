@@ -14,7 +14,7 @@ from wavehold_ros.graphs import SHUTDOWN_SECONDS, Graph, make_graph
 
 
 def _command(node: str, parameters: dict[str, Any], namespace: str) -> list[str]:
-    command = [sys.executable, "-m", f"wavehold_ros.nodes.{node}", "--ros-args"]
+    command = [sys.executable, "-Pm", f"wavehold_ros.nodes.{node}", "--ros-args"]
     for key, value in parameters.items():
         command += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
     return [*command, "-r", f"__ns:=/{namespace.lstrip('/')}"]

@@ -47,21 +47,19 @@ def train_on_logs(
         _read(paths, column_map),
     )
     with new_file(out) as target, progress_bars() as bars:
-        task = bars.add_task("training", total=options.epochs)
+        task = bars.add_task("training", total=options.updates)
         model, evaluation = train(logs, parameters, options, partial(bars.advance, task))
         save_model(model, target)
     _announce(model, evaluation, out)
 
 
 def train_in_simulation(out: Path, vehicle: str, settings: Path | None) -> None:
-    from wavehold.studies.pretrain import MPC_SEEDS, PID_SEEDS, pretrain  # loads the simulator
+    from wavehold.studies.pretrain import pretrain, pretrain_steps  # loads the simulator
 
     _require_replaceable(out)
     options, parameters = load_training(settings), load_vehicle(vehicle)
     with new_file(out) as target, progress_bars() as bars:
-        task = bars.add_task(
-            "simulating, then training", total=len(PID_SEEDS) + len(MPC_SEEDS) + options.epochs
-        )
+        task = bars.add_task("simulating and training", total=pretrain_steps(options))
         model, evaluation = pretrain(
             parameters, load_control(), options, partial(bars.advance, task)
         )

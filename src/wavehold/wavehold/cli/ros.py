@@ -19,4 +19,4 @@ def why_no_ros() -> str | None:
 def start_graph(graph: str, arguments: list[str]) -> None:
     if problem := why_no_ros():
         raise WaveholdError(f"this needs ROS 2, and {problem}")
-    os.execv(sys.executable, [sys.executable, "-m", "wavehold_ros.up", graph, *arguments])
+    os.execv(sys.executable, [sys.executable, "-Pm", "wavehold_ros.up", graph, *arguments])

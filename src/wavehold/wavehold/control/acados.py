@@ -104,20 +104,24 @@ class AcadosSolver:
 
     def __init__(self, constraints: Constraints) -> None:
         self._constraints = constraints
-        rows, size = constraints.loads.shape
-        shape = (size, rows, constraints.max_iterations)
-        folder = _built(shape)
+        self._solver = self._load()
+
+    def _load(self) -> Any:
+        limits = self._constraints
+        rows, size = limits.loads.shape
+        folder = _built((size, rows, limits.max_iterations))
         with redirect_stdout(io.StringIO()):
-            self._solver = _template().AcadosOcpSolver(
-                _problem(folder, *shape),
+            solver = _template().AcadosOcpSolver(
+                _problem(folder, size, rows, limits.max_iterations),
                 json_file=str(folder / "problem.json"),
                 generate=False,
                 build=False,
                 verbose=False,
             )
-        self._solver.constraints_set(0, "D", np.vstack([constraints.loads] * 2), api="new")
+        solver.constraints_set(0, "D", np.vstack([limits.loads] * 2), api="new")
         for side in ("Zl", "Zu"):
-            self._solver.cost_set(0, side, np.full(rows, constraints.penalty))
+            solver.cost_set(0, side, np.full(rows, limits.penalty))
+        return solver
 
     def solve(self, hessian: Array, gradient: Array, offset: Array) -> Array:
         limits, solver = self._constraints, self._solver
@@ -136,7 +140,7 @@ class AcadosSolver:
         loads = limits.loads @ solution
         excess = max(np.abs(solution).max() - 1, (loads - upper).max(), (lower - loads).max())
         if status != 0 or not excess < 1e-4:
-            solver.reset()
+            self._solver = self._load()  # its own reset leaves NaN in the QP's memory
             problem = f"failed with status {status}" if status else "stopped outside the limits"
             raise SolveError(f"acados {problem}")
         return solution

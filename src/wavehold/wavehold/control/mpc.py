@@ -14,7 +14,7 @@ from wavehold.control.qp import Constraints, DaqpSolver, SolveError, Solver
 from wavehold.control.settings import ControlSettings
 from wavehold.errors import WaveholdError
 from wavehold.learning.model import Model
-from wavehold.learning.runtime import Predictor, motion_features
+from wavehold.learning.runtime import MISFIT_LIMIT, Predictor, motion_features
 from wavehold.state import Array, Reference, State
 from wavehold.vehicle.thrust import ThrustMap
 
@@ -120,6 +120,8 @@ class LstmMpc(Controller):
             raise SolveError("the state or the reference is not a usable number")
         self._bridge_gap(motion, round(elapsed / self.period) - 1)
         self._predictor.observe(motion)
+        if self._predictor.misfit > MISFIT_LIMIT:
+            raise SolveError("the model does not predict this vehicle in this sea")
 
         if self._predictor.ready:
             command, self._wrench = self._thrust.invert(self._plan(motion, wanted))

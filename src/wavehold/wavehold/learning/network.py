@@ -14,6 +14,7 @@ from wavehold.learning.settings import TrainingSettings
 from wavehold.state import Array
 
 BATCH = 32
+CHECKS = 50  # validations in one training
 # Samples scored in a training chunk, and the spacing of the rollouts that start among them.
 CHUNK = 48
 STRIDE = 4
@@ -100,9 +101,11 @@ def fit_network(
     training: Sequence[Array],
     validation: Sequence[Array],
     settings: TrainingSettings,
-    on_epoch: Callable[[], None],
+    advance: Callable[[], None],
 ) -> Model:
-    """Train the LSTM on what the linear path leaves, and keep the epoch that validates best."""
+    """Train the LSTM on what the linear path leaves, and keep the weights that validate best."""
+    # A second thread gains little on so small a network, and on a busy computer it stalls both.
+    torch.set_num_threads(1)
     torch.manual_seed(settings.seed)
     steps = settings.rollout
     network = Residual(model, model.error / model.scale[: model.motions])
@@ -119,20 +122,20 @@ def fit_network(
         with torch.no_grad():
             return sum(float(loss(unseen.at(each))) for each in torch.split(unseen.tiling, BATCH))
 
-    batches = math.ceil(len(seen.tiling) / BATCH)
     optimiser = torch.optim.AdamW(network.parameters(), settings.learning_rate, weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, settings.epochs * batches)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, settings.updates)
     # The untrained network adds nothing, so the result never validates worse than the linear path.
     best, best_weights = validate(), copy.deepcopy(network.state_dict())
-    for _ in range(settings.epochs):
-        for starts in seen.starts[torch.randint(len(seen.starts), (batches, BATCH))]:
-            optimiser.zero_grad()
-            torch.autograd.backward(loss(seen.at(starts)))
-            nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            optimiser.step()
-            schedule.step()
-        if (score := validate()) < best:
+    every = math.ceil(settings.updates / CHECKS)
+    for remaining in reversed(range(settings.updates)):
+        optimiser.zero_grad()
+        starts = seen.starts[torch.randint(len(seen.starts), (BATCH,))]
+        torch.autograd.backward(loss(seen.at(starts)))
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimiser.step()
+        schedule.step()
+        if remaining % every == 0 and (score := validate()) < best:
             best, best_weights = score, copy.deepcopy(network.state_dict())
-        on_epoch()
+        advance()
     network.load_state_dict(best_weights)
     return network.export(model)

@@ -8,6 +8,10 @@ from wavehold.frames import normalise, to_body
 from wavehold.learning.model import Model
 from wavehold.state import Array
 
+# A vehicle that the model fits stays below about 6 even in rough water; one that the MPC has
+# set oscillating goes past 30.
+MISFIT_TIME, MISFIT_LIMIT = 2.0, 10.0
+
 
 def motion_features(velocity: Array, attitude: Array, motions: int) -> Array:
     """What a model with that many motion inputs sees of one state, or of rows of states."""
@@ -69,6 +73,8 @@ class Predictor:
         self._cell: Array = np.zeros((model.units, 1))
         self._offset: Array = np.zeros(model.motions)
         self._seen = 0
+        self.misfit = 0.0
+        """The recent one-step error, as a multiple of the model's error in validation."""
 
     @property
     def ready(self) -> bool:
@@ -80,7 +86,11 @@ class Predictor:
         if self._seen >= model.window:
             expected = self._network.predict(self._window, self._hidden)[:, 0] + self._offset
             scaled = (motion - model.mean[: model.motions]) / model.scale[: model.motions]
-            self._offset += self._offset_gain * (scaled - expected)
+            error = scaled - expected
+            self._offset += self._offset_gain * error
+            worst = np.abs(error * model.scale[: model.motions] / model.error)[:6].max()
+            # Capped, so that one knock is not taken for a lasting misfit.
+            self.misfit += (min(worst, 4 * MISFIT_LIMIT) - self.misfit) * model.period / MISFIT_TIME
 
     def advance(self, motion: Array, wrench: Array) -> None:
         sample = (np.concatenate([motion, wrench]) - self._model.mean) / self._model.scale

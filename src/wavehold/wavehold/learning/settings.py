@@ -9,7 +9,7 @@ class TrainingSettings(Settings):
     max_rate: Number = setting("Faster logs are thinned to at most this rate.", "Hz", ge=2, le=100)
     window: Positive = setting("Longest past that the linear path may use.", "s", le=5)
     units: int = setting("Size of the LSTM.", ge=1, le=512)
-    epochs: int = setting("Passes over the training data.", ge=0, le=10000)
+    updates: int = setting("Batches that the LSTM learns from; 0 leaves it out.", ge=0, le=10**6)
     rollout: int = setting("Steps ahead that the LSTM is trained to predict.", ge=1, le=20)
     learning_rate: Positive = setting("Adam's peak step size.", le=1)
     noise_floor: PerAxis = setting("Velocity noise that the fit must bear.", "m/s, rad/s")

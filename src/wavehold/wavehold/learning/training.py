@@ -34,7 +34,7 @@ def train(
     logs: Sequence[MotionLog],
     vehicle: Vehicle,
     settings: TrainingSettings,
-    on_epoch: Callable[[], None] = lambda: None,
+    advance: Callable[[], None] = lambda: None,
     source: str = "logs",
 ) -> tuple[Model, Evaluation]:
     """The model, and its score on the end of each log, which training never sees."""
@@ -62,13 +62,11 @@ def train(
         vehicle=vehicle,
     )
     model = _with_error(model, validation)
-    if settings.epochs:
+    if settings.updates:
         require_torch()
         from wavehold.learning.network import fit_network
 
-        model = _with_error(
-            fit_network(model, scaled[0], scaled[1], settings, on_epoch), validation
-        )
+        model = _with_error(fit_network(model, scaled[0], scaled[1], settings, advance), validation)
 
     evaluation = score(model, test)
     provenance = {

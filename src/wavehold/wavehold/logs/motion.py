@@ -94,19 +94,17 @@ def read_motion(path: Path, column_map: ColumnMap | None = None) -> MotionLog:
     table = read_table(
         path, required, [name for name in layout.theirs(COLUMNS[1:]) if name not in required]
     )
+    t: Array
     if layout.rate:
         t = np.arange(len(table.lines)) / layout.rate
     else:
         table.require_rising(required[0])
         t = table[required[0]] * SECONDS[layout.time_unit]
 
-    names, radians = (
-        layout.theirs(VELOCITY_COLUMNS),
-        np.pi / 180 if layout.angle_unit == "deg" else 1.0,
-    )
-    velocity: Array = np.column_stack([table[name] for name in names]) * np.repeat(
-        [1.0, radians], 3
-    )
+    names = layout.theirs(VELOCITY_COLUMNS)
+    radians = np.pi / 180 if layout.angle_unit == "deg" else 1.0
+    velocity: Array = np.column_stack([table[name] for name in names])
+    velocity[:, 3:] *= radians
     _require_within(table, names[:3], velocity[:, :3], MAX_SPEED, "speeds are in m/s")
     _require_within(
         table, names[3:], velocity[:, 3:], MAX_RATE, "for degrees, set angle_unit in a map"
@@ -128,7 +126,7 @@ def _attitude(table: Table, layout: ColumnMap, radians: float) -> Array | None:
     names = layout.theirs(ATTITUDE_COLUMNS)
     if (angles := _group(table, names)) is None:
         return None
-    angles = angles * radians
+    angles *= radians
     _require_within(table, names, angles[:, :2], MAX_ANGLE, "for degrees, set angle_unit in a map")
     return np.column_stack(from_euler(*angles.T))
 

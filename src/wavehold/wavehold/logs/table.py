@@ -19,7 +19,8 @@ from wavehold.state import Array
 MAX_BYTES = 1_000_000_000
 HEADER_LINES = 50
 SEPARATORS = ",;\t| "
-_SI_UNIT = re.compile(r"\s*[(\[](s|m|m/s|rad|rad/s|us|μs)[)\]]$")
+_SI_UNITS = ("s", "m", "m/s", "rad", "rad/s", "us", "μs", "-")
+_UNIT_SUFFIX = re.compile(rf"\s*[(\[]({'|'.join(_SI_UNITS)})[)\]]$")
 _BLANKS = ["", "na", "n/a", "#n/a", "null", "none", "nan"]
 
 
@@ -43,7 +44,7 @@ class Table:
 
 
 def _key(name: str) -> str:
-    return _SI_UNIT.sub("", name.strip().lstrip("#").strip().casefold())
+    return _UNIT_SUFFIX.sub("", name.strip().lstrip("#").strip().casefold()).replace(" ", "_")
 
 
 def _content(path: Path) -> bytes:
@@ -102,6 +103,10 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
         pl.nth(place).str.strip_chars().alias(name) for name, place in places.items()
     )
     lines = np.arange(text.height, dtype=np.int64) + line + 2
+    if text.height and all(
+        (cell or "-").strip("()[]").casefold() in _SI_UNITS for cell in text.row(0)
+    ):
+        text, lines = text[1:], lines[1:]
     columns = _numbers(text, path, lines)
     filled = ~np.isnan(list(columns.values())).all(axis=0)
     if not filled.any():
@@ -113,12 +118,17 @@ def _numbers(text: pl.DataFrame, path: Path, lines: NDArray[np.int64]) -> dict[s
     # A comma is a decimal mark only in a file that never uses a point as one.
     if not any(column.str.contains(".", literal=True).any() for column in text):
         text = text.select(pl.all().str.replace(",", ".", literal=True))
-    numbers = text.select(pl.all().cast(pl.Float64, strict=False))
+    numbers = text.select(
+        pl.all().str.replace("\N{MINUS SIGN}", "-", literal=True).cast(pl.Float64, strict=False)
+    )
     for name in text.columns:
         for row in (numbers[name].is_null() & text[name].is_not_null()).arg_true():
             if (cell := text[name][row]).casefold() not in _BLANKS:
+                problem = (
+                    "has a comma, but others have a point" if "," in cell else "is not a number"
+                )
                 raise WaveholdError(
-                    f"{path}, line {lines[row]}: {cell[:40]!r} in '{name}' is not a plain number"
+                    f"{path}, line {lines[row]}: {cell[:40]!r} in '{name}' {problem}"
                 )
     return {name: numbers[name].to_numpy() for name in text.columns}
 

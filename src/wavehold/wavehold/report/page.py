@@ -24,9 +24,22 @@ from wavehold.sim import plant
 from wavehold.sim.run import Run, Score
 from wavehold.state import AXES, VELOCITY_COLUMNS, Array
 
-COLOURS = {"lstm-mpc": "#0b63ce", "pid": "#e8871e", "stabilize": "#8d99a6", "none": "#cfd6dd"}
+COLOURS = {
+    "surface": "#1a9e8f",
+    "lstm-mpc": "#0b63ce",
+    "pid": "#e8871e",
+    "stabilize": "#8d99a6",
+    "none": "#cfd6dd",
+}
 # Charts of a longer run would make the page too slow to open. Tables cover all of it.
 CHART_SECONDS = 600
+
+# Only these buttons: plotly's own set includes one that uploads the chart.
+_CONFIG = {
+    "responsive": True,
+    "displaylogo": False,
+    "modeBarButtons": [["zoom2d", "pan2d", "resetScale2d", "toImage"]],
+}
 
 Trace = dict[str, Any]
 
@@ -45,23 +58,28 @@ def _stacked(
         "grid": {"rows": len(panels), "columns": 1, "pattern": "coupled", "ygap": 0.12},
         "height": 90 + height * len(panels),
         "margin": {"t": 30, "b": 45, "l": 65, "r": 10},
-        "legend": {"orientation": "h", "y": 1, "yanchor": "bottom", "traceorder": "reversed"},
+        "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"},
         "xaxis": {"title": {"text": x_title}},
     }
     data, named = [], set()
     for number, (label, traces) in enumerate(panels.items(), start=1):
         suffix = str(number) if number > 1 else ""
         layout[f"yaxis{suffix}"] = {"title": {"text": label}, "zeroline": False}
-        for trace in reversed(traces):  # the first is drawn on top
-            name = trace["name"]
+        for place, trace in reversed(list(enumerate(traces))):  # the first is drawn on top
+            name, rank = trace["name"], 10 * number + place
             data.append(
                 trace
-                | {"yaxis": f"y{suffix}", "legendgroup": name, "showlegend": name not in named}
+                | {
+                    "yaxis": f"y{suffix}",
+                    "legendgroup": name,
+                    "legendrank": rank,
+                    "showlegend": name not in named,
+                }
             )
             named.add(name)
     return Chart(
         title,
-        {"data": data, "layout": layout, "config": {"responsive": True, "displaylogo": False}},
+        {"data": data, "layout": layout, "config": _CONFIG},
     )
 
 
@@ -94,7 +112,7 @@ def run_charts(runs: Mapping[str, Run]) -> list[Chart]:
         for axis in range(6)
     }
     place = {
-        "waves, m": [_line("surface above the vehicle", run.t, run.truth[:, plant.ELEVATION])],
+        "waves, m": [_line("surface", run.t, run.truth[:, plant.ELEVATION])],
         "depth, m": each(lambda other: other.truth[:, plant.POSITION + 2]),
         "off station, m": each(
             lambda other: np.hypot(*other.truth[:, plant.POSITION : plant.POSITION + 2].T)

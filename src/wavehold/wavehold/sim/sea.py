@@ -163,8 +163,7 @@ def _recorded(path: Path, sea: Sea, duration: float) -> tuple[Array, Array, Arra
     step = max(float(np.median(np.diff(t))), 1e-3)
     grid = np.arange(-RECORD_MARGIN, duration + RECORD_MARGIN, step)
     # Mirror the record at its ends and fade it out beyond the run, so that it joins up smoothly.
-    inside = grid.clip(t[0], t[-1])
-    samples = 2 * np.interp(inside, t, elevation) - np.interp(2 * inside - grid, t, elevation)
+    samples = np.interp(2 * grid.clip(t[0], t[-1]) - grid, t, elevation)
     beyond = np.maximum(-grid, grid - duration).clip(0) / RECORD_MARGIN
     spectrum = np.fft.rfft(samples * np.cos(np.pi / 2 * beyond) ** 2) * 2 / len(grid)
     hertz = np.fft.rfftfreq(len(grid), step)

@@ -65,7 +65,7 @@ def over_ros() -> Iterator[Cost]:
             f"out:={folder}",
             "namespace:=bench",
         ]
-        command = [sys.executable, "-m", "wavehold_ros.up", "sim", *arguments]
+        command = [sys.executable, "-Pm", "wavehold_ros.up", "sim", *arguments]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
             raise WaveholdError(f"the ROS graph failed: {done.stderr.strip().splitlines()[-1:]}")

@@ -1,7 +1,7 @@
 """The recipe for a model from simulation alone, which also made the shipped one.
 
-The PID holds the vehicle for the first logs. A model from those then holds it for the rest,
-so that the final model has seen the motion that it will itself produce.
+The PID holds the vehicle for the first logs. In each later round, a model from the logs so far
+holds it, so that the final model has seen the motion that it will itself produce.
 """
 
 from collections.abc import Callable
@@ -24,11 +24,13 @@ from wavehold.state import MotionLog, Reference
 from wavehold.studies.parallel import workers
 from wavehold.vehicle.parameters import Vehicle
 
-PID_SEEDS, MPC_SEEDS = range(1000, 1016), range(1100, 1164)
+# The seeds of each round's runs, and the share of the training updates that follows it.
+ROUNDS = ((range(1000, 1016), 0.0), (range(1100, 1148), 0.15), (range(1200, 1344), 1.0))
 RUN_SECONDS = 90.0
 # The largest shake of the velocity reference, in m/s and rad/s. Commands that only answer the
 # motion cannot show what a command does.
-DITHER = np.array([0.03, 0.03, 0.03, 0.03, 0.03, 0.03])
+PID_DITHER, MPC_DITHER = 0.03, 0.012
+STEERING = np.array([0.3, 0.2, 0.02, 0.0, 0.0, 0.4])
 
 
 def training_sea(rng: np.random.Generator) -> Sea:
@@ -47,15 +49,38 @@ def training_sea(rng: np.random.Generator) -> Sea:
     return changed(load_sea(), **shared, **waves, water_depth=depth, vehicle_depth=depth / 2)
 
 
+def training_vehicle(vehicle: Vehicle, rng: np.random.Generator) -> Vehicle:
+    """Some runs get a vehicle a little off its file, so that the model leaves itself a margin."""
+    if rng.random() < 0.6:
+        return vehicle
+    body, thrusters = vehicle.body, vehicle.thrusters
+    return changed(
+        vehicle,
+        body={
+            "added_mass": (rng.uniform(0.7, 1.3, 6) * body.added_mass).tolist(),
+            "quadratic_damping": (
+                rng.uniform(0.5, 1.2) * np.array(body.quadratic_damping)
+            ).tolist(),
+        },
+        thrusters={"command_delay": thrusters.command_delay + rng.choice([0.0, 0.01, 0.02])},
+    )
+
+
 def collect(
     vehicle: Vehicle, settings: ControlSettings, rate: float, model: Model | None, seed: int
 ) -> MotionLog:
     """One log of a shaken hold, under the MPC if there is a model and else under the PID."""
     rng = np.random.default_rng([seed, 3])
-    scenario = Scenario(training_sea(rng), vehicle, seed, RUN_SECONDS)
-    hold, size = scenario.hold_point(), DITHER * rng.uniform(0.1, 1)
+    scenario = Scenario(training_sea(rng), training_vehicle(vehicle, rng), seed, RUN_SECONDS)
+    hold = scenario.hold_point()
+    size = (PID_DITHER if model is None else MPC_DITHER) * rng.uniform(0.1, 1)
+
+    # A few runs are steered about, as an operator would.
+    steering = STEERING * rng.uniform(-1, 1, 6) if rng.random() < 0.1 else None
 
     def shaken(t: float) -> Reference:
+        if steering is not None:
+            return Reference(size * rng.standard_normal(6) + steering * np.sin(t * np.pi / 6))
         return Reference(size * rng.standard_normal(6), hold.position, hold.attitude)
 
     if model is None:
@@ -74,17 +99,24 @@ def pretrain(
     training: TrainingSettings,
     advance: Callable[[], None] = lambda: None,
 ) -> tuple[Model, Evaluation]:
-    """`advance` is called after each run and each epoch."""
+    """`advance` is called after each run and each update."""
     require_torch()
     logs: list[MotionLog] = []
     model = None
-    for seeds in (PID_SEEDS, MPC_SEEDS):
-        if logs:
-            model, _ = train(logs, vehicle, changed(training, epochs=0))
+    for seeds, share in ROUNDS:
         with workers() as pool:
             for log in pool.map(
                 partial(collect, vehicle, control, training.max_rate, model), seeds
             ):
                 logs.append(log)
                 advance()
-    return train(logs, vehicle, training, advance, source="simulation")
+        options = changed(training, updates=round(share * training.updates))
+        model, evaluation = train(logs, vehicle, options, advance, source="simulation")
+        if len(logs) == len(ROUNDS[0][0]):
+            logs = []  # the PID's large motion would outweigh all that follows
+    assert model is not None
+    return model, evaluation
+
+
+def pretrain_steps(training: TrainingSettings) -> int:
+    return sum(len(seeds) + round(share * training.updates) for seeds, share in ROUNDS)

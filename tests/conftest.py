@@ -1,0 +1,72 @@
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from wavehold import WaveholdError, make_controller
+from wavehold.cli.ros import why_no_ros
+from wavehold.control.settings import load_control
+from wavehold.learning.model import SHIPPED_MODEL, load_model
+from wavehold.settings import changed
+from wavehold.vehicle.parameters import load_vehicle
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@cache
+def why_no_acados():
+    try:
+        make_controller(settings=changed(load_control(), mpc={"solver": "acados"}))
+    except WaveholdError as error:
+        return str(error)
+    return None
+
+
+def pytest_runtest_setup(item):
+    for name, why_not in (("ros", why_no_ros), ("acados", why_no_acados)):
+        if item.get_closest_marker(name) and (problem := why_not()):
+            required = name in os.environ.get("WAVEHOLD_REQUIRE", "").split(",")
+            (pytest.fail if required else pytest.skip)(f"needs {name}: {problem}")
+
+
+@pytest.fixture(scope="session")
+def vehicle():
+    return load_vehicle()
+
+
+@pytest.fixture(scope="session")
+def model():
+    return load_model(SHIPPED_MODEL)
+
+
+@pytest.fixture(scope="session")
+def control():
+    return load_control()
+
+
+@pytest.fixture(scope="session")
+def measured():
+    """Other people's data, which is not part of the project."""
+    folder = Path(os.environ.get("WAVEHOLD_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("needs the measured data sets; name their folder in WAVEHOLD_DATA")
+    return folder
+
+
+@pytest.fixture
+def cli(tmp_path):
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "wavehold", *map(str, arguments)]
+        return subprocess.run(
+            command, cwd=tmp_path, capture_output=True, text=True, timeout=300, **options
+        )
+
+    return run

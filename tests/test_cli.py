@@ -1,0 +1,173 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from rosbags.highlevel import AnyReader
+
+from wavehold.logs.messages import command_from
+from wavehold.logs.table import write_table
+from wavehold.metrics import cvar, mae, rmse
+from wavehold.state import COMMAND_COLUMNS, VELOCITY_COLUMNS
+from wavehold.studies.pretrain import collect
+
+ROOT = Path(__file__).parent.parent
+COLUMNS = (
+    "t x y z roll pitch yaw u v w p q r cmd_surge cmd_sway cmd_heave cmd_roll cmd_pitch cmd_yaw "
+    "pwm1 pwm2 pwm3 pwm4 pwm5 pwm6 pwm7 pwm8 ax ay az solve_ms"
+)
+
+
+def test_metrics():
+    error = np.r_[np.full(38, -1.0), 9, -11][:, None]
+    assert (mae(error), rmse(error), cvar(error)) == pytest.approx((1.45, 6**0.5, 10))
+
+
+def test_sim_leaves_a_table_a_report_and_a_bag_that_agree(cli, tmp_path, model):
+    sea = tmp_path / "<img src=x>[bold].yaml"
+    sea.write_text("vehicle_depth: 0.15\n")
+    done = cli("sim", "--controller", "lstm-mpc", "--sea", sea, "--duration", 12, "--out", "a/b")
+    assert done.returncode == 0, done.stderr
+    assert "lstm-mpc: the hull broke the surface" in done.stdout
+    out = tmp_path / "a" / "b"
+    assert sorted(path.name for path in out.iterdir()) == [
+        "bag",
+        "report.html",
+        "run.csv",
+        "summary.json",
+    ]
+
+    run = np.genfromtxt(out / "run.csv", delimiter=",", names=True)
+    assert " ".join(run.dtype.names) == COLUMNS
+    assert_allclose(np.diff(run["t"]), model.period)
+    score = json.loads((out / "summary.json").read_text())["scores"]["lstm-mpc"]
+    assert_allclose(
+        [np.abs(run[name][run["t"] > 10]).mean() for name in VELOCITY_COLUMNS],
+        score["mae"],
+        rtol=1e-4,
+    )
+
+    page = (out / "report.html").read_text()
+    assert "<img src=x>" not in page
+    assert "<script src" not in page[:3000]
+    assert all(
+        text in page for text in ("&lt;img src=x&gt;", "CVaR", "broke the surface", "stabilize")
+    )
+
+    with AnyReader([out / "bag"]) as bag:
+        assert bag.topics["/imu/data"].msgcount == 1200
+        sent = [
+            bag.deserialize(data, c.msgtype)
+            for c, _, data in bag.messages(bag.topics["/command"].connections)
+        ]
+    assert_allclose(command_from(sent[-1]), [run[name][-1] for name in COMMAND_COLUMNS])
+    assert model.sha256 in "".join((out / "bag" / "metadata.yaml").read_text().split())
+
+
+def test_the_sample_bag_opens_and_is_labelled():
+    folder = ROOT / "bags" / "simulated-basin"
+    with AnyReader([folder]) as bag:
+        assert (
+            len([bag.deserialize(data, c.msgtype) for c, _, data in bag.messages()])
+            == bag.message_count
+            > 500
+        )
+    assert '"simulated":true' in "".join((folder / "metadata.yaml").read_text().split())
+
+
+def test_study_gives_a_case_for_each_controller_and_seed(cli, tmp_path):
+    done = cli("study", "hold", "--duration", 3, "--out", "study")
+    assert done.returncode == 0, done.stderr
+    results = json.loads((tmp_path / "study" / "results.json").read_text())
+    assert len(results["cases"]) == len(list((tmp_path / "study").glob("*.csv"))) == 40
+    means = {
+        name: np.mean(
+            [case["mae"] for case in results["cases"] if case["controller"] == name], axis=0
+        )
+        for name in ("lstm-mpc", "pid")
+    }
+    assert_allclose(results["ratios"]["pid"], means["lstm-mpc"] / means["pid"])
+
+
+def test_train_evaluate_and_fly(cli, tmp_path, vehicle, control):
+    for seed in (1, 2, 3):
+        log = collect(vehicle, control, 25, None, seed)
+        columns = zip(
+            ("t", *VELOCITY_COLUMNS, *COMMAND_COLUMNS),
+            (log.t, *log.velocity.T, *log.command.T),
+            strict=True,
+        )
+        write_table(tmp_path / f"{seed}.csv", dict(columns))
+    (tmp_path / "quick.yaml").write_text("updates: 20\nwindow: 0.5\n")
+    done = cli("train", "1.csv", "2.csv", "--out", "m.safetensors", "--settings", "quick.yaml")
+    assert done.returncode == 0, done.stderr
+    result = json.loads(cli("evaluate", "m.safetensors", "3.csv", "--json").stdout)
+    tables = np.array(
+        [result["rmse"], result["baselines"]["linear"], result["baselines"]["persistence"]]
+    )
+    assert tables.shape == (3, 6, 6)
+    assert tables[0, :, :3].mean() < 0.7 * tables[2, :, :3].mean()
+    assert cli("sim", "--model", "m.safetensors", "--duration", 2).returncode == 0
+    assert (tmp_path / "runs" / "lstm-mpc-1" / "run.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ("sim --controller mpc --out new/out", "'mpc'"),
+        ("sim --sea nowhere.yaml --out new/out", "nowhere.yaml"),
+        ("sim --sea kept/log.csv --out new/out", "'elevation'"),
+        ("sim --vehicle kept --out new/out", "'kept'"),
+        ("sim --model kept/log.csv --out new/out", "log.csv"),
+        ("sim --duration nan --out new/out", "duration"),
+        ("sim --duration soon", "--duration"),
+        ("sim --seed -1", "seed"),
+        ("sim --plant wave-tank", "wave-tank"),
+        ("sim --out kept", "kept exists"),
+        ("sim --out kept/log.csv/out", "log.csv"),
+        ("train kept/log.csv --out new/m.safetensors", "'v'"),
+        ("train kept/log.csv --out kept/log.csv", "not a model"),
+        ("train missing.csv --out m.safetensors", "missing.csv"),
+        ("train kept/log.csv", "--out"),
+        ("evaluate missing.safetensors kept/log.csv", "missing.safetensors"),
+        ("study everything", "everything"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_nothing(cli, tmp_path, arguments, named):
+    log = tmp_path / "kept" / "log.csv"
+    log.parent.mkdir()
+    log.write_text("t,u\n0,1\n")
+    done = cli(*arguments.split())
+    assert done.returncode != 0
+    assert len(done.stderr.splitlines()) == 1
+    assert named in done.stderr
+    assert sorted(tmp_path.rglob("*")) == [log.parent, log]
+    assert log.read_text() == "t,u\n0,1\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_nothing(tmp_path, number):
+    command = [sys.executable, "-m", "wavehold", "sim", "--duration", "3000", "--out", "out"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        while not any(tmp_path.iterdir()) and process.poll() is None:
+            time.sleep(0.05)
+        time.sleep(2)
+        process.send_signal(number)
+        assert "Traceback" not in process.communicate(timeout=120)[1]
+    assert process.returncode == 128 + number
+    assert not any(tmp_path.iterdir())
+
+
+def test_the_reference_page_is_current():
+    made = subprocess.run(
+        [sys.executable, ROOT / "tools" / "reference.py"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert made.stdout == (ROOT / "docs" / "reference.md").read_text(), "run 'make reference'"

@@ -1,0 +1,145 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from wavehold.estimation.estimator import Estimator
+from wavehold.frames import add, cross, subtract, to_world, turn_between
+from wavehold.settings import changed
+from wavehold.sim import plant as column
+from wavehold.sim.plant import Plant, state_of
+from wavehold.sim.sea import load_sea
+from wavehold.sim.sensors import Sensors
+from wavehold.state import ATMOSPHERE, DVL, GRAVITY, HEADING, IMU, PRESSURE
+
+
+def drift(vehicle, sea, seed, seconds):
+    """A vehicle left to the waves: its truth and its readings, ten ticks at a time."""
+    plant, sensors = Plant(vehicle, sea, seed, seconds), Sensors(vehicle, sea.density, seed)
+    for _ in range(seconds * 10):
+        rows = plant.step(10)
+        yield rows[-1], sensors.step(rows)
+
+
+def velocity_errors(vehicle, spoil, seconds=30):
+    estimator, errors = Estimator(vehicle, 1000), []
+    for row, readings in drift(vehicle, load_sea(), 0, seconds):
+        state = estimator.step(spoil(row[column.TIME], readings))
+        errors.append(
+            np.inf if state is None else np.abs(state.velocity - state_of(row).velocity)[:3].max()
+        )
+    return estimator, np.array(errors)
+
+
+def test_sensors_have_their_rates_noise_delay_and_loss(vehicle):
+    batches = list(drift(vehicle, load_sea("calm"), 1, 200))
+    readings = np.concatenate([batch for _, batch in batches])
+    imu, pressure, heading, dvl = (
+        readings[readings[:, 1] == kind] for kind in (IMU, PRESSURE, HEADING, DVL)
+    )
+    assert (len(imu), len(pressure), len(heading)) == (20000, 4000, 2000)
+    assert len(dvl) / 2000 == pytest.approx(0.98, abs=0.01)
+    assert_allclose(
+        np.diff(imu[:, 2:], axis=0).std(axis=0) / 2**0.5,
+        [np.radians(0.05)] * 3 + [0.03] * 3,
+        rtol=0.03,
+    )
+    assert imu[:, 7].mean() == pytest.approx(-GRAVITY, abs=0.2)
+    depth = (pressure[:, 2] - ATMOSPHERE) / (1000 * GRAVITY)
+    assert (depth.mean(), depth.std()) == pytest.approx((0.31, 0.002), rel=0.05)
+    assert np.degrees([heading[:, 2].mean(), heading[:, 2].std()]) == pytest.approx(
+        [30, 1], rel=0.05
+    )
+    assert dvl[:, 2:5].std() == pytest.approx(0.005, rel=0.05)
+    ages = [
+        row[column.TIME] - stamp for row, batch in batches for stamp in batch[batch[:, 1] == DVL, 0]
+    ]
+    assert_allclose(ages, 0.1)
+
+
+def test_covariance_is_consistent(vehicle):
+    """The normalised error squared of a consistent filter averages 1 for each dimension."""
+    scores, arm = [], vehicle.imu.position
+    for seed in range(24):
+        estimator = Estimator(vehicle, 1000)
+        for row, readings in drift(vehicle, load_sea(), seed, 40):
+            state, truth = estimator.step(readings), state_of(row)
+            if truth.t < 15:
+                continue
+            # The covariance is that of the IMU's point.
+            moving = [
+                to_world(s.attitude, add(s.velocity[:3], cross(s.velocity[3:], arm)))
+                for s in (truth, state)
+            ]
+            turn = to_world(state.attitude, turn_between(state.attitude, truth.attitude))
+            error = np.array([*(truth.position - state.position), *subtract(*moving), *turn])
+            covariance = estimator.covariance
+            blocks = [slice(2, 3), slice(3, 6), slice(6, 9)]
+            scores.append(
+                [
+                    error[b] @ np.linalg.solve(covariance[b, b], error[b]) / len(error[b])
+                    for b in blocks
+                ]
+            )
+    depth, velocity, attitude = np.mean(scores, axis=0)
+    assert 0.8 < velocity < 1.2
+    assert 0.6 < attitude < 1.5
+    assert 0.6 < depth < 1.5
+
+
+@pytest.mark.parametrize("sea", ["basin-irregular", "basin-regular", "coastal"])
+def test_depth_does_not_follow_the_waves(vehicle, sea):
+    sea = load_sea(sea)
+    estimator, heads, errors = Estimator(vehicle, sea.density), [], []
+    for row, readings in drift(vehicle, sea, 2, 80):
+        errors.append(estimator.step(readings).position[2] - row[column.POSITION + 2])
+        heads.append(row[column.HEAD])
+    assert np.std(heads) > 0.025
+    assert abs(np.polyfit(heads[200:], errors[200:], 1)[0]) < 0.03
+    assert np.abs(errors[200:]).max() < 0.02
+
+
+def test_a_late_reading_gives_the_same_estimate_as_a_prompt_one(vehicle):
+    late = changed(vehicle, dvl={"delay": 0.37})
+    arrived = np.concatenate([batch for _, batch in drift(late, load_sea(), 0, 10)])
+    in_order = arrived[np.lexsort((arrived[:, 1], arrived[:, 0].round(6)))]
+    assert not np.array_equal(arrived, in_order)
+    first, second = (Estimator(late, 1000).step(readings) for readings in (arrived, in_order))
+    assert_allclose(first.velocity, second.velocity, atol=1e-9)
+    assert_allclose(first.position, second.position, atol=1e-9)
+
+
+def test_outliers_and_nan_are_turned_away(vehicle):
+    def spoil(t, readings):
+        if t > 5 and round(t * 10) % 10 == 0:
+            readings[readings[:, 1] == DVL, 2] += 1.0
+            readings[readings[:, 1] == HEADING, 2] += 1.0
+            readings[readings[:, 1] == PRESSURE, 2] += 5000
+            readings[1, 4] = np.nan
+        return readings
+
+    estimator, errors = velocity_errors(vehicle, spoil)
+    assert errors[50:].max() < 0.015
+    assert all(estimator.rejected(kind) >= 20 for kind in (DVL, HEADING, PRESSURE))
+
+
+def test_it_rides_out_a_dvl_drop_out_and_says_so(vehicle):
+    estimator, errors = velocity_errors(vehicle, lambda t, r: r[r[:, 1] != DVL] if t > 27 else r)
+    assert errors[50:].max() < 0.03
+    assert estimator.silence(DVL) == pytest.approx(3.1, abs=0.11)
+
+
+def test_it_recovers_when_the_gate_has_locked_the_truth_out(vehicle):
+    def knock(t, readings):
+        if round(t * 10) == 100:
+            readings[readings[:, 1] == IMU, 5] += 5.0  # half a metre a second that never was
+        return readings
+
+    _, errors = velocity_errors(vehicle, knock)
+    assert errors[101] > 0.3
+    assert errors[130:].max() < 0.015
+
+
+@pytest.mark.parametrize("jump", [-100, 100])
+def test_it_starts_again_after_a_clock_jump(vehicle, jump):
+    _, errors = velocity_errors(vehicle, lambda t, r: r + np.eye(8)[0] * jump * (t > 10))
+    assert errors[150:].max() < 0.015

@@ -1,0 +1,131 @@
+"""The closed loop, on seeds that nothing was trained or tuned on."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from wavehold import Reference, make_controller
+from wavehold.control.mpc import WARMING_UP
+from wavehold.frames import from_euler, to_euler
+from wavehold.learning.settings import load_training
+from wavehold.learning.training import train
+from wavehold.settings import changed
+from wavehold.sim import plant
+from wavehold.sim.loop import Hooks, simulate
+from wavehold.sim.scenario import Scenario
+from wavehold.sim.sea import load_sea
+from wavehold.studies.pretrain import collect
+
+
+def error(name, sea, vehicle, /, seeds=(11, 12), duration=60, **options):
+    runs = [
+        simulate(Scenario(sea, vehicle, seed, duration), make_controller(name, **options))
+        for seed in seeds
+    ]
+    assert {text for run in runs for _, text in run.notices} <= {"", WARMING_UP}
+    return np.mean([run.score().mae for run in runs], axis=0)
+
+
+def test_the_standard_scenario_meets_its_targets(vehicle):
+    ours, pid, stabilize = (
+        error(name, load_sea(), vehicle) for name in ("lstm-mpc", "pid", "stabilize")
+    )
+    assert (ours / pid).mean() < 0.35
+    assert (ours / pid).max() < 0.6
+    assert (ours / stabilize < [0.1, 0.1, 0.1, 0.16, 0.44, 0.34]).all()
+    assert (pid / stabilize < 0.5).all()
+
+
+@pytest.mark.parametrize("sea", ["basin-regular", "coastal"])
+def test_other_seas_beat_the_pid(vehicle, sea):
+    ours, pid = (error(name, load_sea(sea), vehicle, [11]) for name in ("lstm-mpc", "pid"))
+    assert (ours / pid).mean() < 0.7
+
+
+def test_a_measured_sea(vehicle, measured):
+    sea = load_sea(measured / "waves" / "marin_irregular.csv")
+    ours, pid = (error(name, sea, vehicle, [11]) for name in ("lstm-mpc", "pid"))
+    assert (ours / pid).mean() < 0.5
+
+
+def test_calm_water_stays_calm(vehicle):
+    run = simulate(Scenario(load_sea("calm"), vehicle, 11, 40), make_controller())
+    assert run.score().mae.max() < 0.005
+    assert run.score().thrust < 1.5
+
+
+@pytest.mark.parametrize(
+    "change", [{"body": {"inertia": [0.05] * 3}}, {"thrusters": {"command_delay": 0.12}}]
+)
+def test_a_vehicle_that_the_model_does_not_fit_goes_to_the_pid(vehicle, change):
+    other = changed(vehicle, **change)
+    scenario = Scenario(load_sea(), other, 11, 40)
+    run, free = (
+        simulate(scenario, make_controller(name, vehicle=other)) for name in ("lstm-mpc", "none")
+    )
+    when, why = run.notices[-1]
+    assert "does not predict this vehicle" in why
+    assert when < 8
+    assert (run.score().mae / free.score().mae).mean() < 1
+
+
+@pytest.mark.parametrize("name", ["lstm-mpc", "pid"])
+def test_a_pose_is_held_against_current_and_buoyancy(vehicle, name):
+    buoyant = changed(vehicle, body={"volume": 0.0136}, tether={"length": 10})
+    run = simulate(Scenario(load_sea("coastal"), buoyant, 11, 200), make_controller(name))
+    last = run.estimate[run.t > 140]
+    assert_allclose(last[:, :3].mean(axis=0), [0, 0, 2.5], atol=0.01)
+    assert_allclose(np.degrees(to_euler(last[:, 3:7].T)).mean(axis=1), [0, 0, 30], atol=0.5)
+    # Nothing measures north and east, so the truth wanders with the DVL's noise.
+    assert np.abs(run.truth[-1, plant.POSITION : plant.ATTITUDE] - [0, 0, 2.5]).max() < 0.15
+
+
+@pytest.mark.parametrize("name", ["lstm-mpc", "pid"])
+def test_a_velocity_is_tracked(vehicle, name):
+    wanted = Reference([0.25, -0.1, 0.03, 0, 0, 0.15])
+    run = simulate(
+        Scenario(load_sea("coastal"), vehicle, 11, 40),
+        make_controller(name),
+        Hooks(lambda t: wanted),
+    )
+    assert_allclose(run.velocity[run.t > 20].mean(axis=0), wanted.velocity, atol=0.01)
+
+
+def test_a_new_pose_is_reached_gently(vehicle):
+    goal = Reference(position=(2, -1, 3.5), attitude=from_euler(0, 0, np.radians(-170)))
+    run = simulate(
+        Scenario(load_sea("coastal"), vehicle, 11, 50), make_controller(), Hooks(lambda t: goal)
+    )
+    assert_allclose(run.estimate[-1, :3], goal.position, atol=0.03)
+    assert np.degrees(to_euler(run.estimate[-1, 3:7])[2]) == pytest.approx(-170, abs=1)
+    assert np.linalg.norm(run.velocity[run.t > 4, :3], axis=1).max() < 0.26
+
+
+def test_extra_delay_is_allowed_for(vehicle, control):
+    slow = changed(vehicle, thrusters={"command_delay": 0.13})
+    told = error(
+        "lstm-mpc", load_sea(), slow, [11], settings=changed(control, mpc={"extra_delay": 2})
+    )
+    pid = error("pid", load_sea(), slow, [11], vehicle=slow)
+    assert told[:3].max() < 0.015
+    assert (told / pid).mean() < 0.5
+
+
+def test_a_model_from_slow_logs_works_with_default_settings(vehicle, control):
+    logs = [collect(vehicle, control, 10, None, seed) for seed in range(20, 34)]
+    model, _ = train(logs, vehicle, changed(load_training(), updates=0))
+    assert model.rate == 10
+    ours, pid = (error(name, load_sea(), vehicle, model=model) for name in ("lstm-mpc", "pid"))
+    assert (ours / pid).mean() < 0.8
+
+
+def test_a_seed_gives_one_run_and_the_controller_sees_no_truth(vehicle):
+    seen, controller = [], make_controller("pid")
+    step = controller.step
+    controller.step = lambda state, reference: (
+        seen.append(state.velocity),
+        step(state, reference),
+    )[1]
+    first, second = (simulate(Scenario(load_sea(), vehicle, 11, 5), controller) for _ in range(2))
+    assert_array_equal(first.truth, second.truth)
+    assert 1e-3 < np.abs(np.array(seen[-50:]) - second.velocity[-50:])[:, :3].mean() < 1e-2

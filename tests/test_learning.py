@@ -1,0 +1,193 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from safetensors.numpy import load_file, save_file
+
+from wavehold import WaveholdError
+from wavehold.learning.dataset import model_rate, split, stretches
+from wavehold.learning.evaluation import evaluate
+from wavehold.learning.model import SHIPPED_MODEL, load_model, save_model
+from wavehold.learning.network import STRIDE, Residual
+from wavehold.learning.query import predict_velocities
+from wavehold.learning.runtime import Predictor, predict_ahead
+from wavehold.learning.settings import load_training
+from wavehold.learning.training import train
+from wavehold.logs.motion import load_map, read_motion
+from wavehold.settings import changed
+from wavehold.state import MotionLog
+from wavehold.vehicle.thrust import ThrustMap
+
+QUICK = changed(load_training(), window=0.8, units=16, updates=300)
+
+
+def toy_log(vehicle, seed, rows=4000, rate=10):
+    """Six masses with strong quadratic drag, which a linear model cannot follow."""
+    rng, thrust = np.random.default_rng(seed), ThrustMap(vehicle.thrusters)
+    command = rng.uniform(-0.3, 0.3, (rows // 4, 6)).repeat(4, axis=0)
+    push, velocity = thrust.wrench(command) / thrust.axis_unit, np.zeros((rows, 6))
+    for row in range(1, rows):
+        last = velocity[row - 1]
+        velocity[row] = last + 0.4 * push[row - 1] - 1.2 * last * np.abs(last)
+    return MotionLog(
+        f"toy-{seed}",
+        np.arange(rows) / rate,
+        velocity + rng.normal(0, 5e-4, (rows, 6)),
+        None,
+        command,
+    )
+
+
+def samples_for(model, rows, seed=0):
+    return model.mean + model.scale * np.random.default_rng(seed).normal(
+        0, 0.5, (rows, len(model.mean))
+    )
+
+
+def primed(model, past):
+    predictor = Predictor(model)
+    for sample in past:
+        predictor.advance(sample[: model.motions], sample[model.motions :])
+    return predictor
+
+
+@pytest.mark.parametrize("steps", [1, 5])
+def test_numpy_matches_torch(model, steps):
+    torch.manual_seed(0)
+    network = Residual(model, np.full(6, 0.3))
+    torch.nn.init.normal_(network.head.weight)
+    torch.nn.init.normal_(network.head.bias)
+    samples = samples_for(model, model.window + 30)
+    scaled = (samples - model.mean) / model.scale
+    with torch.no_grad():
+        errors = network(torch.tensor(scaled[None], dtype=torch.float32), steps).numpy()
+    ahead = predict_ahead(network.export(model), samples, steps)[:: 1 if steps == 1 else STRIDE]
+    origins = range(model.window, len(samples) - steps + 1, 1 if steps == 1 else STRIDE)
+    actual = np.array([samples[origin : origin + steps, :6] for origin in origins])
+    assert_allclose((ahead - actual) / model.scale[:6], errors, atol=2e-4)
+
+
+@pytest.mark.parametrize("window", [None, 1, 3])
+def test_rollout_matches_batch_prediction_and_finite_differences(model, window):
+    model = replace(model, linear=model.linear[:, -(window or model.window) :])
+    samples, steps = samples_for(model, 80), 7
+    predictor, motion, plan = primed(model, samples[:72]), samples[72, :6], samples[72:79, 6:]
+    basis = np.random.default_rng(1).normal(size=(steps, 6, 5)) * model.scale[6:, None]
+    predicted, sensitivity = predictor.roll_out(motion, plan, basis)
+    assert_allclose(predicted, predict_ahead(model, samples, steps)[-1], atol=1e-12)
+    for unknown in range(5):
+        ahead, behind = (
+            predictor.roll_out(motion, plan + h * basis[..., unknown], basis)[0]
+            for h in (1e-5, -1e-5)
+        )
+        assert_allclose(sensitivity[..., unknown], (ahead - behind) / 2e-5, atol=1e-8)
+
+
+def test_a_prediction_reads_no_future_motion(model):
+    samples = samples_for(model, model.window + 6)
+    blind = samples.copy()
+    blind[model.window :, :6] = np.nan
+    assert_array_equal(predict_ahead(model, blind, 6), predict_ahead(model, samples, 6))
+
+
+def test_query_answers_a_forward_command_with_forward_motion(model):
+    still = np.zeros((model.window, 6))
+    planned = np.tile([0.3, 0, 0, 0, 0, 0], (8, 1))
+    answer = predict_velocities(model, still, np.empty(0), still[1:], planned)
+    assert 0.1 < answer[-1, 0] < 0.3  # 20 N on 20 kg for about 0.17 s
+    with pytest.raises(WaveholdError, match=f"needs {model.window} past velocities"):
+        predict_velocities(model, still[1:], np.empty(0), still[2:], planned)
+
+
+def test_the_lstm_learns_what_the_linear_path_cannot(vehicle):
+    model, _ = train([toy_log(vehicle, 0, 12000)], vehicle, changed(QUICK, updates=600, units=32))
+    result = evaluate(model, [toy_log(vehicle, 1)])
+    assert (result.model[-1] < 0.7 * result.linear[-1]).all()
+    assert (result.linear < result.persistence).all()
+
+
+def test_the_test_share_has_no_say_in_the_model(vehicle):
+    log = toy_log(vehicle, 0)
+    altered = replace(log, velocity=log.velocity + 5.0 * (log.t >= 340)[:, None])
+    (first, score), (second, other) = (
+        train([each], vehicle, changed(QUICK, updates=20)) for each in (log, altered)
+    )
+    for name in ("mean", "scale", "linear", "gates", "output", "error"):
+        assert_array_equal(getattr(first, name), getattr(second, name))
+    assert_allclose(first.mean[:6], log.velocity[:2800].mean(axis=0))
+    assert (other.model > 2 * score.model).any()
+
+
+def test_split_keeps_time_order_and_shares_no_sample():
+    parts = [np.arange(60.0)[:, None], np.arange(60.0, 100)[:, None]]
+    pieces = [
+        [(part[0, 0], part[-1, 0]) for part in share] for share in split(parts, (0.7, 0.15, 0.15))
+    ]
+    assert pieces == [[(0, 59), (60, 69)], [(70, 84)], [(85, 99)]]
+
+
+def test_a_gap_breaks_a_log_and_a_fast_log_is_thinned(vehicle):
+    log, thrust = toy_log(vehicle, 0, 400, rate=100), ThrustMap(vehicle.thrusters)
+    log.velocity[200:220] = np.nan
+    assert model_rate([log], 25) == 25
+    first, second = stretches(log, 25, 6, thrust)
+    assert (len(first), len(second)) == (50, 45)
+    assert_allclose(first[:, :6], log.velocity[:200:4], atol=1e-9)
+    assert_allclose(second[:, 6:], thrust.wrench(log.command[220::4]), atol=1e-6)
+
+
+def test_logs_that_cannot_teach_are_refused(vehicle):
+    log = toy_log(vehicle, 0)
+    with pytest.raises(WaveholdError, match="never vary the thrust in sway"):
+        train([replace(log, command=log.command * [1, 0, 1, 1, 1, 0])], vehicle, QUICK)
+    with pytest.raises(WaveholdError, match="toy-1: too short"):
+        train([toy_log(vehicle, 1, 80)], vehicle, QUICK)
+    with pytest.raises(WaveholdError, match="t must be seconds"):
+        train([replace(log, t=log.t * 1000)], vehicle, QUICK)
+
+
+def test_model_file_round_trip(model, tmp_path):
+    save_model(model, tmp_path / "copy.safetensors")
+    copy = load_model(tmp_path / "copy.safetensors")
+    assert (copy.rate, copy.vehicle, copy.provenance) == (
+        model.rate,
+        model.vehicle,
+        model.provenance,
+    )
+    assert copy.provenance["source"] == "simulation"
+    samples = samples_for(model, 80)
+    assert_array_equal(predict_ahead(copy, samples, 3), predict_ahead(model, samples, 3))
+
+
+def test_bad_model_files_are_named(model, tmp_path):
+    path = tmp_path / "bad.safetensors"
+    for content in (b"", b"\x80\x04pickle", SHIPPED_MODEL.read_bytes()[:-100]):
+        path.write_bytes(content)
+        with pytest.raises(WaveholdError, match="not a whole wavehold model"):
+            load_model(path)
+    for damage in (
+        {"bias": model.bias * np.nan},
+        {"bias": model.bias[:3]},
+        {"scale": 0 * model.scale},
+    ):
+        save_model(replace(model, **damage), path)
+        with pytest.raises(WaveholdError, match="damaged"):
+            load_model(path)
+    save_file(load_file(SHIPPED_MODEL), path, metadata={"wavehold": json.dumps({"version": 99})})
+    with pytest.raises(WaveholdError, match=r"format 99.*upgrade"):
+        load_model(path)
+
+
+def test_real_tank_runs_beat_the_linear_baseline(vehicle, measured):
+    def runs(*numbers):
+        paths = (measured / "tank" / f"odom-12-01-2024-run{number}.csv.gz" for number in numbers)
+        return [read_motion(path, load_map("ocean-systems-lab")) for path in paths]
+
+    model, _ = train(
+        runs(1, 2, 4, 6, 7, 9, 11, 13, 14), vehicle, changed(load_training(), updates=800)
+    )
+    result = evaluate(model, runs(5, 10, 16))
+    assert (result.model[5] / result.linear[5]).mean() < 0.95

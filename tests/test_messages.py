@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from wavehold import Reference, State
+from wavehold.frames import from_euler
+from wavehold.logs import messages
+from wavehold.state import DVL, HEADING, IMU, PRESSURE
+
+STATE = State(1800000000.25, (1, 2, 3), from_euler(0.1, 0.2, 0.3), (1, 2, 3, 4, 5, 6))
+
+
+def xyz(vector):
+    return vector.x, vector.y, vector.z
+
+
+def test_odometry_follows_rep103_and_round_trips():
+    facing_east = State(5.0, (1, 2, 3), from_euler(0, 0, np.pi / 2), (1, 2, 3, 4, 5, 6))
+    message = messages.decode(
+        "odometry", messages.encode_odometry(facing_east, np.diag(np.arange(1.0, 10)))
+    )
+    assert (message.header.frame_id, message.child_frame_id) == ("odom", "base_link")
+    assert xyz(message.pose.pose.position) == (2, 1, -3)
+    assert message.pose.pose.orientation.w == pytest.approx(1)
+    assert (xyz(message.twist.twist.linear), xyz(message.twist.twist.angular)) == (
+        (1, -2, -3),
+        (4, -5, -6),
+    )
+    assert_allclose(message.pose.covariance[::7], [2, 1, 3, 8, 7, 9])
+    assert_allclose(message.twist.covariance[:15:7], [5, 4, 6])
+
+    back = messages.state_from(messages.decode("odometry", messages.encode_odometry(STATE)))
+    for name in ("t", "position", "attitude", "velocity"):
+        assert_allclose(getattr(back, name), getattr(STATE, name), rtol=1e-15, atol=1e-12)
+
+
+def test_readings_round_trip_and_an_imu_at_rest_points_up():
+    readings = np.array(
+        [
+            [1.0, IMU, 0.1, 0.2, 0.3, 0, 0, -9.8],
+            [1.0, HEADING, -2.5, 0, 0, 0, 0, 0],
+            [1.0, PRESSURE, 104000, 0, 0, 0, 0, 0],
+            [0.9, DVL, 1, 2, 3, 0.1, 0.2, 0.3],
+            [1.01, IMU, 0.1, 0.2, 0.3, 0, 0, -9.8],
+        ]
+    )
+    decoded = [
+        (topic, messages.decode(topic, data))
+        for topic, _, data in messages.encode_readings(readings)
+    ]
+    assert decoded[0][1].linear_acceleration.z == 9.8
+    assert_allclose(
+        np.concatenate([messages.readings_from(*each) for each in decoded]), readings, atol=1e-12
+    )
+
+
+def test_commands_and_status_round_trip():
+    command = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6])
+    message = messages.decode("command", messages.encode_command(1.0, command))
+    assert message.heave == -0.3
+    assert_allclose(messages.command_from(message), command)
+
+    def sent(reference):
+        return messages.wanted_from(
+            messages.decode("status", messages.encode_status(0, "pid", "", 1, reference))
+        )
+
+    assert sent(None) is None
+    assert sent(Reference(command)).position is None
+    assert_allclose(sent(Reference(command)).velocity, command)
+    assert_allclose(sent(Reference(None, STATE.position, STATE.attitude)).attitude, STATE.attitude)

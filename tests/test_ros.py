@@ -1,0 +1,253 @@
+"""Real nodes as separate processes over DDS, on this host only."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+from rosbags.highlevel import AnyReader
+
+pytestmark = pytest.mark.ros
+NODES = {"plant", "estimator", "predictor", "mpc", "supervisor", "recorder"}
+NAMESPACE = f"/test_{os.getpid()}"
+
+
+@contextmanager
+def graph(out, *arguments):
+    # The generous timeout keeps a busy test machine from tripping the supervisor.
+    command = [
+        sys.executable,
+        "-m",
+        "wavehold",
+        "up",
+        "sim",
+        f"out:={out}",
+        f"namespace:={NAMESPACE}",
+        "timeout:=1",
+    ]
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen([*command, *arguments], **options) as process:
+        try:
+            yield process
+        finally:
+            process.send_signal(signal.SIGINT)
+            process.wait(120)
+
+
+def node_ids(process):
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    names = (Path(f"/proc/{child}/cmdline").read_text().split("\0")[2] for child in children)
+    return {
+        name.rpartition(".")[2]: int(child) for name, child in zip(names, children, strict=True)
+    }
+
+
+class Observer:
+    """An ordinary rclpy node, which shares none of the product's message code."""
+
+    def __init__(self, rclpy):
+        from diagnostic_msgs.msg import DiagnosticArray
+        from nav_msgs.msg import Odometry
+        from rclpy.qos import DurabilityPolicy, QoSProfile
+        from tf2_msgs.msg import TFMessage
+        from wavehold_interfaces.msg import AxisCommand, Status
+
+        self.rclpy, self.node = rclpy, rclpy.create_node("observer", namespace=NAMESPACE)
+        self.heard = defaultdict(list)
+        latched = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        for kind, topic, qos in (
+            (Odometry, "ground_truth", 10),
+            (AxisCommand, "command", 10),
+            (TFMessage, "tf", 10),
+            (DiagnosticArray, "diagnostics", 20),
+            (Status, "status", latched),
+        ):
+            self.node.create_subscription(kind, topic, self.heard[topic].append, qos)
+
+    def wait(self, condition, seconds=120):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline
+            self.rclpy.spin_once(self.node, timeout_sec=0.05)
+
+    def more(self, topic, count):
+        wanted = len(self.heard[topic]) + count
+        self.wait(lambda: len(self.heard[topic]) >= wanted)
+        return self.heard[topic][-count:]
+
+    def state(self, state):
+        self.wait(lambda: self.heard["status"] and self.heard["status"][-1].state == state)
+        return self.heard["status"][-1]
+
+    def call(self, kind, name, **fields):
+        client = self.node.create_client(kind, name)
+        assert client.wait_for_service(60)
+        future = client.call_async(kind.Request(**fields))
+        self.wait(future.done, 30)
+        return future.result()
+
+
+@pytest.fixture
+def observer(monkeypatch):
+    import rclpy
+
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
+    watching = Observer(rclpy)
+    yield watching
+    watching.node.destroy_node()
+    rclpy.shutdown()
+
+
+def axes(command):
+    return [command.surge, command.sway, command.heave, command.roll, command.pitch, command.yaw]
+
+
+@pytest.mark.acados
+def test_the_graph_holds_the_vehicle_and_ends_cleanly(tmp_path):
+    with graph(tmp_path / "run 1", "duration:=25", "seed:=11") as process:
+        output = process.communicate(timeout=300)[0]
+    assert process.returncode == 0, output
+    assert "Traceback" not in output
+    summary = json.loads((tmp_path / "run 1" / "summary.json").read_text())
+    ours, pid = (np.array(summary["scores"][name]["mae"]) for name in ("lstm-mpc", "pid"))
+    assert (ours / pid).mean() < 0.6
+    assert set(summary["peak_memory_mb"]) == NODES
+    assert len((tmp_path / "run 1" / "run.csv").read_text().splitlines()) == 1 + 25 * 25
+    with AnyReader([tmp_path / "run 1" / "bag"]) as bag:
+        counts = {
+            name.removeprefix(f"{NAMESPACE}/"): topic.msgcount for name, topic in bag.topics.items()
+        }
+        reports = bag.messages(bag.topics[f"{NAMESPACE}/diagnostics"].connections)
+        values = {
+            pair.value
+            for c, _, data in reports
+            for pair in bag.deserialize(data, c.msgtype).status[0].values
+        }
+    assert counts["imu/data"] > 2400
+    assert counts.keys() >= {
+        "pressure",
+        "dvl/twist",
+        "odometry",
+        "mpc/command",
+        "command",
+        "status",
+        "tf",
+    }
+    assert "acados" in values
+
+
+def test_an_operator_engages_steers_asks_and_stops(tmp_path, observer, model):
+    from geometry_msgs.msg import Twist, TwistStamped
+    from std_srvs.srv import Trigger
+    from wavehold_interfaces.msg import AxisCommand
+    from wavehold_interfaces.srv import Predict
+
+    with graph(tmp_path / "out", "engage:=false", "sea:=coastal") as process:
+        transform = observer.more("tf", 50)[-1].transforms[0]
+        assert (transform.header.frame_id, transform.child_frame_id) == ("odom", "base_link")
+        assert transform.transform.translation.z == pytest.approx(-2.5, abs=0.6)
+        assert observer.state("disengaged").reason == "not engaged yet"
+        assert not observer.heard["command"]
+        assert observer.call(Trigger, "engage").success
+        assert all(observer.state("engaged").axes_held)
+
+        publisher, left = observer.node.create_publisher(TwistStamped, "cmd_vel", 1), TwistStamped()
+        left.twist.linear.y = 0.15
+        speeds = []
+        for _ in range(30):
+            publisher.publish(left)
+            speeds.append(observer.more("ground_truth", 5)[-1].twist.twist.linear.y)
+        assert np.mean(speeds[-10:]) == pytest.approx(0.15, abs=0.03)
+        observer.wait(lambda: observer.heard["status"][-1].holds_pose)
+
+        refused = observer.call(Predict, "predict")
+        assert (refused.success, refused.window, refused.period) == (
+            False,
+            model.window,
+            model.period,
+        )
+        answer = observer.call(
+            Predict,
+            "predict",
+            past_velocities=[Twist()] * model.window,
+            past_commands=[AxisCommand()] * (model.window - 1),
+            planned_commands=[AxisCommand(heave=0.3)] * 8,
+        )
+        assert answer.success
+        assert answer.velocities[-1].linear.z > 0.05
+
+        assert observer.call(Trigger, "stop").success
+        assert not np.any([axes(command) for command in observer.more("command", 20)[-5:]])
+        assert {each.status[0].name for each in observer.heard["diagnostics"]} == {
+            f"{NAMESPACE}/{n}" for n in NODES
+        }
+        ids = node_ids(process)
+    assert process.returncode == 0
+    assert not any(Path(f"/proc/{each}").exists() for each in ids.values())
+    assert {path.name for path in (tmp_path / "out").iterdir()} >= {"bag", "report.html", "run.csv"}
+
+
+def test_a_frozen_controller_gives_neutral_for_good_and_a_second_graph_keeps_out(
+    tmp_path, observer
+):
+    with graph(tmp_path / "out", "controller:=pid") as process:
+        observer.state("engaged")
+        assert np.any([axes(command) for command in observer.more("command", 25)])
+        controller = node_ids(process)["pid"]
+        os.kill(controller, signal.SIGSTOP)
+        assert observer.state("disengaged").reason == "the controller's command is stale"
+        os.kill(controller, signal.SIGCONT)
+        observer.more("command", 15)
+        assert not np.any([axes(command) for command in observer.more("command", 25)])
+
+        with graph(tmp_path / "second") as second:
+            assert "another graph publishes" in second.communicate(timeout=120)[0]
+        assert second.returncode == 1
+        assert not np.any([axes(command) for command in observer.more("command", 50)])
+
+
+@pytest.mark.parametrize(
+    ("argument", "named"),
+    [
+        ("sea:=nowhere", "nowhere"),
+        ("sead:=calm", "sead"),
+        ("seed:=x", "seed"),
+        ("controller:=stabilize", "controller"),
+        ("calm", "name:=value"),
+    ],
+)
+def test_a_wrong_argument_starts_nothing(cli, tmp_path, argument, named):
+    done = cli("up", "sim", argument)
+    assert done.returncode == 1
+    assert len(done.stderr.splitlines()) == 1
+    assert named in done.stderr
+    assert not any(tmp_path.iterdir())
+
+
+def test_discovery_stays_on_this_host_even_under_a_sourced_default():
+    probe = (
+        "import os; from wavehold_ros.nodes.predictor import PredictorNode as N\n"
+        "def health(self): self.finished = True; print(os.environ['ROS_AUTOMATIC_DISCOVERY_RANGE']); return 0, '', {}\n"
+        "N.health = health; N.main()"
+    )
+    environment = os.environ | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}
+    done = subprocess.run(
+        [sys.executable, "-c", probe], env=environment, capture_output=True, text=True, timeout=60
+    )
+    assert done.stdout.split() == ["LOCALHOST"]
+
+
+def test_the_launch_file_and_the_nodes_are_installed():
+    from ament_index_python import get_package_prefix
+
+    prefix = Path(get_package_prefix("wavehold_ros"))
+    assert (prefix / "share" / "wavehold_ros" / "launch" / "sim.launch.py").is_file()
+    assert {path.name for path in (prefix / "lib" / "wavehold_ros").iterdir()} >= NODES

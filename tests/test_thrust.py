@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from wavehold import WaveholdError
+from wavehold.settings import changed
+from wavehold.vehicle.mixer import mix
+from wavehold.vehicle.thrust import ThrustMap
+
+
+@pytest.fixture(scope="module")
+def thrust(vehicle):
+    return ThrustMap(vehicle.thrusters)
+
+
+# Motor outputs seen in ArduSub SITL for inputs in microseconds; our heave is positive down.
+@pytest.mark.parametrize(
+    ("inputs", "motors"),
+    [
+        ([100, 0, 0, 0, 0, 0], [-100, -100, 100, 100, 0, 0, 0, 0]),
+        ([0, 100, 0, 0, 0, 0], [100, -100, 100, -100, 0, 0, 0, 0]),
+        ([0, 0, -100, 0, 0, 0], [0, 0, 0, 0, -100, -100, -100, -100]),
+        ([0, 0, 0, 100, 0, 0], [0, 0, 0, 0, 100, -100, 100, -100]),
+        ([0, 0, 0, 0, 100, 0], [0, 0, 0, 0, -100, -100, 100, 100]),
+        ([0, 0, 0, 0, 0, 100], [100, -100, -100, 100, 0, 0, 0, 0]),
+        ([400, 400, 0, 0, 0, 200], [80, -400, 240, 80, 0, 0, 0, 0]),
+        ([50, 0, -400, 200, 0, 0], [-50, -50, 50, 50, -133, -400, -133, -400]),
+    ],
+)
+def test_mixer_matches_ardusub(inputs, motors):
+    assert_array_equal(mix(np.array(inputs) / 400), motors)
+
+
+def test_dead_band_gives_no_force(thrust):
+    assert_allclose(thrust.forces(np.arange(-28.0, 29)), 0, atol=1e-8)
+    assert thrust.forces(np.array([29.0]))[0] > 0.2
+
+
+def test_curve_follows_the_makers_table(thrust, measured):
+    table = np.loadtxt(measured / "t200" / "t200_16V.csv", delimiter=",", skiprows=1)
+    assert_allclose(thrust.forces(table[:, 0] - 1500), table[:, 5] * 9.80665, rtol=0.03, atol=0.2)
+
+
+@given(st.lists(st.integers(-130, 130), min_size=6, max_size=6))
+def test_any_reachable_wrench_is_inverted(thrust, microseconds):
+    wrench = thrust.wrench(np.array(microseconds) / 400)
+    command, given_wrench = thrust.invert(wrench)
+    assert_allclose(thrust.wrench(command), given_wrench)
+    assert_allclose(given_wrench, wrench, atol=1e-6)
+
+
+@given(st.lists(st.floats(-0.2, 0.2), min_size=6, max_size=6))
+def test_other_wrenches_miss_by_no_more_than_rounding(thrust, shares):
+    wrench = np.array(shares) * thrust.axis_unit
+    command, given_wrench = thrust.invert(wrench)
+    assert_allclose(command * 400, np.rint(command * 400), atol=1e-9)
+    assert np.abs(thrust.share @ (given_wrench - wrench)).max() < 0.3
+
+
+def test_an_impossible_wrench_saturates_in_its_direction(thrust):
+    command, wrench = thrust.invert(np.array([1e4, 0, 0, 0, 0, 0]))
+    assert command[0] == 1
+    assert wrench[0] > 100
+
+
+def test_a_thruster_mounted_against_the_mixer_is_refused(vehicle):
+    directions = [*vehicle.thrusters.directions[:7], (0, 0, -1)]
+    with pytest.raises(WaveholdError, match="motor 8 works against"):
+        changed(vehicle, thrusters={"directions": directions})

@@ -1,0 +1,158 @@
+"""CSV and YAML as people save and type them."""
+
+import gzip
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from wavehold import WaveholdError
+from wavehold.frames import to_euler
+from wavehold.logs import table
+from wavehold.logs.motion import load_map, read_motion
+from wavehold.logs.table import read_table
+from wavehold.sim.sea import load_sea
+from wavehold.vehicle.parameters import load_vehicle
+
+CLEAN = "t,elevation\n0.0,0.25\n0.5,-1.5\n"
+LOG = "t,u,v,w,p,q,r,cmd_surge,cmd_sway,cmd_heave,cmd_roll,cmd_pitch,cmd_yaw\n"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="file.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " "),
+        CLEAN.replace(",", ", "),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.upper(),
+        CLEAN.rstrip(),
+        "\ufeff" + CLEAN,
+        "# " + CLEAN,
+        CLEAN.replace("-", "\N{MINUS SIGN}"),
+        CLEAN.replace("n\n", "n\n[s],[m]\n"),
+        'Gauge 3, "run" 7, día 2\n\n'.encode("cp1252") + CLEAN.encode(),
+        "t,elevation\n\n0.0,0.25\n,\n0.5,-1.5\n\n",
+        '"t","elevation"\n"0,0","0,25"\n"0,5","-1,5"\n',
+        'note,Elevation (m),t [s]\n"a, b",2.5E-01,0\nc,-1.5,+.5\n',
+    ],
+)
+def test_saved_forms_give_the_same_numbers(saved, content):
+    found = read_table(saved(content), ("t", "elevation"))
+    assert (found["t"].tolist(), found["elevation"].tolist()) == ([0, 0.5], [0.25, -1.5])
+
+
+def test_gzip(saved):
+    assert read_table(saved(gzip.compress(CLEAN.encode()), "a.csv.gz"), ["t"])["t"].tolist() == [
+        0,
+        0.5,
+    ]
+    with pytest.raises(WaveholdError, match=r"b\.csv\.gz"):
+        read_table(saved(gzip.compress(CLEAN.encode())[:-12], "b.csv.gz"), ["t"])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no column 't', 'elevation'; found nothing"),
+        ("t,elevation\n", "no rows"),
+        ("t,elevation\ns,cm\n0,1\n", "line 2"),
+        ("t,height\n0,1\n", "no column 'elevation'; found t, height"),
+        ("t,elevation (cm)\n0,1\n", r"found t, elevation \(cm\)"),
+        ("t,elevation,T\n0,1,2\n", "more than one column is called 't'"),
+        ("title\nt,elevation\n\n0,1\n1,oops\n", "line 5: 'oops' in 'elevation'"),
+        ("t;elevation\n0.5;1,250\n", "line 2: '1,250'"),
+        ("t,elevation\n0,0,0,25\n", "do not fit the header"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_bad_tables_are_named(saved, content, message):
+    with pytest.raises(WaveholdError, match=message):
+        read_table(saved(content), ("t", "elevation"))
+
+
+def test_an_oversized_table_is_refused_even_when_packed(saved, monkeypatch):
+    monkeypatch.setattr(table, "MAX_BYTES", 1000)
+    for path in (saved(CLEAN * 100), saved(gzip.compress(CLEAN.encode() * 100), "a.csv.gz")):
+        with pytest.raises(WaveholdError, match="may hold"):
+            read_table(path, ["t"])
+
+
+def test_a_map_converts_names_units_frames_and_motors(saved):
+    layout = saved(
+        "columns: {t: stamp, u: vx}\ntime_unit: ms\nangle_unit: deg\nframe: flu\nreversed_motors: [2]\n",
+        "map.yaml",
+    )
+    header = "stamp,vx,v,w,p,q,r,roll,pitch,yaw," + ",".join(f"pwm{motor}" for motor in range(1, 9))
+    log = read_motion(
+        saved(f"{header}\n250,1,2,3,90,90,90,10,20,0,1600,1600{',1500' * 6}\n"), load_map(layout)
+    )
+    assert log.t.tolist() == [0.25]
+    assert_allclose(log.velocity, [[1, -2, -3, np.pi / 2, -np.pi / 2, -np.pi / 2]])
+    assert_allclose(np.degrees(to_euler(log.attitude[0])), [10, -20, 90])
+    assert_array_equal(log.pwm, [[100, -100, 0, 0, 0, 0, 0, 0]])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (LOG + "1" + ",0" * 12 + "\n1" + ",0" * 12, "line 3: t must rise"),
+        (LOG + "0,0,0,0,45" + ",0" * 8, "line 2: 45 in column 'p'.*angle_unit"),
+        (LOG + "0" + ",0" * 11 + ",400", "400 in column 'cmd_yaw'.*command_scale"),
+        (LOG.replace(",cmd_yaw", "") + "0" + ",0" * 11, "no column 'cmd_yaw'"),
+    ],
+)
+def test_bad_logs_are_named(saved, content, message):
+    with pytest.raises(WaveholdError, match=message):
+        read_motion(saved(content))
+
+
+def test_a_settings_file_states_only_what_differs(saved):
+    vehicle = load_vehicle(
+        saved("\ufeffbody:\r\n  mass: '14'\r\npressure: {noise: 1e-3}\r\n", "mine.yaml")
+    )
+    assert (vehicle.body.mass, vehicle.pressure.noise, vehicle.body.inertia) == (
+        14,
+        0.001,
+        (0.26, 0.23, 0.37),
+    )
+    assert load_sea(saved("vehicle_heading: 045\n", "sea.YML")).vehicle_heading == 45
+    assert load_sea(saved("Waves: REGULAR\n", "sea.yaml")).waves == "regular"
+    assert load_vehicle(saved("DVL:\n  Rate: 5\nbody:\n", "mine.yaml")).dvl.rate == 5
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("hieght: 0.1", "unknown setting 'hieght'; did you mean 'height'"),
+        ("height: 0,1", "height: .*number.*'0,1'"),
+        ("height: true", "height: should be a number"),
+        ("height: .nan", "height: .*finite"),
+        ("height: -1", "height: .*got -1"),
+        ("height: 2", "break in this water_depth"),
+        ("vehicle_depth: 2", "vehicle_depth must be less"),
+        ("height: 0.1\nheight: 0.2", "line 2.*duplicate key"),
+        ("height:0.1", "expected lines of 'name: value'"),
+        ("period: 2\n\theight: 1", "line 2: not valid YAML"),
+        ("height: !!python/object/apply:os.getcwd []", "not valid YAML"),
+        ("#" * 200_000, "may hold"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_bad_settings_get_one_line(saved, content, message):
+    with pytest.raises(WaveholdError, match=f"sea.yaml.*{message}") as error:
+        load_sea(saved(content, "sea.yaml"))
+    assert "\n" not in str(error.value)
