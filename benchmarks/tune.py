@@ -1,10 +1,11 @@
 """Search for the PID's gains or the MPC's weights, and print them as YAML.
 
-    python benchmarks/tune.py pid|lstm-mpc [--rate HZ] [--model FILE] [--generations A B]
+    python benchmarks/tune.py pid|lstm-mpc [--model FILE] [--generations A B]
 
 The axes are nearly independent, so first six CMA-ES searches share each run and each reads its
 own axis. A joint search then settles how the axes disturb one another. Both minimise the mean
 logarithm of the six errors in the standard scenario, on seeds kept for tuning.
+The PID runs at the rate that its dead_time setting leaves after the command delay.
 """
 
 import argparse
@@ -18,6 +19,7 @@ import numpy as np
 from cmaes import CMA
 
 from wavehold import make_controller
+from wavehold.control.pid import Pid
 from wavehold.control.settings import load_control
 from wavehold.settings import changed
 from wavehold.sim.loop import simulate
@@ -57,8 +59,12 @@ def as_settings(name, base, point):
 
 
 def log_errors(name, model, base, seeds, point):
-    controller = make_controller(name, model, settings=as_settings(name, base, point))
-    runs = (simulate(Scenario(load_sea(), load_vehicle(), seed, 60), controller) for seed in seeds)
+    vehicle, settings = load_vehicle(), as_settings(name, base, point)
+    if name == "pid":
+        controller = Pid(vehicle, settings, base.pid.dead_time - vehicle.thrusters.command_delay)
+    else:
+        controller = make_controller(name, model, settings=settings)
+    runs = (simulate(Scenario(load_sea(), vehicle, seed, 60), controller) for seed in seeds)
     return np.mean([np.log(run.score().mae) for run in runs], axis=0)
 
 
@@ -102,14 +108,11 @@ def search(name, model, base, generations):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("controller", choices=SPACES)
-    parser.add_argument("--rate", type=float)
     parser.add_argument("--model")
     parser.add_argument("--settings")
     parser.add_argument("--generations", type=int, nargs=2, default=(25, 60))
     options = parser.parse_args()
     initial = load_control(options.settings)
-    if options.rate:
-        initial = changed(initial, pid={"rate": options.rate})
     tuned = search(options.controller, options.model, initial, options.generations)
     section = SPACES[options.controller][0]
     print(f"{section}:")

@@ -9,13 +9,27 @@ hold:
   max_speed: 0.2
   max_rate: 20
   input_timeout: 0.25
-pid:  # found by benchmarks/tune.py
-  rate: 25.0
-  proportional: [20.3, 9.23, 20.8, 1.15, 9.06, 14.0]
-  integral: [1.96, 209.0, 2.31, 1.92, 2.75, 5.1]
-  derivative: [0.986, 2.07, 1.05, 2.36, 2.1, 1.02]
-  derivative_filter: [0.00315, 0.00186, 0.00107, 0.0117, 0.00172, 0.0145]
-  carry: [0.388, 0.18, 0.0938, 0.199, 0.164, 0.477]
+pid:  # for 25 Hz, found by benchmarks/tune.py
+  dead_time: 0.09
+  proportional: [10.7, 8.82, 10.4, 0.943, 4.93, 14.8]
+  integral: [224.0, 211.0, 250.0, 1.8, 2.24, 1.65]
+  derivative: [1.91, 2.04, 2.02, 2.32, 2.26, 1.27]
+  derivative_filter: [0.00291, 0.00109, 0.00177, 0.00861, 0.00318, 0.00361]
+  carry: [0.318, 0.147, 0.243, 0.143, 0.357, 0.404]
+slow_pid:  # in its place where the dead time is longer; found the same way for 10 Hz
+  dead_time: 0.15
+  proportional: [12.1, 10.2, 9.88, 0.457, 0.539, 0.652]
+  integral: [3.14, 3.67, 2.21, 0.0689, 0.424, 0.539]
+  derivative: [0.701, 0.97, 1.17, 1.8, 1.74, 1.86]
+  derivative_filter: [0.011, 0.0148, 0.0158, 0.00565, 0.0043, 0.00659]
+  carry: [0.688, 0.314, 0.339, 0.207, 0.1, 0.55]
+fallback:  # stands in for the MPC, on a vehicle that may be far from its file
+  dead_time: 0.15
+  proportional: [4, 4, 4, 3, 3, 3]
+  integral: [2, 2, 2, 1.5, 1.5, 1.5]
+  derivative: [0.5, 0.5, 0.5, 0.5, 0.5, 0.5]
+  derivative_filter: [0.02, 0.02, 0.02, 0.02, 0.02, 0.02]
+  carry: [0.3, 0.3, 0.3, 0.3, 0.3, 0.3]
 mpc:
   solver: auto
   horizon: 5
@@ -24,6 +38,5 @@ mpc:
   move_weights: [0.002, 0.002, 0.002, 0.002, 0.002, 0.002]
   offset_time: 5
   extra_delay: 0
-  fallback_gain: 0.4
   iterations: 1
   qp_iterations: 40

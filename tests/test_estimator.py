@@ -128,6 +128,13 @@ def test_it_rides_out_a_dvl_drop_out_and_says_so(vehicle):
     assert estimator.silence(DVL) == pytest.approx(3.1, abs=0.11)
 
 
+def test_a_long_dvl_outage_ends_the_estimate_until_the_dvl_returns(vehicle):
+    _, errors = velocity_errors(vehicle, lambda t, r: r[r[:, 1] != DVL] if 10 < t < 20 else r)
+    assert errors[50:145].max() < 0.05
+    assert np.isinf(errors[152:198]).all()
+    assert errors[205:].max() < 0.015
+
+
 def test_it_recovers_when_the_gate_has_locked_the_truth_out(vehicle):
     def knock(t, readings):
         if round(t * 10) == 100:

@@ -15,6 +15,7 @@ from wavehold.sim.loop import Hooks, simulate
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
 from wavehold.studies.pretrain import collect
+from wavehold.vehicle.parameters import load_vehicle
 
 
 def error(name, sea, vehicle, /, seeds=(11, 12), duration=60, **options):
@@ -54,19 +55,41 @@ def test_calm_water_stays_calm(vehicle):
     assert run.score().thrust < 1.5
 
 
-@pytest.mark.parametrize(
-    "change", [{"body": {"inertia": [0.05] * 3}}, {"thrusters": {"command_delay": 0.12}}]
-)
-def test_a_vehicle_that_the_model_does_not_fit_goes_to_the_pid(vehicle, change):
-    other = changed(vehicle, **change)
-    scenario = Scenario(load_sea(), other, 11, 40)
+@pytest.mark.parametrize("sea", ["basin-irregular", "coastal"])
+@pytest.mark.parametrize("misfit", ["light", "late"])
+def test_a_vehicle_that_the_model_does_not_fit_goes_to_the_pid_and_stays_upright(
+    vehicle, sea, misfit
+):
+    late = changed(vehicle, thrusters={"command_delay": 0.1})
+    other = late if misfit == "late" else load_vehicle("bluerov2-heavy-wu")
+    scenario = Scenario(load_sea(sea), other, 0, 30)
     run, free = (
         simulate(scenario, make_controller(name, vehicle=other)) for name in ("lstm-mpc", "none")
     )
     when, why = run.notices[-1]
     assert "does not predict this vehicle" in why
-    assert when < 8
-    assert (run.score().mae / free.score().mae).mean() < 1
+    assert when < 5
+    assert np.linalg.norm(run.score().mae[:3]) < 0.8 * np.linalg.norm(free.score().mae[:3])
+    assert (
+        np.degrees(np.abs(to_euler(run.truth[:, plant.ATTITUDE : plant.VELOCITY].T)[:2])).max() < 25
+    )
+
+
+def test_without_a_dvl_the_thrusters_go_neutral(vehicle):
+    run = simulate(
+        Scenario(load_sea("coastal"), changed(vehicle, dvl={"loss": 1}), 0, 10), make_controller()
+    )
+    assert "no usable DVL" in run.notices[-1][1]
+    assert not run.command[run.t > 1.3].any()
+
+
+@pytest.mark.parametrize("delay", [0.05, 0.08, 0.13, 0.25])
+def test_the_pid_is_a_fair_baseline_at_other_delays(vehicle, delay):
+    slow = changed(vehicle, thrusters={"command_delay": delay})
+    pid, free = (
+        error(name, load_sea(), slow, [11], 30, vehicle=slow) for name in ("pid", "stabilize")
+    )
+    assert (pid / free)[:3].max() < (0.7 if delay < 0.2 else 1.1)
 
 
 @pytest.mark.parametrize("name", ["lstm-mpc", "pid"])

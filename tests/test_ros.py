@@ -195,23 +195,23 @@ def test_an_operator_engages_steers_asks_and_stops(tmp_path, observer, model):
     assert {path.name for path in (tmp_path / "out").iterdir()} >= {"bag", "report.html", "run.csv"}
 
 
-def test_a_frozen_controller_gives_neutral_for_good_and_a_second_graph_keeps_out(
-    tmp_path, observer
-):
+def test_a_second_graph_keeps_out_and_a_frozen_controller_gives_neutral(tmp_path, observer, cli):
     with graph(tmp_path / "out", "controller:=pid") as process:
         observer.state("engaged")
-        assert np.any([axes(command) for command in observer.more("command", 25)])
+        second = cli("up", "sim", f"namespace:={NAMESPACE}", "out:=second")
+        assert (
+            second.stderr
+            == "error: another graph publishes imu/data here; give this one a namespace:=\n"
+        )
+        assert not (tmp_path / "second").exists()
+        assert np.any([axes(command) for command in observer.more("command", 50)[-10:]])
+        assert observer.heard["status"][-1].state == "engaged"
+
         controller = node_ids(process)["pid"]
         os.kill(controller, signal.SIGSTOP)
         assert observer.state("disengaged").reason == "the controller's command is stale"
         os.kill(controller, signal.SIGCONT)
-        observer.more("command", 15)
-        assert not np.any([axes(command) for command in observer.more("command", 25)])
-
-        with graph(tmp_path / "second") as second:
-            assert "another graph publishes" in second.communicate(timeout=120)[0]
-        assert second.returncode == 1
-        assert not np.any([axes(command) for command in observer.more("command", 50)])
+        assert not np.any([axes(command) for command in observer.more("command", 75)[-60:]])
 
 
 @pytest.mark.parametrize(
@@ -235,7 +235,9 @@ def test_a_wrong_argument_starts_nothing(cli, tmp_path, argument, named):
 def test_discovery_stays_on_this_host_even_under_a_sourced_default():
     probe = (
         "import os; from wavehold_ros.nodes.predictor import PredictorNode as N\n"
-        "def health(self): self.finished = True; print(os.environ['ROS_AUTOMATIC_DISCOVERY_RANGE']); return 0, '', {}\n"
+        "def health(self):\n"
+        "    self.finished = True; print(os.environ['ROS_AUTOMATIC_DISCOVERY_RANGE'])\n"
+        "    return 0, '', {}\n"
         "N.health = health; N.main()"
     )
     environment = os.environ | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}

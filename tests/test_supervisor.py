@@ -68,6 +68,7 @@ def estimate_is_nan(supervisor):
         (estimate_is_nan, "estimate is stale"),
         (lambda supervisor: supervisor.decide(0.1, WISH * np.nan, 0.0), "not finite"),
         (lambda supervisor: supervisor.decide(0.1, WISH, -1.0), "answers a stale estimate"),
+        (lambda supervisor: supervisor.observe(0.1, at(5.0, north=0)), "clock jumped"),
         (lambda supervisor: supervisor.stop(), "stopped by the operator"),
     ],
 )

@@ -93,7 +93,8 @@ def test_an_oversized_table_is_refused_even_when_packed(saved, monkeypatch):
 
 def test_a_map_converts_names_units_frames_and_motors(saved):
     layout = saved(
-        "columns: {t: stamp, u: vx}\ntime_unit: ms\nangle_unit: deg\nframe: flu\nreversed_motors: [2]\n",
+        "columns: {t: stamp, u: vx}\ntime_unit: ms\n"
+        "angle_unit: deg\nframe: flu\nreversed_motors: [2]\n",
         "map.yaml",
     )
     header = "stamp,vx,v,w,p,q,r,roll,pitch,yaw," + ",".join(f"pwm{motor}" for motor in range(1, 9))
@@ -118,6 +119,15 @@ def test_a_map_converts_names_units_frames_and_motors(saved):
 def test_bad_logs_are_named(saved, content, message):
     with pytest.raises(WaveholdError, match=message):
         read_motion(saved(content))
+
+
+@pytest.mark.parametrize("ending", ["\n", "\n\n"])
+def test_an_empty_row_keeps_its_time_in_a_file_with_no_clock(saved, ending):
+    rows = [LOG[2:-1], "0" + ",0" * 11, "0" + ",0" * 11, "," * 11, "0" + ",0" * 11]
+    assert_allclose(
+        read_motion(saved(ending.join(rows)), load_map(saved("rate: 10", "m.yaml"))).t,
+        [0, 0.1, 0.3],
+    )
 
 
 def test_a_settings_file_states_only_what_differs(saved):

@@ -33,12 +33,10 @@ def ros_source():
         return "none"
     if os.environ.get("ROS_DISTRO") and os.environ.get("AMENT_PREFIX_PATH"):
         return "sourced"
-    supported = sys.platform == "linux" and platform.machine() == "x86_64"
-    return (
-        "wheels"
-        if supported and platform.libc_ver()[0] == "glibc" and sys.version_info < (3, 15)
-        else "none"
-    )
+    libc, version = platform.libc_ver()
+    recent = libc == "glibc" and tuple(map(int, version.split(".")[:2])) >= (2, 28)
+    fits = recent and platform.machine() == "x86_64" and sys.version_info < (3, 15)
+    return "wheels" if fits else "none"
 
 
 def run(*command):
@@ -68,15 +66,21 @@ def once(name, inputs, action, message=None):
 
 
 def make_venv(ros):
-    identity, stamp = f"{ros} {os.environ.get('ROS_DISTRO')} {ROOT}", VENV / "identity.stamp"
+    identity, stamp = (
+        f"{ros} {os.environ.get('ROS_DISTRO')} {ROOT} {sys.version_info[:2]}",
+        VENV / "identity.stamp",
+    )
     if PYTHON.exists() and stamp.exists() and stamp.read_text() == identity:
         return
+    if VENV.exists() and not stamp.exists():
+        sys.exit("setup: .venv was not made by make; move it away, or remove it with 'make clean'")
     say("creating .venv")
     for folder in ("build", "install"):
         shutil.rmtree(ROOT / folder, ignore_errors=True)
-    venv.create(
-        VENV, system_site_packages=ros == "sourced", clear=True, symlinks=True, with_pip=True
-    )
+    shutil.rmtree(VENV, ignore_errors=True)
+    VENV.mkdir()
+    stamp.write_text("unfinished")
+    venv.create(VENV, system_site_packages=ros == "sourced", symlinks=True, with_pip=True)
     stamp.write_text(identity)
 
 

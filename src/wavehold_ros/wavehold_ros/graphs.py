@@ -8,8 +8,8 @@ from typing import Any
 from wavehold.errors import WaveholdError
 from wavehold.files import next_run_folder, require_unused
 from wavehold.settings import changed, validate
-from wavehold.sim.plant import Plant
 from wavehold_ros.arguments import DISCOVERY_VARIABLE, PARAMETERS, Arguments
+from wavehold_ros.discovery import require_vacant
 
 # The plant runs the baselines and writes its report after an interrupt, which takes a while.
 SHUTDOWN_SECONDS = 900
@@ -27,12 +27,10 @@ class Graph:
 
 def _sim(arguments: Arguments) -> Graph:
     # Load everything here, so that a mistake gets one line and no node starts.
-    experiment = arguments.experiment()
-    scenario = experiment.scenario
-    Plant(scenario.vehicle, scenario.sea, scenario.seed, scenario.duration)
-    experiment.controller(arguments.controller)
+    arguments.experiment().controller(arguments.controller)
     out = Path(arguments.out or next_run_folder("ros"))
     require_unused(out)
+    require_vacant(arguments.namespace, arguments.discovery)
     out.mkdir(parents=True, exist_ok=True)
 
     values = changed(arguments, out=str(out)).model_dump()

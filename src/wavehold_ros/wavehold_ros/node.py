@@ -20,6 +20,7 @@ from wavehold.errors import WaveholdError
 from wavehold.logs.messages import TOPICS, decode, encode_diagnostics
 from wavehold.settings import validate
 from wavehold_ros.arguments import DISCOVERY_VARIABLE, PARAMETERS, Arguments
+from wavehold_ros.discovery import limit_discovery
 
 OK, WARN, ERROR = 0, 1, 2
 Health = tuple[int, str, dict[str, Any]]
@@ -89,9 +90,7 @@ class Node:
 
     @classmethod
     def main(cls) -> None:
-        # A sourced ROS 2 sets the range to SUBNET, so that variable cannot tell us the user's wish.
-        opened = os.environ.get(DISCOVERY_VARIABLE) == "subnet"
-        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET" if opened else "LOCALHOST"
+        limit_discovery(os.environ.get(DISCOVERY_VARIABLE))
         # A flag, not an exception: the terminal and the launcher each send an interrupt, and
         # the second must not cut the clean-up short.
         signals: list[int] = []

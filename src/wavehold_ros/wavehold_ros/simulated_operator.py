@@ -33,7 +33,7 @@ class Operator:
         """Whether the graph is up, and is ours alone."""
         for topic in ("imu/data", "status"):
             if self._ros.count_publishers(topic) > 1:
-                # Engaging now could reach a real vehicle's supervisor.
+                # It came up after the launcher looked. Engaging could reach a real supervisor.
                 raise WaveholdError(
                     f"another graph publishes {topic} here; give this one a namespace:="
                 )

@@ -12,6 +12,7 @@ from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
 from wavehold.vehicle.parameters import Vehicle, load_vehicle
 
 CONTROLLERS = ("lstm-mpc", "pid", "stabilize", "none")
+DEFAULT_RATE = 25  # without a model
 
 
 def make_controller(
@@ -38,11 +39,11 @@ def make_controller(
     elif not isinstance(vehicle, Vehicle):
         vehicle = load_vehicle(vehicle)
 
-    period = model.period if model else 1 / settings.pid.rate
+    period = model.period if model else 1 / DEFAULT_RATE
     if name == "none":
         return NoControl(period)
     if name == "stabilize":
         return Stabilize()
     if model and name == "lstm-mpc":
-        return LstmMpc(model, settings, Pid(vehicle, settings, period, settings.mpc.fallback_gain))
+        return LstmMpc(model, settings, Pid(vehicle, settings, period, settings.fallback))
     return Pid(vehicle, settings, period)

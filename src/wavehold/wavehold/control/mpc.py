@@ -107,7 +107,7 @@ class LstmMpc(Controller):
                 return self._predictive(state, reference, elapsed)
             except SolveError as error:
                 # Stay with the PID until a reset: whatever went wrong may well come back.
-                self._failure = f"{error}; pid took over at t = {state.t:.2f} s"
+                self._failure = f"{error}; pid took over"
                 if self._planning:
                     self._fallback.reset(self._command)
         self.notice = self._failure

@@ -6,32 +6,41 @@ import numpy as np
 
 from wavehold.control.base import Controller
 from wavehold.control.guidance import wanted_velocity
-from wavehold.control.settings import ControlSettings
+from wavehold.control.settings import ControlSettings, PidGains
 from wavehold.state import Array, Reference, State
 from wavehold.vehicle.parameters import Vehicle
 from wavehold.vehicle.thrust import ThrustMap
 
 # No vehicle of this class moves or turns so fast, in m/s and rad/s.
 IMPLAUSIBLE = 100.0
+# Seconds over which a command that was taken over fades. It may be one swing of an
+# oscillation, so it must not stay behind in the integral.
+HANDOVER_TIME = 0.3
 
 
 def usable(error: Array) -> bool:
-    return bool(np.abs(error).max() < IMPLAUSIBLE)
+    return bool(sum(map(abs, error.tolist())) < IMPLAUSIBLE)
 
 
 class Pid(Controller):
     def __init__(
-        self, vehicle: Vehicle, settings: ControlSettings, period: float, strength: float = 1.0
+        self,
+        vehicle: Vehicle,
+        settings: ControlSettings,
+        period: float,
+        gains: PidGains | None = None,
     ) -> None:
         super().__init__(period)
-        gains, body = settings.pid, vehicle.body
+        body, dead_time = vehicle.body, vehicle.thrusters.command_delay + period
+        gains = gains or (
+            settings.pid if dead_time < settings.pid.dead_time + 1e-3 else settings.slow_pid
+        )
         self._hold, self._limit = settings.hold, settings.limits.thrust
         self._thrust = ThrustMap(vehicle.thrusters)
         self._max_change = settings.limits.slew * period * self._thrust.axis_unit
         mass = np.array([body.mass] * 3 + list(body.inertia)) + body.added_mass
-        # The gain that a loop can bear falls with its dead time, which a slower rate lengthens.
-        delay = vehicle.thrusters.command_delay
-        relax = strength * min((delay + 1 / gains.rate) / (delay + period), 1.0)
+        # The gain that a loop can bear falls with its dead time.
+        relax = min(gains.dead_time / dead_time, 1.0)
         self._proportional = mass * gains.proportional * relax
         self._integral_gain = mass * gains.integral * relax**2
         self._derivative = mass * gains.derivative * relax
@@ -44,6 +53,7 @@ class Pid(Controller):
         self._taking_over = command is not None
         self._wrench = self._thrust.wrench(self._command)
         self._integral: Array = np.zeros(6)
+        self._inherited: Array = np.zeros(6)
         self._acceleration: Array = np.zeros(6)
         self._shortfall: Array = np.zeros(6)
         self._last_velocity: Array | None = None
@@ -63,11 +73,12 @@ class Pid(Controller):
         self._last_velocity = state.velocity.copy()
         direct = self._proportional * error - self._derivative * self._acceleration
         if self._taking_over:
-            self._integral, self._taking_over = self._wrench - direct, False
+            self._inherited, self._taking_over = self._wrench - direct, False
             return self._command
 
         growth = self._integral_gain * error * elapsed
-        wish = direct + self._integral + growth
+        self._inherited *= math.exp(-elapsed / HANDOVER_TIME)
+        wish = direct + self._integral + growth + self._inherited
         wrench = np.minimum(
             np.maximum(wish, self._wrench - self._max_change), self._wrench + self._max_change
         )

@@ -21,7 +21,10 @@ Shares = Annotated[list[Annotated[Number, Field(ge=0, le=1)]], Field(min_length=
 
 
 class Limits(Settings):
-    thrust: Positive = setting("Most that a thruster is asked for, of its full force.", le=1)
+    thrust: Positive = setting(
+        "Limit on a thruster's share of the wrench, of its full force. The mixer can add a fifth.",
+        le=1,
+    )
     soft_share: Positive = setting("Share of that limit above which the MPC pays a penalty.", le=1)
     slew: Positive = setting("Fastest change of an axis, in full thruster forces.", "1/s")
 
@@ -35,9 +38,7 @@ class Hold(Settings):
 
 
 class PidGains(Settings):
-    rate: Number = setting(
-        "Rate that the gains are for; slower loops relax them.", "Hz", ge=2, le=100
-    )
+    dead_time: Positive = setting("Command delay plus period that these gains are for.", "s")
     proportional: PerAxis = setting("Acceleration for each unit of velocity error.", "1/s")
     integral: PerAxis = setting("Acceleration for each unit of its integral.", "1/s²")
     derivative: PerAxis = setting("Acceleration for each unit of measured acceleration.")
@@ -55,9 +56,6 @@ class MpcOptions(Settings):
     extra_delay: int = setting(
         "Command delay beyond that in the model's logs.", "steps", ge=0, le=20
     )
-    fallback_gain: Positive = setting(
-        "Share of its tuned gains with which the PID stands in.", le=1
-    )
     iterations: int = setting("Gauss-Newton iterations a step.", ge=1, le=10)
     qp_iterations: int = setting("Cap on interior-point iterations in each.", ge=1, le=200)
 
@@ -72,6 +70,8 @@ class ControlSettings(Settings):
     limits: Limits
     hold: Hold
     pid: PidGains
+    slow_pid: PidGains
+    fallback: PidGains
     mpc: MpcOptions
 
 

@@ -10,6 +10,7 @@ from wavehold.estimation.kalman import ERRORS, STATE_WIDTH, Tuning, apply_readin
 from wavehold.frames import Vector, from_euler, scale, subtract, to_world
 from wavehold.state import (
     ATMOSPHERE,
+    DVL,
     GRAVITY,
     HEADING,
     IMU,
@@ -23,6 +24,8 @@ from wavehold.vehicle.parameters import Vehicle
 HISTORY_SECONDS = 1.0
 # An IMU stamp this far from the last one means a clock jump or an outage: start again.
 MAX_IMU_GAP = 1.0
+# Seconds on the IMU alone. Before the first DVL reading the tilt is rough, so drift is quick.
+MAX_DEAD_RECKONING, FIRST_VELOCITY_WAIT = 5.0, 1.0
 # A slot of the history holds a reading, then the state and covariance that it led to.
 _STATE, _COVARIANCE = READING_WIDTH, READING_WIDTH + STATE_WIDTH
 _SLOT = _COVARIANCE + ERRORS * ERRORS
@@ -104,14 +107,14 @@ class Estimator:
         self._history = np.zeros((math.ceil(HISTORY_SECONDS * rate), _SLOT))
         self._to_centre = scale(imu.position, -1.0)
         self._motion = np.zeros(9)
-        self._newest = -1
+        self._newest, self._start_time = -1, 0.0
         self._first: dict[int, Array] = {}
 
     def reset(self) -> None:
         self._newest, self._first = -1, {}
 
     def step(self, readings: Array) -> State | None:
-        """Take readings in order of arrival. Gives None until it has had enough to start."""
+        """Take readings in order of arrival. Gives None while it has no estimate to trust."""
         while self._newest < 0:
             if not len(readings):
                 return None
@@ -123,8 +126,18 @@ class Estimator:
         if self._newest < 0:
             self.reset()
             return None
+        if self.lost:
+            return None
         x, motion = self._x, self._motion
         return State(x[kalman.TIME], motion[:3], x[kalman.ATTITUDE : kalman.TIME], motion[3:])
+
+    @property
+    def lost(self) -> bool:
+        """Whether the velocity has gone unmeasured for too long to steer by."""
+        if self._newest < 0:
+            return False
+        never = self._x[kalman.LAST_USED + DVL] == self._start_time
+        return self.silence(DVL) > (FIRST_VELOCITY_WAIT if never else MAX_DEAD_RECKONING)
 
     @property
     def _x(self) -> Array:
@@ -156,7 +169,7 @@ class Estimator:
         attitude = from_euler(roll, pitch, self._first[HEADING][2])
         depth = (self._first[PRESSURE][2] - ATMOSPHERE) / tuning.pascals_a_metre
 
-        self._newest = 0
+        self._newest, self._start_time = 0, imu[0]
         slot, x = self._history[0], self._x
         slot[:] = 0.0
         slot[0] = x[kalman.TIME] = x[kalman.LAST_USED :] = imu[0]

@@ -83,6 +83,12 @@ def _require_within(table: Table, names: list[str], values: Array, limit: float,
         )
 
 
+def _row_numbers(table: Table) -> Array:
+    """An empty row is a missing sample, unless the file has one after every row."""
+    spacing = np.diff(table.lines).min(initial=2)
+    return np.asarray((table.lines - table.lines[0]) / spacing)
+
+
 def _flip(values: Array) -> Array:
     return np.column_stack([*flip_body(values.T[:3]), *flip_body(values.T[3:])])
 
@@ -96,7 +102,7 @@ def read_motion(path: Path, column_map: ColumnMap | None = None) -> MotionLog:
     )
     t: Array
     if layout.rate:
-        t = np.arange(len(table.lines)) / layout.rate
+        t = _row_numbers(table) / layout.rate
     else:
         table.require_rising(required[0])
         t = table[required[0]] * SECONDS[layout.time_unit]

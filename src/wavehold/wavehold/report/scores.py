@@ -10,6 +10,7 @@ from wavehold.sim.run import Score
 from wavehold.state import VELOCITY_COLUMNS, Array
 
 TO_DISPLAY = np.repeat([1000.0, 180 / np.pi], 3)
+STILL = 1e-4  # m/s or rad/s: a ratio to less than this means nothing
 UNITS = ("mm/s",) * 3 + ("°/s",) * 3
 _AXES = [f"{name} {unit}" for name, unit in zip(VELOCITY_COLUMNS, UNITS, strict=True)]
 METRICS = {
@@ -47,7 +48,7 @@ def ratios(scores: Mapping[str, Score]) -> dict[str, Array]:
     return {
         name: scores[first].mae / scores[name].mae
         for name in others
-        if scores[name].mae.min() > 1e-9
+        if scores[name].mae.min() > STILL
     }
 
 

@@ -38,6 +38,9 @@ class Supervisor:
         """An estimate that is not finite, or whose stamp stands still, counts as none."""
         repeated = self._state is not None and state.t == self._state.t
         if _sound(state.position, state.attitude, state.velocity) and not repeated:
+            # An estimator that starts again also moves the origin under the hold point.
+            if self.engaged and self._state and abs(state.t - self._state.t) > self._timeout:
+                self.stop("the estimate's clock jumped")
             self._state, self._state_time = state, now
 
     def engage(self, now: float) -> bool:

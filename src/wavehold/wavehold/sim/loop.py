@@ -21,6 +21,7 @@ from wavehold.state import Array, Reference
 
 # Rows a second in a run of a controller that is faster than this.
 MAX_ROW_RATE = 100
+LOST = "no usable DVL reading, so no estimate and neutral thrust"
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,11 @@ def simulate(scenario: Scenario, controller: Controller, hooks: Hooks | None = N
             plant.command(command)
             if controller.notice != notices[-1][1]:
                 notices.append((state.t, controller.notice))
+        elif estimator.lost and notices[-1][1] != LOST:
+            command, took = np.zeros(6), 0.0
+            plant.command(command)
+            controller.reset()
+            notices.append((rows[-1, truth.TIME], LOST))
         readings.append(arrived)
         if step % every == 0:
             row = step // every - 1

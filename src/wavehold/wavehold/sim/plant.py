@@ -27,7 +27,7 @@ from wavehold.vehicle.mixer import mix
 from wavehold.vehicle.parameters import Vehicle
 from wavehold.vehicle.thrust import ThrustMap
 
-# The columns of a row of truth. Accelerations and the mean rate cover the tick that just ended.
+# The columns of a row of truth. Those from ACCELERATION to FLOOR_GAP are from the tick's middle.
 TIME, POSITION, ATTITUDE, VELOCITY, RATE = 0, 1, 4, 8, 11
 ACCELERATION, SPIN_UP, MEAN_RATE, WATER_ACCELERATION = 14, 17, 20, 23
 HEAD, ELEVATION, HEADROOM, FLOOR_GAP, THRUST = 26, 27, 28, 29, 30
@@ -64,7 +64,10 @@ def _moved(start: Motion, during: Motion, linear: Vector, angular: Vector, dt: f
 def _integrate(
     hull: Hull, waves: Waves, last: Array, wanted: Array, lag: float, dt: float, rows: Array
 ) -> None:
-    """Fill `rows` by the midpoint rule. `wanted` holds each tick's steady thruster forces."""
+    """Fill `rows` by the midpoint rule. `wanted` holds each tick's steady thruster forces.
+
+    The first stage only finds the midpoint, so the last midpoint's flow is good enough for it.
+    """
     motion, thrust = motion_of(last), last[THRUST:].copy()
     flow = flow_at(waves, last[TIME], motion.position)
     half_step = 1 - math.exp(-dt / 2 / lag)
@@ -77,7 +80,6 @@ def _integrate(
         flow = flow_at(waves, t - dt / 2, middle.position)
         linear, angular, headroom, floor_gap = accelerate(hull, waves, flow, middle, thrust)
         motion = _moved(motion, middle, linear, angular, dt)
-        flow = flow_at(waves, t, motion.position)
 
         row = rows[tick]
         for motor in range(8):

@@ -3,9 +3,11 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from wavehold.errors import WaveholdError
 from wavehold.frames import from_euler
-from wavehold.sim.sea import Sea
+from wavehold.sim.sea import Sea, make_waves
 from wavehold.state import Reference
 from wavehold.vehicle.parameters import Vehicle
 
@@ -26,6 +28,8 @@ class Scenario:
             )
         if self.seed < 0:
             raise WaveholdError(f"seed cannot be negative, got {self.seed}")
+        if self.sea.record is not None:
+            make_waves(self.sea, np.random.default_rng(), self.duration)  # refuses a bad record
 
     def hold_point(self) -> Reference:
         return Reference(

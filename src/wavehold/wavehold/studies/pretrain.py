@@ -12,6 +12,7 @@ import numpy as np
 from wavehold.control.factory import make_controller
 from wavehold.control.pid import Pid
 from wavehold.control.settings import ControlSettings
+from wavehold.errors import WaveholdError
 from wavehold.learning.evaluation import Evaluation
 from wavehold.learning.model import Model
 from wavehold.learning.settings import TrainingSettings
@@ -29,7 +30,9 @@ ROUNDS = ((range(1000, 1016), 0.0), (range(1100, 1148), 0.15), (range(1200, 1344
 RUN_SECONDS = 90.0
 # The largest shake of the velocity reference, in m/s and rad/s. Commands that only answer the
 # motion cannot show what a command does.
-PID_DITHER, MPC_DITHER = 0.03, 0.012
+PID_DITHER, MPC_DITHER = 0.15, 0.012
+GENTLE_MOVES = 0.03
+TUMBLING = 0.6  # rad/s
 STEERING = np.array([0.3, 0.2, 0.02, 0.0, 0.0, 0.4])
 
 
@@ -51,18 +54,18 @@ def training_sea(rng: np.random.Generator) -> Sea:
 
 def training_vehicle(vehicle: Vehicle, rng: np.random.Generator) -> Vehicle:
     """Some runs get a vehicle a little off its file, so that the model leaves itself a margin."""
-    if rng.random() < 0.6:
+    if rng.random() < 0.75:
         return vehicle
     body, thrusters = vehicle.body, vehicle.thrusters
     return changed(
         vehicle,
         body={
-            "added_mass": (rng.uniform(0.7, 1.3, 6) * body.added_mass).tolist(),
+            "added_mass": (rng.uniform(0.8, 1.2, 6) * body.added_mass).tolist(),
             "quadratic_damping": (
                 rng.uniform(0.5, 1.2) * np.array(body.quadratic_damping)
             ).tolist(),
         },
-        thrusters={"command_delay": thrusters.command_delay + rng.choice([0.0, 0.01, 0.02])},
+        thrusters={"command_delay": thrusters.command_delay + rng.choice([0.0, 0.01])},
     )
 
 
@@ -84,7 +87,7 @@ def collect(
         return Reference(size * rng.standard_normal(6), hold.position, hold.attitude)
 
     if model is None:
-        controller = Pid(vehicle, settings, 1 / rate, strength=0.7)
+        controller = Pid(vehicle, settings, 1 / rate, settings.fallback)
         run = simulate(scenario, controller, Hooks(reference=shaken))
     else:
         run = simulate(
@@ -104,16 +107,22 @@ def pretrain(
     logs: list[MotionLog] = []
     model = None
     for seeds, share in ROUNDS:
+        # A model from the PID's logs is rough, so it flies gently, and those logs are then dropped.
+        rough = seeds == ROUNDS[1][0]
+        settings = changed(control, mpc={"move_weights": [GENTLE_MOVES] * 6}) if rough else control
+        logs = [] if rough else logs
         with workers() as pool:
             for log in pool.map(
-                partial(collect, vehicle, control, training.max_rate, model), seeds
+                partial(collect, vehicle, settings, training.max_rate, model), seeds
             ):
-                logs.append(log)
+                # Least squares would give one tumbling run the weight of a hundred good ones.
+                if model is None or np.abs(log.velocity[:, 3:]).max() < TUMBLING:
+                    logs.append(log)
                 advance()
+        if not logs:
+            raise WaveholdError("the MPC could not hold this vehicle in any simulated run")
         options = changed(training, updates=round(share * training.updates))
         model, evaluation = train(logs, vehicle, options, advance, source="simulation")
-        if len(logs) == len(ROUNDS[0][0]):
-            logs = []  # the PID's large motion would outweigh all that follows
     assert model is not None
     return model, evaluation
 

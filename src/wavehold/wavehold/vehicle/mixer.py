@@ -29,7 +29,7 @@ UNREACHABLE = np.array([[1.0, 1.0, 1.0, 1.0], [1.0, -1.0, -1.0, 1.0]])
 
 def mix(command: Array) -> Array:
     """Axis commands (..., 6) to whole microseconds (..., 8). Each group saturates alone."""
-    channels = np.rint(command.clip(-1.0, 1.0) * FULL_SCALE)
+    channels = np.rint(np.minimum(np.maximum(command, -1.0), 1.0) * FULL_SCALE)
     motors = channels @ MIXER.T
     if np.abs(motors).max(initial=0.0) <= FULL_SCALE:
         return np.asarray(motors)

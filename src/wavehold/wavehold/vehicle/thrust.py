@@ -9,7 +9,7 @@ from wavehold.vehicle.mixer import FULL_SCALE, GROUP_AXES, MIXER, UNREACHABLE, m
 from wavehold.vehicle.parameters import Thrusters
 
 _NEIGHBOURS = np.array(list(product((0.0, -1.0, 1.0), repeat=3)))
-_GROUPS = np.arange(2)
+_GROUPS, _SUM = np.arange(2), np.ones(4)
 
 
 class ThrustMap:
@@ -50,17 +50,22 @@ class ThrustMap:
 
     def load(self, wrench: Array) -> float:
         """The busiest thruster's part of `wrench`, as a share of its full force."""
-        return float(np.abs(self.share @ wrench).max()) / self.full_force
+        return float(max(map(abs, (self.share @ wrench).tolist()))) / self.full_force
 
     def invert(self, wrench: Array) -> tuple[Array, Array]:
         """The whole-microsecond axis commands nearest to `wrench`, and the wrench they give."""
         wanted = (self.share @ wrench).reshape(2, 1, 4)
         channels = np.rint(self._reachable_pwm(wanted) @ self._to_channels) + _NEIGHBOURS
         # Rounding can push a motor across the dead band's edge, so try the neighbours too.
-        miss = (self.forces(channels @ self._to_motors) - wanted) @ self._useful
+        motors = channels @ self._to_motors
+        forces = self.forces(motors)
+        miss = (forces - wanted) @ self._useful
+        best = _GROUPS, ((miss * miss) @ _SUM).argmin(axis=1)
         command = np.empty(6)
-        command[GROUP_AXES] = channels[_GROUPS, np.square(miss).sum(axis=2).argmin(axis=1)]
-        command = (command / FULL_SCALE).clip(-1.0, 1.0)
+        command[GROUP_AXES] = channels[best] / FULL_SCALE
+        if max(map(abs, motors[best].flat)) <= FULL_SCALE:
+            return command, self.allocation @ forces[best].ravel()
+        command = command.clip(-1.0, 1.0)
         return command, self.wrench(command)
 
     def _reachable_pwm(self, wanted: Array) -> Array:

@@ -64,6 +64,8 @@ class EstimatorNode(Node):
             self._transformed = state
 
     def health(self) -> Health:
+        if self._estimator.lost:
+            return ERROR, "no usable dvl/twist, so no odometry", {}
         if self._state is None:
             return WARN, "waiting for imu/data, a heading in it, and pressure", {}
         values = {f"{name}_rejected": self._estimator.rejected(kind) for name, kind in AIDS.items()}
