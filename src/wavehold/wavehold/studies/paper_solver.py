@@ -18,6 +18,8 @@ RATE, UNITS, WINDOW, HORIZON = 10, 64, 10, 6
 VELOCITY_WEIGHTS = np.array([7.27, 5.84, 7.42, 1.12, 7.71, 4.92])
 MOVE_WEIGHTS = np.array([3.91, 3.89, 1.69, 3.78, 0.82, 1.57])
 SOFT_LIMIT = 0.85
+# A real-time stopping rule. Under SciPy's own, this baseline takes about four times longer.
+TOLERANCE, MAX_ITERATIONS = 1e-2, 10
 PAPER_MS = 26.2  # its own figure, from MATLAB on its authors' computer
 
 
@@ -61,13 +63,23 @@ class PaperSolver:
             (error**2 @ VELOCITY_WEIGHTS + moves**2 @ MOVE_WEIGHTS).sum() + excess @ excess
         )
 
+    def _solve(self, plan: Array, past: Array, bounds: list[tuple[float, float]]) -> Array:
+        unit = self._cost(plan, past)
+        return minimize(
+            lambda flat: self._cost(flat, past) / unit,
+            plan,
+            method="SLSQP",
+            bounds=bounds,
+            options={"ftol": TOLERANCE, "maxiter": MAX_ITERATIONS},
+        ).x
+
     def step_times(self, steps: int) -> Array:
         """Milliseconds for consecutive, warm-started steps along the log."""
         plan, bounds = np.zeros(6 * HORIZON), [(-limit, limit) for limit in self._limit.tolist()]
         took = []
         for row in range(len(self._samples) - steps - 1, len(self._samples)):
             past, start = self._samples[row - WINDOW : row], time.perf_counter()
-            solved = minimize(self._cost, plan, args=(past,), method="SLSQP", bounds=bounds).x
+            solved = self._solve(plan, past, bounds)
             took.append(1000 * (time.perf_counter() - start))
             plan = np.concatenate([solved[6:], solved[-6:]])
         return np.array(took[1:])
