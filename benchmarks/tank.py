@@ -17,7 +17,8 @@ from wavehold.learning.dataset import stretches
 from wavehold.learning.evaluation import STEPS_AHEAD, evaluate
 from wavehold.learning.settings import load_training
 from wavehold.learning.training import train
-from wavehold.logs.motion import load_map, read_motion
+from wavehold.logs.mapping import load_map
+from wavehold.logs.reading import read_log
 from wavehold.metrics import rmse
 from wavehold.vehicle.parameters import load_vehicle
 from wavehold.vehicle.thrust import ThrustMap
@@ -28,13 +29,13 @@ DIRECT_LAGS = 10
 
 def read(folder, numbers):
     layout = load_map("ocean-systems-lab")
-    return [read_motion(next(folder.glob(f"*-run{number}.csv*")), layout) for number in numbers]
+    return [read_log(next(folder.glob(f"*-run{number}.csv*")), layout) for number in numbers]
 
 
 def direct_problem(model, logs):
     """Ten lags of velocity and wrench, then the planned wrenches, against the sixth velocity."""
     thrust = ThrustMap(model.vehicle.thrusters)
-    parts = [part for log in logs for part in stretches(log, model.rate, 6, thrust)]
+    parts = [part for log in logs for part in stretches(log, model.sampling, 6, thrust)]
     spans = np.concatenate(
         [sliding_window_view(part, model.window + STEPS_AHEAD, axis=0) for part in parts]
     )

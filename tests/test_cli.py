@@ -10,7 +10,9 @@ import pytest
 from numpy.testing import assert_allclose
 from rosbags.highlevel import AnyReader
 
+from wavehold.logs.export import as_columns
 from wavehold.logs.messages import command_from
+from wavehold.logs.reading import read_log
 from wavehold.logs.table import write_table
 from wavehold.metrics import cvar, mae, rmse
 from wavehold.state import COMMAND_COLUMNS, VELOCITY_COLUMNS
@@ -66,18 +68,7 @@ def test_sim_leaves_a_table_a_report_and_a_bag_that_agree(cli, tmp_path, model):
             for c, _, data in bag.messages(bag.topics["/command"].connections)
         ]
     assert_allclose(command_from(sent[-1]), [run[name][-1] for name in COMMAND_COLUMNS])
-    assert model.sha256 in "".join((out / "bag" / "metadata.yaml").read_text().split())
-
-
-def test_the_sample_bag_opens_and_is_labelled():
-    folder = ROOT / "bags" / "simulated-basin"
-    with AnyReader([folder]) as bag:
-        assert (
-            len([bag.deserialize(data, c.msgtype) for c, _, data in bag.messages()])
-            == bag.message_count
-            > 500
-        )
-    assert '"simulated":true' in "".join((folder / "metadata.yaml").read_text().split())
+    assert read_log(out / "bag").settings["model_sha256"] == model.sha256
 
 
 def test_study_gives_a_case_for_each_controller_and_seed(cli, tmp_path):
@@ -97,12 +88,7 @@ def test_study_gives_a_case_for_each_controller_and_seed(cli, tmp_path):
 def test_train_evaluate_and_fly(cli, tmp_path, vehicle, control):
     for seed in (1, 2, 3):
         log = collect(vehicle, control, 25, None, seed)
-        columns = zip(
-            ("t", *VELOCITY_COLUMNS, *COMMAND_COLUMNS),
-            (log.t, *log.velocity.T, *log.command.T),
-            strict=True,
-        )
-        write_table(tmp_path / f"{seed}.csv", dict(columns))
+        write_table(tmp_path / f"{seed}.csv", as_columns(log))
     (tmp_path / "quick.yaml").write_text("updates: 20\nwindow: 0.5\n")
     done = cli("train", "1.csv", "2.csv", "--out", "m.safetensors", "--settings", "quick.yaml")
     assert done.returncode == 0, done.stderr
@@ -135,6 +121,11 @@ def test_train_evaluate_and_fly(cli, tmp_path, vehicle, control):
         ("train missing.csv --out m.safetensors", "missing.csv"),
         ("train kept/log.csv", "--out"),
         ("evaluate missing.safetensors kept/log.csv", "missing.safetensors"),
+        ("inspect kept", "no .mcap or .db3"),
+        ("inspect kept/log.csv --report kept/log.csv", ".html"),
+        ("convert kept/log.csv kept/log.csv", "the log itself"),
+        ("convert missing.BIN new/out.csv", "missing.BIN"),
+        ("replay kept/log.csv --out new/out", "'v'"),
         ("study everything", "everything"),
     ],
 )

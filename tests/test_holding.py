@@ -1,12 +1,15 @@
 """The closed loop, on seeds that nothing was trained or tuned on."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from wavehold import Reference, make_controller
+from wavehold import Reference, State, make_controller
 from wavehold.control.mpc import WARMING_UP
 from wavehold.frames import from_euler, to_euler
+from wavehold.learning.model import Sampling
 from wavehold.learning.settings import load_training
 from wavehold.learning.training import train
 from wavehold.settings import changed
@@ -152,3 +155,15 @@ def test_a_seed_gives_one_run_and_the_controller_sees_no_truth(vehicle):
     first, second = (simulate(Scenario(load_sea(), vehicle, 11, 5), controller) for _ in range(2))
     assert_array_equal(first.truth, second.truth)
     assert 1e-3 < np.abs(np.array(seen[-50:]) - second.velocity[-50:])[:, :3].mean() < 1e-2
+
+
+def test_a_model_from_fast_logs_gets_the_same_averaging_live(vehicle, model):
+    controller = make_controller(model=replace(model, sampling=Sampling(25, False, True, 4)))
+    assert controller.input_period == pytest.approx(0.01)
+    for tick in range(9):
+        controller.step(
+            State(tick / 100, (0, 0, 1), (1, 0, 0, 0), np.full(6, tick / 100)), Reference()
+        )
+    assert_allclose(controller._last_motion, [0.08] * 3 + [0.065] * 3)
+    run = simulate(Scenario(load_sea("calm"), vehicle, 0, 2), controller)
+    assert_allclose(np.diff(run.t), 0.04)

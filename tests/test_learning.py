@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from safetensors.numpy import load_file, save_file
 
 from wavehold import WaveholdError
-from wavehold.learning.dataset import model_rate, split, stretches
+from wavehold.learning.dataset import choose_sampling, split, stretches
+from wavehold.learning.delay import estimate_delay
 from wavehold.learning.evaluation import evaluate
 from wavehold.learning.model import SHIPPED_MODEL, load_model, save_model
 from wavehold.learning.network import STRIDE, Residual
@@ -16,15 +17,17 @@ from wavehold.learning.query import predict_velocities
 from wavehold.learning.runtime import Predictor, predict_ahead
 from wavehold.learning.settings import load_training
 from wavehold.learning.training import train
-from wavehold.logs.motion import load_map, read_motion
+from wavehold.logs.log import Log, motion_log
+from wavehold.logs.mapping import load_map
+from wavehold.logs.reading import read_log
 from wavehold.settings import changed
-from wavehold.state import MotionLog
+from wavehold.studies.pretrain import collect
 from wavehold.vehicle.thrust import ThrustMap
 
 QUICK = changed(load_training(), window=0.8, units=16, updates=300)
 
 
-def toy_log(vehicle, seed, rows=4000, rate=10):
+def toy(vehicle, seed, rows=4000, rate=10):
     """Six masses with strong quadratic drag, which a linear model cannot follow."""
     rng, thrust = np.random.default_rng(seed), ThrustMap(vehicle.thrusters)
     command = rng.uniform(-0.3, 0.3, (rows // 4, 6)).repeat(4, axis=0)
@@ -32,13 +35,11 @@ def toy_log(vehicle, seed, rows=4000, rate=10):
     for row in range(1, rows):
         last = velocity[row - 1]
         velocity[row] = last + 0.4 * push[row - 1] - 1.2 * last * np.abs(last)
-    return MotionLog(
-        f"toy-{seed}",
-        np.arange(rows) / rate,
-        velocity + rng.normal(0, 5e-4, (rows, 6)),
-        None,
-        command,
-    )
+    return np.arange(rows) / rate, velocity + rng.normal(0, 5e-4, (rows, 6)), command
+
+
+def toy_log(vehicle, seed, rows=4000):
+    return motion_log(f"toy-{seed}", *toy(vehicle, seed, rows))
 
 
 def samples_for(model, rows, seed=0):
@@ -110,14 +111,16 @@ def test_the_lstm_learns_what_the_linear_path_cannot(vehicle):
 
 
 def test_the_test_share_has_no_say_in_the_model(vehicle):
-    log = toy_log(vehicle, 0)
-    altered = replace(log, velocity=log.velocity + 5.0 * (log.t >= 340)[:, None])
+    t, velocity, command = toy(vehicle, 0)
+    log, altered = (
+        motion_log("toy", t, velocity + shift * (t >= 340)[:, None], command) for shift in (0, 5)
+    )
     (first, score), (second, other) = (
         train([each], vehicle, changed(QUICK, updates=20)) for each in (log, altered)
     )
     for name in ("mean", "scale", "linear", "gates", "output", "error"):
         assert_array_equal(getattr(first, name), getattr(second, name))
-    assert_allclose(first.mean[:6], log.velocity[:2800].mean(axis=0))
+    assert_allclose(first.mean[:6], velocity[:2800].mean(axis=0))
     assert (other.model > 2 * score.model).any()
 
 
@@ -129,24 +132,70 @@ def test_split_keeps_time_order_and_shares_no_sample():
     assert pieces == [[(0, 59), (60, 69)], [(70, 84)], [(85, 99)]]
 
 
-def test_a_gap_breaks_a_log_and_a_fast_log_is_thinned(vehicle):
-    log, thrust = toy_log(vehicle, 0, 400, rate=100), ThrustMap(vehicle.thrusters)
-    log.velocity[200:220] = np.nan
-    assert model_rate([log], 25) == 25
-    first, second = stretches(log, 25, 6, thrust)
-    assert (len(first), len(second)) == (50, 45)
-    assert_allclose(first[:, :6], log.velocity[:200:4], atol=1e-9)
-    assert_allclose(second[:, 6:], thrust.wrench(log.command[220::4]), atol=1e-6)
+def samples_of(log, vehicle):
+    return stretches(log, choose_sampling([log], 25), 6, ThrustMap(vehicle.thrusters))
+
+
+def test_a_fast_log_is_averaged_and_a_gap_breaks_it(vehicle):
+    t, velocity, command = toy(vehicle, 0, 400, rate=100)
+    velocity[200:220] = np.nan
+    log = motion_log("toy", t, velocity, command)
+    assert choose_sampling([log], 25) == (25, True, True, 4)
+    first, second = samples_of(log, vehicle)
+    assert (len(first), len(second)) == (51, 45)
+    assert_allclose(first[1:50, :6], velocity[1:197].reshape(-1, 4, 6).mean(axis=1), atol=1e-9)
+    assert_allclose(second[:, 6:], ThrustMap(vehicle.thrusters).wrench(command[220::4]), atol=1e-6)
+
+
+def test_a_tone_at_the_models_rate_does_not_alias(vehicle):
+    t = np.arange(400) / 100
+    tone = np.cos(2 * np.pi * 25 * t)[:, None] * np.ones(6)
+    assert (
+        np.abs(samples_of(motion_log("tone", t, tone, 0 * tone), vehicle)[0][1:, :6]).max() < 1e-9
+    )
+
+
+@pytest.mark.parametrize("rates", [(100, 100, 100), (10, 100, 10), (10, 25, 50), (33, 47, 21)])
+def test_no_sample_sees_later_motion(vehicle, rates):
+    def samples(later):
+        log, rng = Log("mixed", "arrays"), np.random.default_rng(0)
+        for (name, width), rate in zip(
+            (("velocity", 3), ("rates", 3), ("command", 6)), rates, strict=True
+        ):
+            t = np.arange(20 * rate) / rate
+            jump = later * (t > 10 + 1e-9)[:, None] * (name != "command")
+            log.add(name, t, rng.uniform(-0.3, 0.3, (len(t), width)) + jump, name)
+        return samples_of(log, vehicle)[0], round(10 * choose_sampling([log], 25).rate)
+
+    (plain, row), (altered, _) = samples(0), samples(1)
+    assert_allclose(plain[: row + 1], altered[: row + 1], atol=1e-12)
+    assert np.abs(plain[row + 2] - altered[row + 2])[:6].min() > 0.1
+
+
+@pytest.mark.parametrize("state", ["armed", "aided"])
+def test_no_stretch_crosses_even_a_brief_disarm_or_loss_of_the_dvl(vehicle, state):
+    log = toy_log(vehicle, 0, 400)
+    log.add(state, np.array([0, 20.02, 20.05]), np.array([1, 0, 1]), state)
+    assert [len(part) for part in samples_of(log, vehicle)] == [200, 199]
 
 
 def test_logs_that_cannot_teach_are_refused(vehicle):
-    log = toy_log(vehicle, 0)
-    with pytest.raises(WaveholdError, match="never vary the thrust in sway"):
-        train([replace(log, command=log.command * [1, 0, 1, 1, 1, 0])], vehicle, QUICK)
+    t, velocity, command = toy(vehicle, 0)
+    with pytest.raises(WaveholdError, match="never vary the thrust in sway, yaw"):
+        train([motion_log("toy", t, velocity, command * [1, 0, 1, 1, 1, 0])], vehicle, QUICK)
     with pytest.raises(WaveholdError, match="toy-1: too short"):
         train([toy_log(vehicle, 1, 80)], vehicle, QUICK)
     with pytest.raises(WaveholdError, match="t must be seconds"):
-        train([replace(log, t=log.t * 1000)], vehicle, QUICK)
+        train([motion_log("toy", t * 1000, velocity, command)], vehicle, QUICK)
+
+
+@pytest.mark.parametrize("delay", [0.05, 0.2])
+def test_the_delay_is_found_in_waves_and_under_feedback(vehicle, control, delay):
+    slow = changed(vehicle, thrusters={"command_delay": delay})
+    log, thrust = collect(slow, control, 25, None, 1), ThrustMap(vehicle.thrusters)
+    assert estimate_delay(log, thrust) == pytest.approx(delay + 0.02, abs=0.025)
+    unrelated = motion_log("toy", *toy(vehicle, 0)[:2], toy(vehicle, 1)[2])
+    assert estimate_delay(unrelated, thrust) is None
 
 
 def test_model_file_round_trip(model, tmp_path):
@@ -184,7 +233,7 @@ def test_bad_model_files_are_named(model, tmp_path):
 def test_real_tank_runs_beat_the_linear_baseline(vehicle, measured):
     def runs(*numbers):
         paths = (measured / "tank" / f"odom-12-01-2024-run{number}.csv.gz" for number in numbers)
-        return [read_motion(path, load_map("ocean-systems-lab")) for path in paths]
+        return [read_log(path, load_map("ocean-systems-lab")) for path in paths]
 
     model, _ = train(
         runs(1, 2, 4, 6, 7, 9, 11, 13, 14), vehicle, changed(load_training(), updates=800)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -14,20 +15,22 @@ import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
 
+from wavehold.logs.reading import read_log
+
 pytestmark = pytest.mark.ros
 NODES = {"plant", "estimator", "predictor", "mpc", "supervisor", "recorder"}
 NAMESPACE = f"/test_{os.getpid()}"
 
 
 @contextmanager
-def graph(out, *arguments):
+def graph(out, *arguments, name="sim"):
     # The generous timeout keeps a busy test machine from tripping the supervisor.
     command = [
         sys.executable,
         "-m",
         "wavehold",
         "up",
-        "sim",
+        name,
         f"out:={out}",
         f"namespace:={NAMESPACE}",
         "timeout:=1",
@@ -38,7 +41,7 @@ def graph(out, *arguments):
             yield process
         finally:
             process.send_signal(signal.SIGINT)
-            process.wait(120)
+            process.output = process.communicate(timeout=120)[0]
 
 
 def node_ids(process):
@@ -113,7 +116,8 @@ def axes(command):
 @pytest.mark.acados
 def test_the_graph_holds_the_vehicle_and_ends_cleanly(tmp_path):
     with graph(tmp_path / "run 1", "duration:=25", "seed:=11") as process:
-        output = process.communicate(timeout=300)[0]
+        process.wait(300)
+    output = process.output
     assert process.returncode == 0, output
     assert "Traceback" not in output
     summary = json.loads((tmp_path / "run 1" / "summary.json").read_text())
@@ -253,3 +257,65 @@ def test_the_launch_file_and_the_nodes_are_installed():
     prefix = Path(get_package_prefix("wavehold_ros"))
     assert (prefix / "share" / "wavehold_ros" / "launch" / "sim.launch.py").is_file()
     assert {path.name for path in (prefix / "lib" / "wavehold_ros").iterdir()} >= NODES
+
+
+def test_a_killed_recorder_loses_under_a_second_and_the_hold_goes_on(tmp_path, observer):
+    with graph(tmp_path / "out") as process:
+        observer.state("engaged")
+        last = observer.more("command", 100)[-1].header.stamp
+        os.kill(node_ids(process)["recorder"], signal.SIGKILL)
+        assert np.any([axes(command) for command in observer.more("command", 50)[-10:]])
+    log = read_log(tmp_path / "out" / "bag")
+    assert last.sec + last.nanosec / 1e9 - log.signals["command"].t[-1] < 1
+    assert len(log.signals["imu"].gaps) == 0
+    assert log.settings["controller"] == "lstm-mpc"
+    assert any("cut short or not closed" in warning for warning in log.warnings)
+
+
+def test_a_full_disk_stops_the_recording_and_not_the_hold(tmp_path, observer):
+    with graph(tmp_path / "out") as process:
+        observer.state("engaged")
+        observer.more("command", 40)
+        size = (tmp_path / "out" / "bag" / "bag.mcap").stat().st_size + 100_000
+        resource.prlimit(node_ids(process)["recorder"], resource.RLIMIT_FSIZE, (size, size))
+        observer.wait(
+            lambda: any(
+                "recording stopped" in each.status[0].message
+                for each in observer.heard["diagnostics"]
+            )
+        )
+        assert np.any([axes(command) for command in observer.more("command", 50)[-10:]])
+        assert observer.heard["status"][-1].state == "engaged"
+    assert "Traceback" not in process.output
+    assert len(read_log(tmp_path / "out" / "bag").signals["imu"].t) > 100
+
+
+@pytest.mark.parametrize("source", ["bag", "csv"])
+def test_a_replay_over_dds_follows_the_log_and_commands_nothing(tmp_path, observer, cli, source):
+    assert cli("sim", "--controller", "pid", "--duration", 8, "--out", "run").returncode == 0
+    log = tmp_path / "run" / {"bag": "bag", "csv": "run.csv"}[source]
+    published = set()
+    with graph(
+        tmp_path / "out", f"log:={log}", "controller:=pid", "speed:=2", name="replay"
+    ) as process:
+        while process.poll() is None:
+            names = [
+                name
+                for name, _ in observer.node.get_topic_names_and_types()
+                if name.startswith(NAMESPACE)
+            ]
+            published |= {name for name in names if observer.node.count_publishers(name)}
+            time.sleep(0.1)
+    assert process.returncode == 0, process.output
+    assert f"{NAMESPACE}/replay/pid/command" in published
+    outside = {
+        name.removeprefix(NAMESPACE)
+        for name in published
+        if not name.startswith(f"{NAMESPACE}/replay/")
+    }
+    assert outside <= {"/rosout", "/parameter_events"}
+    assert f"{NAMESPACE}/replay/command" not in published
+    run = np.genfromtxt(tmp_path / "out" / "run.csv", delimiter=",", names=True)[25:]
+    assert run["t"][-1] == pytest.approx(8, abs=0.1)
+    assert np.corrcoef(run["cmd_surge"], run["logged_cmd_surge"])[0, 1] > 0.8
+    assert read_log(tmp_path / "out" / "bag").duration == pytest.approx(8, abs=0.5)

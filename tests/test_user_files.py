@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from wavehold import WaveholdError
 from wavehold.frames import to_euler
 from wavehold.logs import table
-from wavehold.logs.motion import load_map, read_motion
+from wavehold.logs.mapping import load_map
+from wavehold.logs.reading import read_log
 from wavehold.logs.table import read_table
 from wavehold.sim.sea import load_sea
 from wavehold.vehicle.parameters import load_vehicle
@@ -61,7 +62,20 @@ def test_gzip(saved):
         0.5,
     ]
     with pytest.raises(WaveholdError, match=r"b\.csv\.gz"):
-        read_table(saved(gzip.compress(CLEAN.encode())[:-12], "b.csv.gz"), ["t"])
+        read_table(saved(CLEAN, "b.csv.gz"), ["t"])
+
+
+def test_a_table_cut_short_keeps_its_whole_rows(saved):
+    text = "t,elevation\n" + "".join(f"{row},{row % 7}.25\n" for row in range(5000))
+    packed = gzip.compress(text.encode())
+    for path in (
+        saved(text[: text.index("\n3000,") + 3]),
+        saved(packed[: len(packed) * 2 // 3], "a.csv.gz"),
+    ):
+        found = read_table(path, ("t", "elevation"))
+        assert len(found["t"]) >= 3000
+        assert_array_equal(found["elevation"], np.arange(len(found["t"])) % 7 + 0.25)
+        assert "cut short" in found.warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -98,13 +112,14 @@ def test_a_map_converts_names_units_frames_and_motors(saved):
         "map.yaml",
     )
     header = "stamp,vx,v,w,p,q,r,roll,pitch,yaw," + ",".join(f"pwm{motor}" for motor in range(1, 9))
-    log = read_motion(
+    log = read_log(
         saved(f"{header}\n250,1,2,3,90,90,90,10,20,0,1600,1600{',1500' * 6}\n"), load_map(layout)
     )
-    assert log.t.tolist() == [0.25]
-    assert_allclose(log.velocity, [[1, -2, -3, np.pi / 2, -np.pi / 2, -np.pi / 2]])
-    assert_allclose(np.degrees(to_euler(log.attitude[0])), [10, -20, 90])
-    assert_array_equal(log.pwm, [[100, -100, 0, 0, 0, 0, 0, 0]])
+    assert log.signals["rates"].t.tolist() == [0.25]
+    assert_allclose(log.signals["velocity"].values, [[1, -2, -3]])
+    assert_allclose(log.signals["rates"].values, np.array([[1, -1, -1]]) * np.pi / 2)
+    assert_allclose(np.degrees(to_euler(log.signals["attitude"].values[0])), [10, -20, 90])
+    assert_allclose(log.signals["command"].values, [[0, 0.125, 0, 0, 0, 0.125]], atol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -113,19 +128,22 @@ def test_a_map_converts_names_units_frames_and_motors(saved):
         (LOG + "1" + ",0" * 12 + "\n1" + ",0" * 12, "line 3: t must rise"),
         (LOG + "0,0,0,0,45" + ",0" * 8, "line 2: 45 in column 'p'.*angle_unit"),
         (LOG + "0" + ",0" * 11 + ",400", "400 in column 'cmd_yaw'.*command_scale"),
-        (LOG.replace(",cmd_yaw", "") + "0" + ",0" * 11, "no column 'cmd_yaw'"),
+        ("t,pwm1\n0,0.5", "0.5 in column 'pwm1'.*microseconds"),
+        ("when,u\n0,1", "no column 't'"),
     ],
 )
 def test_bad_logs_are_named(saved, content, message):
     with pytest.raises(WaveholdError, match=message):
-        read_motion(saved(content))
+        read_log(saved(content))
 
 
 @pytest.mark.parametrize("ending", ["\n", "\n\n"])
 def test_an_empty_row_keeps_its_time_in_a_file_with_no_clock(saved, ending):
     rows = [LOG[2:-1], "0" + ",0" * 11, "0" + ",0" * 11, "," * 11, "0" + ",0" * 11]
     assert_allclose(
-        read_motion(saved(ending.join(rows)), load_map(saved("rate: 10", "m.yaml"))).t,
+        read_log(saved(ending.join(rows)), load_map(saved("rate: 10", "m.yaml")))
+        .signals["rates"]
+        .t,
         [0, 0.1, 0.3],
     )
 

@@ -8,7 +8,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "src" / "wavehold_ros"))
 
 from wavehold.control.settings import load_control
 from wavehold.learning.settings import load_training
-from wavehold.logs.motion import ColumnMap
+from wavehold.logs.mapping import ColumnMap
 from wavehold.settings import Settings
 from wavehold.sim.sea import load_sea
 from wavehold.vehicle.parameters import load_vehicle

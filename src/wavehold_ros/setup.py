@@ -2,7 +2,7 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-NODES = ("estimator", "mpc", "pid", "plant", "predictor", "recorder", "supervisor")
+NODES = ("estimator", "mpc", "pid", "plant", "player", "predictor", "recorder", "supervisor")
 
 setup(
     name="wavehold_ros",

@@ -1,11 +1,13 @@
 """Output that appears whole or not at all."""
 
+import json
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from wavehold.errors import WaveholdError
 
@@ -33,6 +35,11 @@ def new_file(target: Path) -> Iterator[Path]:
         yield scratch / target.name
         target.parent.mkdir(parents=True, exist_ok=True)
         os.replace(scratch / target.name, target)
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    with new_file(path) as partial:
+        partial.write_text(json.dumps(content, indent=1) + "\n")
 
 
 def require_unused(target: Path) -> None:

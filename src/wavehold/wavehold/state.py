@@ -72,16 +72,3 @@ class Reference:
         self.velocity = np.zeros(6) if velocity is None else vector("velocity", velocity, 6)
         self.position = None if position is None else vector("position", position, 3)
         self.attitude = None if attitude is None else vector("attitude", attitude, 4)
-
-
-@dataclass(frozen=True, eq=False)
-class MotionLog:
-    """Recorded motion with what drove it: axis commands, or PWM in microseconds from neutral."""
-
-    name: str
-    t: Array
-    velocity: Array
-    attitude: Array | None = None
-    command: Array | None = None
-    pwm: Array | None = None
-    sha256: str = ""

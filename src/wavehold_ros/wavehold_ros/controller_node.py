@@ -3,10 +3,12 @@
 import time
 from typing import Any, ClassVar
 
+import numpy as np
+
 from wavehold.control.factory import make_controller
 from wavehold.control.mpc import WARMING_UP, LstmMpc
 from wavehold.learning.model import SHIPPED_MODEL
-from wavehold.logs.messages import encode_command, state_from, time_from, wanted_from
+from wavehold.logs.messages import command_from, encode_command, state_from, time_from, wanted_from
 from wavehold.state import Reference
 from wavehold_ros.node import OK, WARN, Health, Node
 
@@ -18,12 +20,16 @@ class ControllerNode(Node):
         super().__init__()
         given = self.arguments
         self._controller = make_controller(
-            self.controller, given.model or SHIPPED_MODEL, given.vehicle, given.settings or None
+            self.controller,
+            given.model or SHIPPED_MODEL,
+            given.vehicle or None,
+            given.settings or None,
         )
         self._reference: Reference | None = None
         self._engagement, self._notice, self._step_ms = -1, "", 0.0
         self.subscribe("status", self._on_status)
         self.subscribe("odometry", self._on_odometry)
+        self.subscribe("command", self._on_applied)
         self._commands = self.publisher(f"{self.name}/command")
 
     def _on_status(self, status: Any) -> None:
@@ -32,9 +38,17 @@ class ControllerNode(Node):
             self._controller.reset()
         self._engagement = status.engagement
 
+    def _on_applied(self, message: Any) -> None:
+        if self._reference is not None and np.isfinite(command := command_from(message)).all():
+            self._controller.applied(command)
+
     def _on_odometry(self, odometry: Any) -> None:
         controller = self._controller
-        if self._reference is None or not controller.due(time_from(odometry)):
+        if self._reference is None:
+            return
+        if not controller.due(time_from(odometry)):
+            if controller.input_period < controller.period:
+                controller.step(state_from(odometry), self._reference)
             return
         state, start = state_from(odometry), time.perf_counter()
         command = controller.step(state, self._reference)

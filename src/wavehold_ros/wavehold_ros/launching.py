@@ -25,6 +25,7 @@ def _actions(context: Any, name: str) -> list[Any]:
                     for key, value in parameters.items()
                 }
             ],
+            remappings=list(graph.remaps.get(node, {}).items()),
             additional_env=graph.environment,
             output="screen",
             sigterm_timeout=str(SHUTDOWN_SECONDS),

@@ -4,7 +4,6 @@ import gc
 import os
 import signal
 import sys
-import time
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any, ClassVar
 
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
 from rclpy.experimental import EventsExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
@@ -62,7 +62,15 @@ class Node:
             values[key] = self.ros.declare_parameter(key, field.default, described).value
         self.arguments = validate(Arguments, values, self.name)
         self._diagnostics = self.publisher("diagnostics")
-        self.ros.create_timer(1.0, self._report_health)
+        self.every(1.0, self._report_health)
+
+    def every(self, period: float, callback: Callable[[], None]) -> None:
+        """By the steady clock: a paused simulation or a stepped wall clock must not stop a watchdog."""
+        self.ros.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def now(self) -> float:
+        """ROS time, which is simulated in a replay."""
+        return float(self.ros.get_clock().now().nanoseconds / 1e9)
 
     def publisher(self, topic: str) -> Any:
         """It takes serialised messages."""
@@ -86,7 +94,7 @@ class Node:
         level, text, values = self.health()
         values["peak_memory_mb"] = _peak_memory_mb()
         name = self.ros.get_fully_qualified_name()
-        self._diagnostics.publish(encode_diagnostics(time.time(), name, level, text, values))
+        self._diagnostics.publish(encode_diagnostics(self.now(), name, level, text, values))
 
     @classmethod
     def main(cls) -> None:

@@ -7,17 +7,18 @@ import subprocess
 import sys
 import threading
 import time
-from typing import Any
 
 from wavehold.errors import WaveholdError
 from wavehold_ros.graphs import SHUTDOWN_SECONDS, Graph, make_graph
 
 
-def _command(node: str, parameters: dict[str, Any], namespace: str) -> list[str]:
+def _command(node: str, graph: Graph) -> list[str]:
     command = [sys.executable, "-Pm", f"wavehold_ros.nodes.{node}", "--ros-args"]
-    for key, value in parameters.items():
+    for key, value in graph.nodes[node].items():
         command += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
-    return [*command, "-r", f"__ns:=/{namespace.lstrip('/')}"]
+    for name, target in graph.remaps.get(node, {}).items():
+        command += ["-r", f"{name}:={target}"]
+    return [*command, "-r", f"__ns:=/{graph.namespace.lstrip('/')}"]
 
 
 def run(graph: Graph) -> int:
@@ -27,8 +28,7 @@ def run(graph: Graph) -> int:
         signal.signal(number, lambda *_: stopping.set())
     environment = os.environ | graph.environment
     running = {
-        node: subprocess.Popen(_command(node, parameters, graph.namespace), env=environment)
-        for node, parameters in graph.nodes.items()
+        node: subprocess.Popen(_command(node, graph), env=environment) for node in graph.nodes
     }
     failed, deadline = False, None
     while running:

@@ -39,10 +39,14 @@ TrainingFile = Annotated[
     Path | None, Option(metavar="FILE", help="Training settings that differ from the defaults.")
 ]
 Duration = Annotated[float, Option(metavar="SECONDS", help="Simulated time.")]
-Logs = Annotated[list[Path], Argument(metavar="LOG...", help="CSV files, plain or gzipped.")]
+Logs = Annotated[list[Path], Argument(metavar="LOG...", help="Bags, .BIN, .tlog or CSV files.")]
 MapName = Annotated[
-    str | None, Option("--map", metavar="NAME|FILE", help="A column map, for other people's CSV.")
+    str | None,
+    Option(
+        "--map", metavar="NAME|FILE", help="Names the columns or topics of a log that is not ours."
+    ),
 ]
+OneLog = Annotated[Path, Argument(metavar="LOG", help="A bag, or a .BIN, .tlog or CSV file.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -153,8 +157,54 @@ def evaluate(
 
 
 @app.command()
+def inspect(
+    log: OneLog,
+    column_map: MapName = None,
+    vehicle: VehicleName = "bluerov2-heavy",
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the plots to this .html file.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say what a log holds, and whether it can train a model."""
+    from wavehold.cli import logs
+
+    logs.inspect(log, column_map, vehicle, as_json, report)
+
+
+@app.command()
+def convert(
+    log: OneLog, out: Annotated[Path, Argument(metavar="OUT.csv")], column_map: MapName = None
+) -> None:
+    """Write a log as our CSV."""
+    from wavehold.cli import logs
+
+    logs.convert(log, out, column_map)
+
+
+@app.command()
+def replay(
+    log: OneLog,
+    controller: Annotated[
+        str, Option(metavar="NAME", help="lstm-mpc, pid, stabilize or none.")
+    ] = "lstm-mpc",
+    out: Out = None,
+    column_map: MapName = None,
+    model: ModelFile = None,
+    vehicle: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="By default the run's own, or the model's.")
+    ] = None,
+    settings: ControlFile = None,
+) -> None:
+    """Show what a controller would have commanded along a log."""
+    from wavehold.cli.replay import run_replay
+
+    run_replay(log, controller, out, column_map, model, vehicle, settings)
+
+
+@app.command()
 def up(
-    graph: Annotated[str, Argument(help="sim")],
+    graph: Annotated[str, Argument(help="sim or replay")],
     arguments: Annotated[
         list[str] | None, Argument(metavar="[NAME:=VALUE]...", help="As for ros2 launch.")
     ] = None,

@@ -4,23 +4,20 @@ import json
 from functools import partial
 from pathlib import Path
 
+from wavehold.cli.logs import read_with_warnings
 from wavehold.control.settings import load_control
 from wavehold.errors import WaveholdError
 from wavehold.files import new_file
+from wavehold.learning.delay import estimate_delay
 from wavehold.learning.evaluation import Evaluation, evaluate
 from wavehold.learning.model import Model, load_model, save_model
 from wavehold.learning.settings import load_training
-from wavehold.learning.training import train
-from wavehold.logs.motion import load_map, read_motion
+from wavehold.learning.training import prepare, require_torch, train
+from wavehold.report.logs import delay_line
 from wavehold.report.scores import prediction_grid
 from wavehold.report.terminal import progress_bars, show
-from wavehold.state import MotionLog
 from wavehold.vehicle.parameters import load_vehicle
-
-
-def _read(paths: list[Path], column_map: str | None) -> list[MotionLog]:
-    layout = load_map(column_map)
-    return [read_motion(path, layout) for path in paths]
+from wavehold.vehicle.thrust import ThrustMap
 
 
 def _require_replaceable(out: Path) -> None:
@@ -44,8 +41,17 @@ def train_on_logs(
     options, parameters, logs = (
         load_training(settings),
         load_vehicle(vehicle),
-        _read(paths, column_map),
+        [read_with_warnings(path, column_map) for path in paths],
     )
+    data = prepare(logs, parameters, options)
+    if options.updates:
+        require_torch()
+    delay = estimate_delay(max(logs, key=lambda log: log.duration), ThrustMap(parameters.thrusters))
+    print(
+        f"Usable: {data.seconds:.0f} s of {sum(log.duration for log in logs):.0f} s logged.",
+        end=" ",
+    )
+    print(delay_line(delay))
     with new_file(out) as target, progress_bars() as bars:
         task = bars.add_task("training", total=options.updates)
         model, evaluation = train(logs, parameters, options, partial(bars.advance, task))
@@ -70,7 +76,9 @@ def train_in_simulation(out: Path, vehicle: str, settings: Path | None) -> None:
 def evaluate_on_logs(
     model: Path, paths: list[Path], column_map: str | None, steps: int, as_json: bool
 ) -> None:
-    evaluation = evaluate(load_model(model), _read(paths, column_map), steps)
+    evaluation = evaluate(
+        load_model(model), [read_with_warnings(path, column_map) for path in paths], steps
+    )
     if as_json:
         print(json.dumps(evaluation.as_json()))
     else:

@@ -4,10 +4,10 @@ from functools import partial
 from pathlib import Path
 
 from wavehold.control.factory import CONTROLLERS
-from wavehold.files import new_folder, next_run_folder
+from wavehold.files import new_folder, next_run_folder, write_json
 from wavehold.logs.table import write_table
-from wavehold.report.outcome import facts, notice_lines, report_run, time_bar, write_json
-from wavehold.report.page import seed_chart, write_page
+from wavehold.report.outcome import facts, notice_lines, report_run, time_bar
+from wavehold.report.runs import seed_chart, write_scores
 from wavehold.report.scores import ratios
 from wavehold.report.terminal import progress_bars, show_scores
 from wavehold.sim.loop import Hooks, simulate
@@ -21,7 +21,12 @@ def run_once(experiment: Experiment, name: str, out: Path | None) -> None:
         progress = time_bar(bars, name, experiment.scenario.duration)
         run = simulate(experiment.scenario, controller, Hooks(progress=progress))
         write_table(folder / "run.csv", run.columns())
-        write_bag(folder / "bag", run, experiment.description() | {"controller": name})
+        write_bag(
+            folder / "bag",
+            run,
+            experiment.scenario.hold_point(),
+            experiment.description() | {"controller": name},
+        )
         scores = report_run(folder, experiment, name, run, bars)
     show_scores(scores, notice_lines(name, run.notices))
     print(f"Report: {out / 'report.html'}")
@@ -51,7 +56,7 @@ def run_study(experiment: Experiment, out: Path | None) -> None:
         ]
         summary = facts(experiment, f"means over seeds {TEST_SEEDS[0]} to {TEST_SEEDS[-1]}")
         title = f"Holding station in {experiment.sea_name}"
-        write_page(
+        write_scores(
             folder / "report.html", title, summary, scores, [seed_chart(errors)], warnings, settings
         )
     show_scores(scores, warnings)

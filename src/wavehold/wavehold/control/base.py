@@ -16,6 +16,8 @@ class Controller(ABC):
     def __init__(self, period: float) -> None:
         self.period = period
         """Seconds between steps. Calls in between repeat the last command."""
+        self.input_period = period
+        """Seconds between the states that it wants; less than `period` if it averages them."""
         self.notice = ""
         """Why the controller is not working as designed; empty while it is."""
         self._command: Array = np.zeros(6)
@@ -42,6 +44,9 @@ class Controller(ABC):
         self.notice = ""
         self._command = np.zeros(6) if command is None else np.array(command, dtype=float)
         self._last_time = None
+
+    def applied(self, command: Array) -> None:  # noqa: B027
+        """Tell it what reached the thrusters after its last step, if that was not its own command."""
 
     @abstractmethod
     def _control(self, state: State, reference: Reference, elapsed: float) -> Array: ...

@@ -21,6 +21,7 @@ from wavehold.vehicle.thrust import ThrustMap
 WARMING_UP = "gathering history; pid is in control"
 # Steps that may be missed in a row before the history is too broken to use.
 MAX_MISSED = 3
+MIN_INPUT_PERIOD = 0.01  # the estimator's
 # Against a cost whose curvature is scaled to about 1.
 SOFT_PENALTY = 100.0
 
@@ -49,7 +50,11 @@ class LstmMpc(Controller):
     def __init__(self, model: Model, settings: ControlSettings, fallback: Pid) -> None:
         super().__init__(model.period)
         options, limits = settings.mpc, settings.limits
-        self.model = model
+        self.model, self.input_period = (
+            model,
+            max(model.period / model.sampling.inputs, MIN_INPUT_PERIOD),
+        )
+        self._averaged = np.repeat(model.sampling[1:3], 3)
         self._options, self._hold, self._fallback = options, settings.hold, fallback
         self._thrust = ThrustMap(model.vehicle.thrusters)
         self._predictor = Predictor(model, options.offset_time)
@@ -100,6 +105,15 @@ class LstmMpc(Controller):
         delay = self._options.extra_delay
         self._in_transit = deque([self._wrench] * delay)
         self._last_motion: Array | None = None
+        self._recent: deque[Array] = deque(maxlen=1000)  # velocities since the last step
+
+    def step(self, state: State, reference: Reference) -> Array:
+        if self.input_period < self.period:
+            self._recent.append(state.velocity.copy())
+        return super().step(state, reference)
+
+    def applied(self, command: Array) -> None:
+        self._wrench = self._thrust.wrench(command)
 
     def _control(self, state: State, reference: Reference, elapsed: float) -> Array:
         if not self._failure:
@@ -115,10 +129,14 @@ class LstmMpc(Controller):
 
     def _predictive(self, state: State, reference: Reference, elapsed: float) -> Array:
         wanted = wanted_velocity(state, reference, self._hold)
-        motion = motion_features(state.velocity, state.attitude, self.model.motions)
+        velocity = state.velocity
+        if self._recent:
+            velocity = np.where(self._averaged, np.mean(self._recent, axis=0), velocity)
+            self._recent.clear()
+        motion = motion_features(velocity, state.attitude, self.model.motions)
         if not (usable(wanted) and usable(motion) and math.isfinite(elapsed)):
             raise SolveError("the state or the reference is not a usable number")
-        self._bridge_gap(motion, round(elapsed / self.period) - 1)
+        self._catch_up(motion, round(elapsed / self.period) - 1)
         self._predictor.observe(motion)
         if self._predictor.misfit > MISFIT_LIMIT:
             raise SolveError("the model does not predict this vehicle in this sea")
@@ -132,17 +150,20 @@ class LstmMpc(Controller):
             command = self._fallback.step(state, reference)
             self._wrench = self._thrust.wrench(command)
             self.notice, self._planning = WARMING_UP, False
-        self._remember(motion)
+        self._last_motion = motion
         return command
 
     def _remember(self, motion: Array) -> None:
         """Record the wrench that the rounded command really gives, as it reaches the model."""
         self._in_transit.append(self._wrench)
         self._predictor.advance(motion, self._in_transit.popleft())
-        self._last_motion = motion
 
-    def _bridge_gap(self, motion: Array, missed: int) -> None:
-        if self._last_motion is None or missed == 0:
+    def _catch_up(self, motion: Array, missed: int) -> None:
+        """Enter the last step in the history, now that what it applied is known."""
+        if self._last_motion is None:
+            return
+        self._remember(self._last_motion)
+        if missed == 0:
             return
         if 0 < missed <= MAX_MISSED:
             for between in np.linspace(self._last_motion, motion, missed + 2)[1:-1]:

@@ -1,73 +1,106 @@
-"""From logs to unbroken stretches of evenly spaced [motion, wrench] samples."""
+"""From logs to unbroken stretches of evenly spaced [motion, wrench] samples.
+
+A sample holds only what a controller could have known at its time.
+"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from wavehold.errors import WaveholdError
+from wavehold.learning.model import Sampling
 from wavehold.learning.runtime import motion_features
-from wavehold.state import Array, MotionLog
-from wavehold.vehicle.mixer import mix
+from wavehold.logs.log import RATE_TOLERANCE, Log, Signal
+from wavehold.state import Array
 from wavehold.vehicle.thrust import ThrustMap
 
-# A pause of this many of the log's own steps breaks it in two.
-GAP_STEPS = 2.5
-RATE_TOLERANCE = 0.05
+MOTION = ("velocity", "rates")
+MIN_RATE = 2.0
 
 
-def log_rate(log: MotionLog) -> float:
-    steps = np.diff(log.t)
-    steps = steps[np.isfinite(steps)]
-    if not len(steps):
-        raise WaveholdError(f"{log.name}: too few rows")
-    # The mean of the ordinary steps: stamps that were rounded bias the median.
-    return float(f"{1 / steps[steps < GAP_STEPS * np.median(steps)].mean():.4g}")
-
-
-def model_rate(logs: Sequence[MotionLog], max_rate: float) -> float:
-    """The slowest log's rate, divided by a whole number until it is at most `max_rate`."""
-    slowest = min(logs, key=log_rate)
-    rate = log_rate(slowest)
-    if rate < 2:
+def slowest_signal(log: Log) -> Signal:
+    """Of those that a model needs. At equal rates the commands set the clock."""
+    if missing := log.missing_columns(*MOTION):
         raise WaveholdError(
-            f"{slowest.name}: rows are {1 / rate:.3g} apart; t must be seconds, at 2 Hz or faster"
+            f"{log.name}: no {', '.join(map(repr, missing))}; a model needs all six body velocities"
         )
-    return float(rate / np.ceil(rate / max_rate - RATE_TOLERANCE))
-
-
-def stretches(log: MotionLog, rate: float, motions: int, thrust: ThrustMap) -> list[Array]:
-    """Each sample is the motion at its time and the mean wrench until the next."""
-    own_rate = log_rate(log)
-    if own_rate < rate * (1 - RATE_TOLERANCE):
+    if not log.has("command"):
+        missing = min(log.missing_columns("command"), log.missing_columns("pwm"), key=len)
+        lacks = f"no {', '.join(map(repr, missing))}" if missing else "its PWM gives no commands"
         raise WaveholdError(
-            f"{log.name}: logged at {own_rate:g} Hz, but the model needs {rate:g} Hz"
+            f"{log.name}: {lacks}; a model needs cmd_surge to cmd_yaw, or ArduSub's pwm1 to pwm8"
         )
-    if motions > 6 and log.attitude is None:
-        raise WaveholdError(f"{log.name}: this model needs the columns roll, pitch and yaw")
-    motion = motion_features(
-        log.velocity, np.empty(0) if log.attitude is None else log.attitude, motions
+    command = log.signals["command"]
+    slowest = min((log.signals[name] for name in MOTION), key=lambda signal: signal.rate)
+    return slowest if slowest.rate < command.rate * (1 - RATE_TOLERANCE) else command
+
+
+def choose_sampling(logs: Sequence[Log], max_rate: float) -> Sampling:
+    """The slowest signal's rate, divided by a whole number until it is at most `max_rate`."""
+    log = min(logs, key=lambda log: slowest_signal(log).rate)
+    signal = slowest_signal(log)
+    if signal.rate < MIN_RATE * (1 - RATE_TOLERANCE):
+        raise WaveholdError(
+            f"{log.name}: {signal.source} comes at {signal.rate:.3g} Hz; t must be seconds, at {MIN_RATE:g} Hz or faster"
+        )
+    rate = float(signal.rate / np.ceil(signal.rate / max_rate - RATE_TOLERANCE))
+    # Our own estimate is already filtered, and our controllers take it as it comes.
+    rates = [
+        min(0.0 if log.settings else log.signals[name].rate for log in logs) for name in MOTION
+    ]
+    fast = [own >= 1.5 * rate for own in rates]
+    return Sampling(rate, fast[0], fast[1], max(round(max(rates) / rate), 1) if any(fast) else 1)
+
+
+def wrench_signal(log: Log, thrust: ThrustMap) -> Signal:
+    command = log.signals["command"]
+    return replace(command, values=thrust.wrench(command.values))
+
+
+def stretches(log: Log, sampling: Sampling, motions: int, thrust: ThrustMap) -> list[Array]:
+    """Each sample is the motion at its time and the mean wrench until the next.
+
+    A gap, a disarm or a loss of the velocity sensor ends a stretch.
+    """
+    clock, period = slowest_signal(log), 1 / sampling.rate
+    if clock.rate < sampling.rate * (1 - RATE_TOLERANCE):
+        raise WaveholdError(
+            f"{log.name}: logged at {clock.rate:g} Hz, but the model needs {sampling.rate:g} Hz"
+        )
+    if motions > 6 and not log.has("attitude"):
+        raise WaveholdError(f"{log.name}: this model needs the attitude: roll, pitch and yaw")
+    # Each grid gets a closing edge, and the interval from there to the next grid is dropped.
+    grids = [
+        np.append(grid, grid[-1] + min(period, 1 / clock.rate))
+        for grid in clock.grids(sampling.rate)
+    ]
+    edges = np.concatenate(grids)
+    t, averaged = edges[:-1], (sampling.average_velocity, sampling.average_rates)
+    signals = (log.signals[name] for name in MOTION)
+    velocity = np.hstack(
+        [
+            each.mean_before(t, period) if mean else each.at(t)
+            for each, mean in zip(signals, averaged, strict=True)
+        ]
     )
-    pwm = log.pwm if log.pwm is not None else mix(np.asarray(log.command))
-    rows = np.column_stack([log.t, motion, thrust.forces(pwm) @ thrust.allocation.T])
-    rows = rows[np.isfinite(rows).all(axis=1)]
+    attitude = log.signals["attitude"].at(t) if motions > 6 else np.empty(0)
+    samples = np.hstack(
+        [
+            motion_features(velocity, attitude, motions),
+            wrench_signal(log, thrust).mean_between(edges),
+        ]
+    )
 
-    result: list[Array] = []
-    for part in np.split(rows, np.flatnonzero(np.diff(rows[:, 0]) > GAP_STEPS / own_rate) + 1):
-        if len(part) < 2:
-            continue
-        t = part[:, 0] - part[0, 0]
-        # Rows at the model's own rate are kept as they are: the controller sees them so too.
-        if abs(own_rate / rate - 1) < RATE_TOLERANCE:
-            steps = np.maximum(np.rint(np.diff(t) * own_rate), 1)
-            t = np.concatenate([[0.0], steps.cumsum()]) / rate
-        edges = np.append(t, t[-1] + (t[-1] - t[-2]))
-        grid = np.arange(int(edges[-1] * rate + 1e-6) + 1) / rate
-        impulse = np.vstack([np.zeros(6), (part[:, -6:] * np.diff(edges)[:, None]).cumsum(axis=0)])
-        columns = [np.interp(grid[:-1], t, column) for column in part[:, 1:-6].T]
-        columns += [np.diff(np.interp(grid, edges, column)) * rate for column in impulse.T]
-        result.append(np.column_stack(columns))
-    return result
+    good = (
+        np.isfinite(samples).all(axis=1)
+        & log.holds_between("armed", edges)
+        & log.holds_between("aided", edges)
+    )
+    good[np.cumsum([len(grid) for grid in grids[:-1]], dtype=int) - 1] = False
+    changes = np.flatnonzero(np.diff(good, prepend=False, append=False))
+    return [samples[start:stop] for start, stop in changes.reshape(-1, 2)]
 
 
 def split(parts: Sequence[Array], shares: Sequence[float]) -> list[list[Array]]:

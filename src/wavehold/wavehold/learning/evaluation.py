@@ -11,8 +11,9 @@ from wavehold.errors import WaveholdError
 from wavehold.learning.dataset import stretches
 from wavehold.learning.model import Model
 from wavehold.learning.runtime import predict_ahead
+from wavehold.logs.log import Log
 from wavehold.metrics import rmse
-from wavehold.state import VELOCITY_COLUMNS, Array, MotionLog
+from wavehold.state import VELOCITY_COLUMNS, Array
 from wavehold.vehicle.thrust import ThrustMap
 
 STEPS_AHEAD = 6
@@ -62,12 +63,12 @@ def score(model: Model, parts: Sequence[Array], steps: int = STEPS_AHEAD) -> Eva
     )
 
 
-def evaluate(model: Model, logs: Sequence[MotionLog], steps: int = STEPS_AHEAD) -> Evaluation:
+def evaluate(model: Model, logs: Sequence[Log], steps: int = STEPS_AHEAD) -> Evaluation:
     thrust, needed, parts = ThrustMap(model.vehicle.thrusters), model.window + steps, []
     for log in logs:
         own = [
             part
-            for part in stretches(log, model.rate, model.motions, thrust)
+            for part in stretches(log, model.sampling, model.motions, thrust)
             if len(part) >= needed
         ]
         if not own:

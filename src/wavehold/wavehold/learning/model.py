@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -32,6 +32,16 @@ _TENSORS = (
 )
 
 
+class Sampling(NamedTuple):
+    """How motion becomes samples, in training and live alike."""
+
+    rate: float
+    # Motion that was logged faster than the model runs is averaged over each period.
+    average_velocity: bool = False
+    average_rates: bool = False
+    inputs: int = 1  # how many states such a period held
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """Predicts the next motion from past samples of [motion, wrench], all z-scored.
@@ -40,7 +50,7 @@ class Model:
     The prediction is a linear path over a window plus an LSTM's correction.
     """
 
-    rate: float
+    sampling: Sampling
     mean: Array  # of a sample
     scale: Array
     linear: Array  # (motions, window, sample), oldest sample first
@@ -53,6 +63,10 @@ class Model:
     vehicle: Vehicle  # its thrusters define the wrench
     provenance: dict[str, Any] = field(default_factory=dict)
     sha256: str = ""  # of the file that it came from
+
+    @property
+    def rate(self) -> float:
+        return self.sampling.rate
 
     @property
     def period(self) -> float:
@@ -77,7 +91,7 @@ class Model:
 def save_model(model: Model, path: Path) -> None:
     header = {
         "version": FORMAT_VERSION,
-        "rate": model.rate,
+        **model.sampling._asdict(),
         "vehicle": model.vehicle.model_dump(mode="json"),
         "provenance": model.provenance,
     }
@@ -102,7 +116,12 @@ def load_model(path: Path | str) -> Model:
                 )
             tensors = {name: file.get_tensor(name).astype(float) for name in _TENSORS}
         model = Model(
-            rate=float(header["rate"]),
+            sampling=Sampling(
+                float(header["rate"]),
+                bool(header.get("average_velocity")),
+                bool(header.get("average_rates")),
+                int(header.get("inputs", 1)),
+            ),
             vehicle=validate(Vehicle, header["vehicle"], path),
             provenance=dict(header["provenance"]),
             sha256=hashlib.sha256(path.read_bytes()).hexdigest(),
@@ -133,6 +152,7 @@ def _is_sound(model: Model) -> bool:
     return (
         motions in (6, 9)
         and 1 <= model.rate <= 1000
+        and model.sampling.inputs >= 1
         and [tensor.shape for tensor in tensors] == shapes
         and all(tensor.size and np.isfinite(tensor).all() for tensor in tensors)
         and min(model.scale.min(), model.error.min()) > 0

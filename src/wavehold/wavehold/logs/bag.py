@@ -1,32 +1,41 @@
-"""Writing a rosbag2 folder: MCAP, with the message definitions inside."""
+"""Writing a rosbag2 folder: MCAP, with the message definitions and the run's settings inside."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from rosbags.interfaces import Connection
 from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.rosbag2.storage_mcap import McapWriter
 
-from wavehold.logs.messages import TOPICS, typestore
+from wavehold.logs.messages import SETTINGS_TOPIC, TOPICS, encode, typestore
 
 
-@contextmanager
-def bag_writer(
-    folder: Path, description: dict[str, Any], namespace: str = "/"
-) -> Iterator[Callable[[str, float, bytes], None]]:
-    """Yield `write(topic, seconds, message)`. The description goes into the bag's custom data."""
-    connections: dict[str, Connection] = {}
-    with Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
-        writer.set_custom_data("wavehold", json.dumps(description))
+class BagWriter:
+    def __init__(self, folder: Path, settings: dict[str, Any], namespace: str = "/") -> None:
+        self._writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
+        self._writer.open()
+        self._prefix, self._settings = namespace.rstrip("/"), json.dumps(settings)
+        self._connections: dict[str, Connection] = {}
 
-        def write(topic: str, t: float, message: bytes) -> None:
-            if topic not in connections:
-                name = f"{namespace.rstrip('/')}/{topic}"
-                connections[topic] = writer.add_connection(
-                    name, TOPICS[topic], typestore=typestore()
-                )
-            writer.write(connections[topic], round(t * 1e6) * 1000, message)
+    def write(self, topic: str, t: float, message: bytes) -> None:
+        if topic not in self._connections:
+            name, first = f"{self._prefix}/{topic}", not self._connections
+            self._connections[topic] = self._writer.add_connection(
+                name, TOPICS[topic], typestore=typestore()
+            )
+            if first:
+                # As a message, since a killed recorder writes no metadata.
+                self.write(SETTINGS_TOPIC, t, encode(SETTINGS_TOPIC, self._settings))
+        self._writer.write(self._connections[topic], round(t * 1e6) * 1000, message)
 
-        yield write
+    def flush(self) -> None:
+        """Hand all that was written to the operating system. rosbags waits for a megabyte."""
+        storage = self._writer.storage
+        assert isinstance(storage, McapWriter)
+        if storage.chunk.msgs:
+            storage.close_chunk()
+        storage.bio.flush()
+
+    def close(self) -> None:
+        self._writer.close()

@@ -20,7 +20,12 @@ from wavehold.state import DVL, HEADING, IMU, PRESSURE, Array, Reference, State
 WORLD_FRAME, BODY_FRAME = "odom", "base_link"
 AXIS_COMMAND = "wavehold_interfaces/msg/AxisCommand"
 ODOMETRY = "nav_msgs/msg/Odometry"
+SETTINGS_TOPIC = "wavehold/settings"
 TOPICS = {
+    SETTINGS_TOPIC: "std_msgs/msg/String",
+    "clock": "rosgraph_msgs/msg/Clock",
+    "logged_command": AXIS_COMMAND,
+    "replayed_command": AXIS_COMMAND,
     "imu/data": "sensor_msgs/msg/Imu",
     "pressure": "sensor_msgs/msg/FluidPressure",
     "dvl/twist": "geometry_msgs/msg/TwistWithCovarianceStamped",
@@ -181,6 +186,10 @@ def encode_transform(state: State) -> bytes:
     return encode(
         "tf", [_geometry("TransformStamped", _header(state.t, WORLD_FRAME), BODY_FRAME, transform)]
     )
+
+
+def encode_clock(t: float) -> bytes:
+    return encode("clock", _header(t, "").stamp)
 
 
 def encode_setpoint(t: float, position: Array, attitude: Array) -> bytes:

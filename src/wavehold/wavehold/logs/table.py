@@ -31,6 +31,7 @@ class Table:
     path: Path
     columns: dict[str, Array]
     lines: NDArray[np.int64]  # each row's line in the file
+    warnings: list[str]
 
     def __getitem__(self, name: str) -> Array:
         return self.columns[name]
@@ -47,17 +48,24 @@ def _key(name: str) -> str:
     return _UNIT_SUFFIX.sub("", name.strip().lstrip("#").strip().casefold()).replace(" ", "_")
 
 
-def _content(path: Path) -> bytes:
+def _content(path: Path) -> tuple[bytes, bool]:
+    """The text, and whether a packed file was cut short."""
+    blocks, size, cut = [], 0, False
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            content: bytes = file.read(MAX_BYTES + 1) if path.stat().st_size <= MAX_BYTES else b""
-            if len(content) > MAX_BYTES or path.stat().st_size > MAX_BYTES:
-                raise WaveholdError(f"{path}: a table may hold {MAX_BYTES // 10**6} MB; split it")
-    except (OSError, EOFError, zlib.error) as error:
+            while max(size, path.stat().st_size) <= MAX_BYTES and (block := file.read1(2**24)):
+                blocks.append(block)
+                size += len(block)
+        if max(size, path.stat().st_size) > MAX_BYTES:
+            raise WaveholdError(f"{path}: a table may hold {MAX_BYTES // 10**6} MB; split it")
+    except EOFError:
+        cut = True
+    except (OSError, zlib.error) as error:
         raise WaveholdError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    content = b"".join(blocks)
     if b"\0" in content[:4096]:
         raise WaveholdError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'")
-    return content if b"\n" in content else content.replace(b"\r", b"\n")
+    return content if b"\n" in content else content.replace(b"\r", b"\n"), cut
 
 
 def _header(content: bytes, keys: set[str]) -> tuple[int, str, list[str]]:
@@ -76,13 +84,21 @@ def _header(content: bytes, keys: set[str]) -> tuple[int, str, list[str]]:
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
     """Names match in any letter case, and may carry an SI unit in brackets."""
-    content, wanted = _content(path), [*required, *optional]
+    (content, cut), wanted = _content(path), [*required, *optional]
     line, separator, header = _header(content, set(map(_key, wanted)))
     keys = [_key(name) for name in header]
     if missing := [name for name in required if _key(name) not in keys]:
         found = ", ".join(name.strip() for name in header if name.strip())[:150] or "nothing"
         raise WaveholdError(f"{path}: no column {', '.join(map(repr, missing))}; found {found}")
     places = {name: keys.index(_key(name)) for name in wanted if _key(name) in keys}
+    if not places:
+        raise WaveholdError(f"{path}: none of its columns is one of ours; name them with --map")
+    end = content.rfind(b"\n") + 1
+    last, before = content[end:], content[content.rfind(b"\n", 0, end - 1) + 1 : end]
+    if cut := cut or (
+        bool(last.strip()) and last.count(separator.encode()) < before.count(separator.encode())
+    ):
+        content = content[:end]
     for name in places:
         if keys.count(_key(name)) > 1:
             raise WaveholdError(f"{path}: more than one column is called '{name}'")
@@ -111,7 +127,12 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     filled = ~np.isnan(list(columns.values())).all(axis=0)
     if not filled.any():
         raise WaveholdError(f"{path}: no rows of numbers under the header")
-    return Table(path, {name: values[filled] for name, values in columns.items()}, lines[filled])
+    return Table(
+        path,
+        {name: values[filled] for name, values in columns.items()},
+        lines[filled],
+        ["cut short; its last, partial row was left out"] * cut,
+    )
 
 
 def _numbers(text: pl.DataFrame, path: Path, lines: NDArray[np.int64]) -> dict[str, Array]:
@@ -137,4 +158,4 @@ def write_table(path: Path, columns: Mapping[str, Array]) -> None:
     # Rounding drops the last-digit noise of sums such as 3 * 0.04, and adding 0 drops "-0.0".
     frame = pl.DataFrame({name: column.round(9) + 0 for name, column in columns.items()})
     with new_file(path) as partial:
-        frame.write_csv(partial)
+        frame.fill_nan(None).write_csv(partial)

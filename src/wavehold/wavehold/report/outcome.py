@@ -1,6 +1,5 @@
 """The end of a run, in one process or over ROS: baselines, report page and summary."""
 
-import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -8,9 +7,13 @@ from typing import Any
 from rich.progress import Progress
 
 from wavehold.control.mpc import WARMING_UP
-from wavehold.files import new_file
-from wavehold.report.page import run_charts, write_page
+from wavehold.files import write_json
+from wavehold.logs.table import write_table
+from wavehold.report.logs import replay_grid, write_replay
+from wavehold.report.runs import run_charts, write_scores
+from wavehold.report.terminal import show
 from wavehold.sim.run import Run, Score
+from wavehold.studies.replay import About, Replay
 from wavehold.studies.single import Experiment
 
 
@@ -30,11 +33,6 @@ def facts(experiment: Experiment, seeds: str) -> str:
     )
 
 
-def write_json(path: Path, content: dict[str, Any]) -> None:
-    with new_file(path) as partial:
-        partial.write_text(json.dumps(content, indent=1) + "\n")
-
-
 def report_run(
     folder: Path, experiment: Experiment, name: str, run: Run, bars: Progress, **measured: Any
 ) -> dict[str, Score]:
@@ -42,7 +40,7 @@ def report_run(
     duration = experiment.scenario.duration
     runs = experiment.with_baselines(name, run, lambda other: time_bar(bars, other, duration))
     scores = {label: each.score() for label, each in runs.items()}
-    write_page(
+    write_scores(
         folder / "report.html",
         f"{name} in {experiment.sea_name}",
         facts(experiment, f"seed {experiment.scenario.seed}"),
@@ -57,3 +55,16 @@ def report_run(
         summary | {"scores": {label: score.as_json() for label, score in scores.items()}},
     )
     return scores
+
+
+def report_replay(folder: Path, about: About, result: Replay) -> None:
+    """Write run.csv and report.html, and show the comparison."""
+    warnings = [*about.warnings, *notice_lines(about.controller, result.notices)]
+    write_table(folder / "run.csv", result.columns())
+    write_replay(folder / "report.html", about, result, warnings)
+    show(replay_grid(result))
+    print(
+        f"The state comes from {about.source}.",
+        *(f"note: {each}" for each in warnings),
+        sep="\n",
+    )

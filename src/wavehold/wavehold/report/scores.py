@@ -1,13 +1,18 @@
 """Scores as rows of text, for the terminal and for the page alike."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from wavehold.learning.evaluation import Evaluation
-from wavehold.sim.run import Score
 from wavehold.state import VELOCITY_COLUMNS, Array
+
+if TYPE_CHECKING:  # the simulator is slow to load
+    from wavehold.sim.run import Score
 
 TO_DISPLAY = np.repeat([1000.0, 180 / np.pi], 3)
 STILL = 1e-4  # m/s or rad/s: a ratio to less than this means nothing

@@ -1,6 +1,9 @@
 """Progress and tables in the terminal. Results go to stdout and the rest to stderr."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -8,7 +11,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 
 from wavehold.report.scores import Grid, contact_warnings, error_grid, ratio_grid
-from wavehold.sim.run import Score
+
+if TYPE_CHECKING:  # the simulator is slow to load
+    from wavehold.sim.run import Score
 
 
 def progress_bars(auto_refresh: bool = True) -> Progress:

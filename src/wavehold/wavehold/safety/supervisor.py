@@ -20,6 +20,13 @@ def _sound(*vectors: Array | None) -> bool:
     return all(vector is None or math.isfinite(vector.sum()) for vector in vectors)
 
 
+def hold_at(state: State) -> Reference:
+    """This position and heading, level."""
+    return Reference(
+        position=state.position, attitude=from_euler(0.0, 0.0, to_euler(state.attitude)[2])
+    )
+
+
 class Supervisor:
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
@@ -93,5 +100,4 @@ class Supervisor:
 
     def _hold_here(self) -> None:
         if self._state is not None:
-            level = from_euler(0.0, 0.0, to_euler(self._state.attitude)[2])
-            self.reference = Reference(position=self._state.position, attitude=level)
+            self.reference = hold_at(self._state)

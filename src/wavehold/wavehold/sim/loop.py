@@ -18,6 +18,7 @@ from wavehold.sim.run import Run
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sensors import Sensors
 from wavehold.state import Array, Reference
+from wavehold.vehicle.parameters import Vehicle
 
 # Rows a second in a run of a controller that is faster than this.
 MAX_ROW_RATE = 100
@@ -30,33 +31,39 @@ class Hooks:
     progress: Callable[[float], None] | None = None  # called with the simulated time
 
 
-def simulate(scenario: Scenario, controller: Controller, hooks: Hooks | None = None) -> Run:
-    hooks, vehicle = hooks or Hooks(), scenario.vehicle
+def as_flown(vehicle: Vehicle, controller: Controller) -> Vehicle:
     if isinstance(controller, Stabilize):
         # It runs on the autopilot: no link in between, and the IMU at its own rate.
-        vehicle = changed(vehicle, imu={"rate": ON_BOARD_RATE}, thrusters={"command_delay": 0})
+        return changed(vehicle, imu={"rate": ON_BOARD_RATE}, thrusters={"command_delay": 0})
+    return vehicle
+
+
+def simulate(scenario: Scenario, controller: Controller, hooks: Hooks | None = None) -> Run:
+    hooks, vehicle = hooks or Hooks(), as_flown(scenario.vehicle, controller)
     plant = Plant(vehicle, scenario.sea, scenario.seed, scenario.duration)
     sensors = Sensors(vehicle, scenario.sea.density, scenario.seed)
     estimator = Estimator(vehicle, scenario.sea.density)
     reference = scenario.hold_point()
-    ticks_a_step = controller.period / plant.tick
+    ticks_a_step = controller.input_period / plant.tick
     if ticks_a_step < 1 - 1e-9:
         raise WaveholdError(f"the controller is faster than imu.rate, {vehicle.imu.rate} Hz")
     controller.reset()
 
-    steps = math.floor(scenario.duration / controller.period + 1e-9)
-    every = math.ceil(1 / (MAX_ROW_RATE * controller.period) - 1e-9)
+    steps = math.floor(scenario.duration / controller.input_period + 1e-9)
+    every = round(max(controller.period, 1 / MAX_ROW_RATE) / controller.input_period)
     truths = np.empty((steps // every, truth.TRUTH_WIDTH))
     estimates = np.full((len(truths), 13), np.nan)
     commands, step_ms = np.zeros((len(truths), 6)), np.zeros(len(truths))
     readings, notices = [], [(0.0, "")]
     command: Array = np.zeros(6)
-    took = 0.0
+    took, started = 0.0, False
     for step in range(1, steps + 1):
         rows = plant.step(round(step * ticks_a_step) - round((step - 1) * ticks_a_step))
         arrived = sensors.step(rows)
         state = estimator.step(arrived)
-        if state is not None:
+        # Starting on a row keeps the rows on the controller's steps.
+        started = state is not None and (started or step % every == 0)
+        if state is not None and started:
             if hooks.reference:
                 reference = hooks.reference(state.t)
             start = time.perf_counter()

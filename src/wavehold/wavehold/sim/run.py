@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from wavehold.frames import to_euler
+from wavehold.logs.log import Log, motion_log
 from wavehold.metrics import cvar, mae, rmse
 from wavehold.sim import plant
 from wavehold.state import (
@@ -16,7 +17,6 @@ from wavehold.state import (
     PWM_COLUMNS,
     VELOCITY_COLUMNS,
     Array,
-    MotionLog,
 )
 from wavehold.vehicle.mixer import NEUTRAL_PWM, mix
 
@@ -92,9 +92,7 @@ class Run:
         )
         return {name: column for group in groups for name, column in zip(*group, strict=True)}
 
-    def as_logged(self, name: str) -> MotionLog:
+    def as_logged(self, name: str) -> Log:
         """What the vehicle itself could have recorded: the estimate, not the truth."""
         settled = self.t > ESTIMATOR_SETTLING_TIME
-        return MotionLog(
-            name, self.t[settled], self.estimate[settled, 7:], command=self.command[settled]
-        )
+        return motion_log(name, self.t[settled], self.estimate[settled, 7:], self.command[settled])

@@ -67,20 +67,6 @@ def _measure(suite: _Suite, truth: Array, draws: Array, bias: Array, late: Array
         t, motion = row[plant.TIME], motion_of(row)
         q = motion.attitude
 
-        ticks = round(t / suite.tick)
-        if (
-            _due(t, suite.tick, suite.dvl_rate)
-            and math.erfc(draw[17] / math.sqrt(2)) / 2 > suite.dvl_loss
-        ):
-            velocity = add(motion.velocity, cross(motion.rate, suite.dvl_position))
-            velocity = add(velocity, scale(triple(draw, 14), suite.dvl_noise))
-            arrival = ticks + round(suite.dvl_delay / suite.tick)
-            _write(late[arrival % len(late)], t, DVL, velocity, nothing)
-        arrived = late[ticks % len(late)]
-        if arrived[1] == DVL:
-            _write(readings[count], arrived[0], DVL, triple(arrived, 2), nothing)
-            arrived[1], count = 0.0, count + 1
-
         # Like a real IMU's filter, a sample is the mean over its interval.
         rate, arm = triple(row, plant.MEAN_RATE), suite.imu_position
         gravity = to_body(q, (0.0, 0.0, GRAVITY))
@@ -104,6 +90,20 @@ def _measure(suite: _Suite, truth: Array, draws: Array, bias: Array, late: Array
             heading = wrap(to_euler(q)[2] + suite.compass_noise * draw[13])
             _write(readings[count], t, HEADING, (heading, 0.0, 0.0), nothing)
             count += 1
+
+        ticks = round(t / suite.tick)
+        if (
+            _due(t, suite.tick, suite.dvl_rate)
+            and math.erfc(draw[17] / math.sqrt(2)) / 2 > suite.dvl_loss
+        ):
+            velocity = add(motion.velocity, cross(motion.rate, suite.dvl_position))
+            velocity = add(velocity, scale(triple(draw, 14), suite.dvl_noise))
+            arrival = ticks + round(suite.dvl_delay / suite.tick)
+            _write(late[arrival % len(late)], t, DVL, velocity, nothing)
+        arrived = late[ticks % len(late)]
+        if arrived[1] == DVL:
+            _write(readings[count], arrived[0], DVL, triple(arrived, 2), nothing)
+            arrived[1], count = 0.0, count + 1
     return readings[:count]
 
 

@@ -6,13 +6,15 @@ keep their random first weights and only the output layer is fitted, by least sq
 """
 
 import time
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from wavehold.state import Array, MotionLog
+from wavehold.logs.log import Log
+from wavehold.state import Array
 
 RATE, UNITS, WINDOW, HORIZON = 10, 64, 10, 6
 VELOCITY_WEIGHTS = np.array([7.27, 5.84, 7.42, 1.12, 7.71, 4.92])
@@ -24,8 +26,8 @@ PAPER_MS = 26.2  # its own figure, from MATLAB on its authors' computer
 
 
 class PaperSolver:
-    def __init__(self, log: MotionLog) -> None:
-        samples = np.column_stack([log.velocity, np.asarray(log.command)])
+    def __init__(self, log: Log) -> None:
+        samples = np.hstack([log.signals[name].values for name in ("velocity", "rates", "command")])
         mean, scale = samples.mean(axis=0), samples.std(axis=0)
         self._samples, self._still = (samples - mean) / scale, -mean[:6] / scale[:6]
         self._limit = np.tile(1 / scale[6:], HORIZON)
@@ -65,13 +67,16 @@ class PaperSolver:
 
     def _solve(self, plan: Array, past: Array, bounds: list[tuple[float, float]]) -> Array:
         unit = self._cost(plan, past)
-        return minimize(
+        options = {"ftol": TOLERANCE, "maxiter": MAX_ITERATIONS}
+        search: Any = minimize  # its stubs take float64 only
+        result = search(
             lambda flat: self._cost(flat, past) / unit,
             plan,
             method="SLSQP",
             bounds=bounds,
-            options={"ftol": TOLERANCE, "maxiter": MAX_ITERATIONS},
-        ).x
+            options=options,
+        )
+        return np.asarray(result.x)
 
     def step_times(self, steps: int) -> Array:
         """Milliseconds for consecutive, warm-started steps along the log."""

@@ -17,11 +17,12 @@ from wavehold.learning.evaluation import Evaluation
 from wavehold.learning.model import Model
 from wavehold.learning.settings import TrainingSettings
 from wavehold.learning.training import require_torch, train
+from wavehold.logs.log import Log
 from wavehold.settings import changed
 from wavehold.sim.loop import Hooks, simulate
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import Sea, load_sea
-from wavehold.state import MotionLog, Reference
+from wavehold.state import Reference
 from wavehold.studies.parallel import workers
 from wavehold.vehicle.parameters import Vehicle
 
@@ -71,7 +72,7 @@ def training_vehicle(vehicle: Vehicle, rng: np.random.Generator) -> Vehicle:
 
 def collect(
     vehicle: Vehicle, settings: ControlSettings, rate: float, model: Model | None, seed: int
-) -> MotionLog:
+) -> Log:
     """One log of a shaken hold, under the MPC if there is a model and else under the PID."""
     rng = np.random.default_rng([seed, 3])
     scenario = Scenario(training_sea(rng), training_vehicle(vehicle, rng), seed, RUN_SECONDS)
@@ -104,7 +105,7 @@ def pretrain(
 ) -> tuple[Model, Evaluation]:
     """`advance` is called after each run and each update."""
     require_torch()
-    logs: list[MotionLog] = []
+    logs: list[Log] = []
     model = None
     for seeds, share in ROUNDS:
         # A model from the PID's logs is rough, so it flies gently, and those logs are then dropped.
@@ -116,7 +117,7 @@ def pretrain(
                 partial(collect, vehicle, settings, training.max_rate, model), seeds
             ):
                 # Least squares would give one tumbling run the weight of a hundred good ones.
-                if model is None or np.abs(log.velocity[:, 3:]).max() < TUMBLING:
+                if model is None or np.abs(log.signals["rates"].values).max() < TUMBLING:
                     logs.append(log)
                 advance()
         if not logs:

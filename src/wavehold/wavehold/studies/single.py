@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,15 @@ from wavehold.control.base import Controller
 from wavehold.control.factory import CONTROLLERS, make_controller
 from wavehold.control.settings import ControlSettings, load_control
 from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
-from wavehold.logs.bag import bag_writer
-from wavehold.logs.messages import encode_command, encode_odometry, encode_readings
+from wavehold.logs.bag import BagWriter
+from wavehold.logs.messages import encode_command, encode_odometry, encode_readings, encode_status
 from wavehold.sim.loop import Hooks, simulate
 from wavehold.sim.plant import state_of
 from wavehold.sim.run import Run
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
-from wavehold.state import State
+from wavehold.state import Array, Reference, State
+from wavehold.studies.replay import Replay
 from wavehold.vehicle.parameters import load_vehicle
 
 Progress = Callable[[str], Callable[[float], None] | None]
@@ -81,7 +83,11 @@ class Experiment:
         }
 
 
-def write_bag(folder: Path, run: Run, description: dict[str, Any]) -> None:
+def _odometry(t: float, row: Array) -> bytes:
+    return encode_odometry(State(t, row[:3], row[3:7], row[7:]))
+
+
+def write_bag(folder: Path, run: Run, hold: Reference, description: dict[str, Any]) -> None:
     """The topics that the same run over ROS would have had, in order of arrival."""
 
     def sensors() -> Iterator[tuple[float, str, bytes]]:
@@ -91,16 +97,28 @@ def write_bag(folder: Path, run: Run, description: dict[str, Any]) -> None:
             yield arrival, topic, message
 
     def decisions() -> Iterator[tuple[float, str, bytes]]:
+        yield 0.0, "status", encode_status(0.0, description["controller"], "simulated", 1, hold)
         for row, t in enumerate(run.t.tolist()):
             yield t, "ground_truth", encode_odometry(state_of(run.truth[row]))
-            if np.isfinite((estimate := run.estimate[row])[0]):
-                yield (
-                    t,
-                    "odometry",
-                    encode_odometry(State(t, estimate[:3], estimate[3:7], estimate[7:])),
-                )
+            if np.isfinite(run.estimate[row, 0]):
+                yield t, "odometry", _odometry(t, run.estimate[row])
                 yield t, "command", encode_command(t, run.command[row], run.step_ms[row])
 
-    with bag_writer(folder, description) as write:
+    with closing(BagWriter(folder, description)) as bag:
         for t, topic, message in heapq.merge(sensors(), decisions(), key=lambda entry: entry[0]):
-            write(topic, t, message)
+            bag.write(topic, t, message)
+
+
+def write_replay_bag(folder: Path, result: Replay, description: dict[str, Any]) -> None:
+    """No topic here is one that a vehicle listens to, so playing it back moves nothing."""
+    # A bag's clock cannot be negative, though a CSV's can.
+    times = result.t - min(result.t[0], 0.0)
+    with closing(BagWriter(folder, description, "/replay")) as bag:
+        for row, t in enumerate(times.tolist()):
+            if np.isfinite(result.estimate[row]).all():
+                bag.write("odometry", t, _odometry(t, result.estimate[row]))
+            bag.write(
+                "replayed_command", t, encode_command(t, result.command[row], result.step_ms[row])
+            )
+            if np.isfinite(result.logged[row, 0]):
+                bag.write("logged_command", t, encode_command(t, result.logged[row]))

@@ -11,7 +11,7 @@ from wavehold.estimation.estimator import Estimator
 from wavehold.logs.messages import encode_odometry, encode_transform, readings_from
 from wavehold.sim.sea import load_sea
 from wavehold.state import DVL, HEADING, IMU, PRESSURE, READING_WIDTH, State
-from wavehold.vehicle.parameters import load_vehicle
+from wavehold.vehicle.parameters import DEFAULT_VEHICLE, load_vehicle
 from wavehold_ros.node import ERROR, OK, WARN, Health, Node
 
 AIDS = {"pressure": PRESSURE, "heading": HEADING, "dvl": DVL}
@@ -24,7 +24,7 @@ class EstimatorNode(Node):
 
     def __init__(self) -> None:
         super().__init__()
-        vehicle = load_vehicle(self.arguments.vehicle)
+        vehicle = load_vehicle(self.arguments.vehicle or DEFAULT_VEHICLE)
         self._estimator = Estimator(vehicle, load_sea(self.arguments.sea).density)
         self._warm_up()
         self._heading_period = 0.95 / vehicle.compass.rate
@@ -34,7 +34,7 @@ class EstimatorNode(Node):
         self._odometry, self._tf = self.publisher("odometry"), self.publisher("tf")
         for topic in ("imu/data", "pressure", "dvl/twist"):
             self.subscribe(topic, partial(self._on_sensor, topic), depth=20)
-        self.ros.create_timer(TRANSFORM_PERIOD, self._publish_transform)
+        self.every(TRANSFORM_PERIOD, self._publish_transform)
 
     def _warm_up(self) -> None:
         """Load the compiled filter now, rather than under the first real message."""

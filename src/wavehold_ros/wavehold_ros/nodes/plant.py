@@ -14,6 +14,7 @@ from wavehold.sim.live import LivePlant
 from wavehold.sim.plant import state_of
 from wavehold.sim.scenario import MIN_DURATION
 from wavehold_ros.node import OK, WARN, Health, Node
+from wavehold_ros.roll_call import RollCall
 from wavehold_ros.simulated_operator import Operator
 
 BAR_TICKS = 50
@@ -27,6 +28,7 @@ class PlantNode(Node):
         self._experiment = self.arguments.experiment()
         scenario = self._experiment.scenario
         self._plant = LivePlant(scenario, self._experiment.model.period)
+        self._roll_call = RollCall(self, ["odometry", "status"])
         self._operator = Operator(self, scenario.hold_point())
         self._sensors = {
             topic: self.publisher(topic) for topic in ("imu/data", "pressure", "dvl/twist")
@@ -40,12 +42,12 @@ class PlantNode(Node):
         self._show_time = time_bar(self._bars, self.arguments.controller, scenario.duration)
         self.subscribe("command", self._on_command)
         self.subscribe("diagnostics", self._on_diagnostics, depth=10)
-        self.ros.create_timer(self._plant.tick, self._tick)
+        self.every(self._plant.tick, self._tick)
 
     def _tick(self) -> None:
         plant = self._plant
         if self._epoch is None:
-            if not self._operator.ready():
+            if not self._roll_call.ready():
                 return
             self._epoch = round(time.time(), 2)
             self._bars.start()

@@ -39,7 +39,7 @@ class SupervisorNode(Node):
         self.subscribe("cmd_vel", self._on_velocity)
         self.ros.create_service(Trigger, "engage", self._on_engage)
         self.ros.create_service(Trigger, "stop", self._on_stop)
-        self.ros.create_timer(WATCHDOG_PERIOD, self._watch)
+        self.every(WATCHDOG_PERIOD, self._watch)
         self._announce()
 
     def _on_odometry(self, odometry: Any) -> None:

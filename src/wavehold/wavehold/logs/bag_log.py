@@ -1,0 +1,260 @@
+"""A ROS 2 or ROS 1 bag as a log. Every message is counted, and only those in use are decoded."""
+
+import json
+import re
+from collections import Counter
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import numpy as np
+from rosbags.typesys import (
+    Stores,
+    TypesysError,
+    get_types_from_idl,
+    get_types_from_msg,
+    get_typestore,
+)
+from rosbags.typesys.store import Typestore
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from wavehold.errors import WaveholdError
+from wavehold.frames import to_euler
+from wavehold.logs.fields import decode_fields
+from wavehold.logs.log import Log
+from wavehold.logs.mapping import ColumnMap, from_rep103, to_our_units
+from wavehold.logs.messages import SETTINGS_TOPIC, decode, typestore
+from wavehold.logs.packed import require_countable
+from wavehold.logs.salvage import Topic, zstd
+from wavehold.logs.storage import ZSTD, Storage, open_storage
+from wavehold.logs.topics import MAVROS_TYPES, Source, choose_sources, find_topic
+from wavehold.state import Array
+
+BATCH = 20_000
+STAMP = ["header.stamp.sec", "header.stamp.nanosec"]
+# Topics whose stamps lag the recorder by more different amounts than this do not share a clock.
+CLOCK_AGREEMENT = 1.0
+
+
+def bag_files(path: Path) -> list[Path]:
+    """Found by looking, so that missing or wrong metadata hides nothing."""
+    if not path.is_dir():
+        return [path]
+    files = [each for each in path.iterdir() if re.search(r"\.(mcap|db3)(\.zstd)?$", each.name)]
+    # Reading a compressed bag with ROS leaves the unpacked file beside it.
+    files = [
+        each for each in files if not (each.suffix == ".zstd" and each.with_suffix("") in files)
+    ]
+    if not files:
+        inner = f"; try {path / 'bag'}" if (path / "bag").is_dir() else ""
+        raise WaveholdError(f"{path}: this folder holds no .mcap or .db3 file{inner}")
+    return sorted(
+        files, key=lambda each: re.sub(r"\d+", lambda digits: digits[0].zfill(20), each.name)
+    )
+
+
+def read_bag(path: Path, layout: ColumnMap) -> Log:
+    with ExitStack() as stack:
+        storages = {file.name: open_storage(file, stack) for file in bag_files(path)}
+        log = Log(path.resolve().name, next(iter(storages.values())).format)
+        counts, named = Counter[Topic](), Counter[str]()
+        for storage in storages.values():
+            counts.update(storage.counts)
+        for topic, count in counts.items():
+            named[topic.name] += count
+        log.counts = dict(named)
+        times = [time for storage in storages.values() for time in storage.times]
+        log.duration = (max(times) - min(times)) / 1e9 if times else 0.0
+
+        topics = [topic for topic, count in counts.items() if count]
+        sources = choose_sources(topics, layout, log)
+        for source in sources:
+            require_countable(path, source.topic.name, named[source.topic.name])
+        settings = find_topic(SETTINGS_TOPIC, "String", topics, layout.namespace, log)
+        tables = _decode(list(storages.values()), sources, settings, log)
+        log.warnings += [
+            f"{name} {storage.problem}" for name, storage in storages.items() if storage.problem
+        ]
+    if path.is_dir():
+        _compare_with_metadata(path / "metadata.yaml", log)
+    _add_signals(log, sources, tables, layout)
+    return log
+
+
+def _compare_with_metadata(path: Path, log: Log) -> None:
+    try:
+        metadata = YAML(typ="safe").load(path)["rosbag2_bagfile_information"]
+        promised = Counter[str]()
+        for entry in metadata["topics_with_message_count"] or ():
+            promised[entry["topic_metadata"]["name"]] += entry["message_count"]
+        total, names = (
+            metadata["message_count"],
+            [Path(name).name for name in metadata["relative_file_paths"]],
+        )
+    except (OSError, YAMLError, LookupError, TypeError):
+        log.warnings.append(
+            "metadata.yaml is missing or unreadable, so the count cannot be checked"
+        )
+        return
+    log.warnings += [
+        f"{name} is listed in metadata.yaml but missing"
+        for name in names
+        if not (path.parent / name).exists()
+    ]
+    differing = [
+        f"{name}: {promised[name]} listed, {log.counts.get(name, 0)} found"
+        for name in sorted(promised.keys() | log.counts.keys())
+        if promised[name] != log.counts.get(name, 0)
+    ]
+    if differing or total != sum(log.counts.values()):
+        details = f" ({'; '.join(differing)})" if differing else ""
+        log.warnings.append(
+            f"metadata.yaml lists {total} messages and the files hold {sum(log.counts.values())}{details}"
+        )
+
+
+def _types_for(topic: Topic, ros1: bool, log: Log) -> Typestore:
+    """The bag's own definition comes first, since a type can change between releases."""
+    store = get_typestore(Stores.EMPTY)
+    with suppress(TypesysError):
+        if (
+            not ros1
+            and topic.kind in typestore().fielddefs
+            and (
+                not topic.definition
+                or topic.definition == typestore().generate_msgdef(topic.kind, 2)[0]
+            )
+        ):
+            return typestore()
+        if not ros1:
+            store.fielddefs.update(typestore().fielddefs)
+        store.fielddefs.setdefault(
+            "builtin_interfaces/msg/Time", typestore().fielddefs["builtin_interfaces/msg/Time"]
+        )
+        if "IDL: " in topic.definition:
+            for part in re.split(r"=+\nIDL: .*\n", topic.definition)[1:]:
+                store.fielddefs.update(get_types_from_idl(part))
+        elif definition := topic.definition or MAVROS_TYPES.get(topic.kind):
+            store.fielddefs.update(get_types_from_msg(definition, topic.kind))
+    if topic.kind not in store.fielddefs:
+        raise WaveholdError(
+            f"{log.name}: the bag has no definition of {topic.kind}, the type of {topic.name}"
+        )
+    return store
+
+
+def _decode(
+    storages: list[Storage], sources: list[Source], settings: Topic | None, log: Log
+) -> dict[str, dict[str, Array]]:
+    """For each topic in use, a column for each field path and for the recorder's time."""
+    ros1, topics = (
+        log.format == "ROS 1 bag",
+        {source.topic.name: source.topic for source in sources},
+    )
+    types = {name: _types_for(topic, ros1, log) for name, topic in topics.items()}
+    paths = {
+        name: list(
+            {
+                path
+                for source in sources
+                if source.topic.name == name
+                for path in (*STAMP, *source.paths)
+            }
+        )
+        for name in topics
+    }
+    pending: dict[str, tuple[list[int], list[bytes]]] = {name: ([], []) for name in topics}
+    blocks: dict[str, list[Array]] = {name: [] for name in topics}
+
+    def flush(name: str) -> None:
+        times, messages = pending[name]
+        fields = decode_fields(types[name], topics[name].kind, messages, paths[name], ros1)
+        seconds, nanoseconds = np.divmod(np.array(times, dtype=np.int64), 10**9)
+        blocks[name].append(np.vstack([seconds + nanoseconds * 1e-9, fields.T]))
+        pending[name] = [], []
+
+    for storage in storages:
+        for topic, time, message in storage.messages(
+            [*topics, *([settings.name] if settings else [])]
+        ):
+            if message[:4] == ZSTD and not ros1:
+                message = zstd.decompress(message)
+            if (batch := pending.get(topic.name)) is None:
+                with suppress(ValueError):
+                    log.settings = dict(json.loads(decode(SETTINGS_TOPIC, message).data))
+                continue
+            batch[0].append(time)
+            batch[1].append(message)
+            if len(batch[0]) == BATCH:
+                flush(topic.name)
+    tables = {}
+    for name in topics:
+        flush(name)
+        tables[name] = dict(
+            zip(["arrival", *paths[name]], np.hstack(blocks.pop(name)), strict=True)
+        )
+    return tables
+
+
+def _clocks(tables: dict[str, dict[str, Array]], log: Log) -> dict[str, tuple[Array, Array]]:
+    """Each topic's times and arrivals: by its stamps where the topics' stamps share a clock."""
+    stamps = {name: table[STAMP[0]] + table[STAMP[1]] * 1e-9 for name, table in tables.items()}
+    lags = {
+        name: float(np.median((tables[name]["arrival"] - stamp)[stamp > 0]))
+        for name, stamp in stamps.items()
+        if (stamp > 0).sum() > 1
+    }
+    if lags and np.ptp(list(lags.values())) > CLOCK_AGREEMENT:
+        log.warnings.append(
+            "the topics' stamps are on different clocks, so the recorder's times are used"
+        )
+        lags = {}
+    lag, clocks = min(lags.values(), default=0.0), {}
+    for name, table in tables.items():
+        arrival = table["arrival"] - lag
+        clocks[name] = (
+            np.where(stamps[name] > 0, stamps[name], arrival) if name in lags else arrival,
+            arrival,
+        )
+    return clocks
+
+
+def _add_signals(
+    log: Log, sources: list[Source], tables: dict[str, dict[str, Array]], layout: ColumnMap
+) -> None:
+    clocks = _clocks(tables, log)
+    for name, table in tables.items():
+        if unread := int(np.isnan(list(table.values())[1:]).all(axis=0).sum()):
+            log.warnings.append(
+                f"{unread} messages on {name} do not fit their type, and were left out"
+            )
+    for source in sorted(sources, key=lambda source: source.signal == "orientation"):
+        name, (t, arrival) = source.topic.name, clocks[source.topic.name]
+        values = np.column_stack([tables[name][path] for path in source.paths])
+        if source.mapped:
+            for path, column in zip(source.paths, values.T, strict=True):
+                if path and np.isnan(column).all():
+                    raise WaveholdError(
+                        f"{log.name}: {name} ({source.topic.kind}) has no number '{path}'"
+                    )
+
+            def where(row: int, column: int, source: Source = source, raw: Array = values) -> str:
+                return f"{log.name}: {raw[row, column]:g} in {source.topic.name}:{source.paths[column]}"
+
+            log.add(source.signal, t, to_our_units(source.signal, values, layout, where), name)
+        elif source.signal == "orientation":
+            given = (values[:, 4] != -1) & values[:, :4].any(axis=1)
+            attitude = from_rep103("attitude", values[given, :4])
+            log.add("heading", t[given], to_euler(attitude.T)[2], name, arrival[given])
+            # A compass alone gives a tilt of no worth, and says so with a huge variance.
+            if (values[given, 4] < 1).all() and "angles" not in log.signals:
+                log.add("attitude", t[given], attitude, name)
+        elif source.signal == "hold":
+            parts = zip(
+                ("", "position", "attitude", "command"),
+                np.split(values, [2, 5, 9], axis=1),
+                strict=True,
+            )
+            log.add("hold", t, np.hstack([from_rep103(*part) for part in parts]), name)
+        else:
+            log.add(source.signal, t, from_rep103(source.signal, values), name, arrival)

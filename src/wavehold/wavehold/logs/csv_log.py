@@ -1,0 +1,45 @@
+"""A CSV, ours or anyone's, as a log."""
+
+from pathlib import Path
+
+import numpy as np
+
+from wavehold.logs.log import COLUMNS, Log
+from wavehold.logs.mapping import SECONDS, ColumnMap, to_our_units
+from wavehold.logs.table import read_table
+from wavehold.state import Array
+
+
+def read_csv(path: Path, layout: ColumnMap) -> Log:
+    clock = layout.columns.get("t", "t")
+    theirs = {
+        signal: [layout.columns.get(name, name) for name in names]
+        for signal, names in COLUMNS.items()
+    }
+    required = list(dict.fromkeys([*([] if layout.rate else [clock]), *layout.columns.values()]))
+    table = read_table(
+        path,
+        required,
+        [name for names in theirs.values() for name in names if name not in required],
+    )
+    t: Array
+    if layout.rate:
+        # An empty row is a missing sample, unless the file has one after every row.
+        t = (table.lines - table.lines[0]) / np.diff(table.lines).min(initial=2) / layout.rate
+    else:
+        table.require_rising(clock)
+        t = table[clock] * SECONDS[layout.time_unit] * layout.scale.get("t", 1.0)
+
+    known = t[np.isfinite(t)]
+    log = Log(path.name, "CSV", counts={"rows": len(t)}, warnings=table.warnings)
+    log.duration = float(known[-1] - known[0]) if len(known) else 0.0
+    for signal, names in theirs.items():
+        if found := [name for name in names if name in table.columns]:
+            raw = np.column_stack([table.columns.get(name, t * np.nan) for name in names])
+
+            def where(row: int, column: int, names: list[str] = names) -> str:
+                value = table[names[column]][row]
+                return f"{path}, line {table.lines[row]}: {value:g} in column '{names[column]}'"
+
+            log.add(signal, t, to_our_units(signal, raw, layout, where), " ".join(found))
+    return log

@@ -1,0 +1,86 @@
+"""What a log implies but does not state: attitude, body velocity and axis commands."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from wavehold.frames import from_euler, normalise, to_body, to_euler
+from wavehold.logs.log import Log
+from wavehold.logs.mapping import ColumnMap
+from wavehold.vehicle.mixer import FULL_SCALE, MIXER, NEUTRAL_PWM
+
+# By FRAME_CONFIG. The six-thruster frame has the same first six motors, without pitch.
+FRAMES = {1: MIXER[:6] * [1, 1, 1, 1, 0, 1], 2: MIXER}
+# The share of the PWM's spread that the mixer may leave unexplained.
+MIXER_TOLERANCE = 0.15
+
+
+def derive(log: Log, layout: ColumnMap) -> None:
+    signals = log.signals
+    if log.has("angles"):
+        angles = signals["angles"]
+        log.add("attitude", angles.t, np.column_stack(from_euler(*angles.values.T)), angles.source)
+    if log.has("attitude"):
+        attitude = signals.pop("attitude")
+        with np.errstate(all="ignore"):  # a quaternion of zeros is dropped
+            unit = np.column_stack(normalise(attitude.values.T))
+        log.add("attitude", attitude.t, unit, attitude.source)
+        log.add("angles", attitude.t, np.column_stack(to_euler(unit.T)), attitude.source)
+    if log.has("world_velocity", "attitude"):
+        world = signals["world_velocity"]
+        body = to_body(signals["attitude"].at(world.t).T, world.values.T)
+        log.add(
+            "velocity",
+            world.t,
+            np.column_stack(body),
+            f"{world.source}, turned into the body frame",
+        )
+    if "position" in signals:
+        position = signals["position"]
+        log.add("depth", position.t, position.values[:, 2], position.source)
+    if "pwm" in signals:
+        # An output that is switched off logs 0.
+        pwm = signals.pop("pwm")
+        log.add(
+            "pwm", pwm.t, np.where(np.isin(pwm.values, (0, 65535)), np.nan, pwm.values), pwm.source
+        )
+    for name in {"pwm", "command"} & signals.keys() if layout.command_lag else ():
+        signals[name] = replace(signals[name], t=signals[name].t - layout.command_lag)
+    if "pwm" in signals and not log.has("command"):
+        _unmix(log, layout)
+
+
+def _unmix(log: Log, layout: ColumnMap) -> None:
+    pwm = log.signals["pwm"]
+    present = np.isfinite(pwm.values[0])
+    frame = log.parameters.get("FRAME_CONFIG", 2 if present[6:].any() else 1)
+    if (mixer := FRAMES.get(int(frame))) is None:
+        log.warnings.append(
+            f"FRAME_CONFIG {frame:g} is not a vectored frame, so the PWM gives no axis commands"
+        )
+        return
+    motors = range(1, len(mixer) + 1)
+    if not present[: len(mixer)].all():
+        return
+    if layout.reversed_motors is not None:
+        signs = [-1.0 if motor in layout.reversed_motors else 1.0 for motor in motors]
+    else:
+        signs = [log.parameters.get(f"MOT_{motor}_DIRECTION", np.nan) for motor in motors]
+    guessed, offsets = (
+        np.isnan(signs).any(),
+        (pwm.values[:, : len(mixer)] - NEUTRAL_PWM) * np.nan_to_num(signs, nan=1.0),
+    )
+    channels = offsets @ np.linalg.pinv(mixer).T
+    if np.linalg.norm(offsets - channels @ mixer.T) > MIXER_TOLERANCE * np.linalg.norm(
+        offsets
+    ) + np.sqrt(offsets.size):
+        log.warnings.append(
+            "the PWM does not fit ArduSub's mixer, so it gives no axis commands; check reversed_motors in a map"
+        )
+        return
+    if guessed:
+        log.warnings.append(
+            "the log has no motor directions, so none is taken as reversed; a map can say otherwise"
+        )
+    log.signals.pop("command", None)
+    log.add("command", pwm.t, (channels / FULL_SCALE).clip(-1, 1), f"{pwm.source}, unmixed")

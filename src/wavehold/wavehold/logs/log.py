@@ -1,0 +1,206 @@
+"""A log of any format as named signals, in SI units, north-east-down and forward-right-down.
+
+Signals keep their own clocks. Reading one at a time `t` never uses a later sample.
+"""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from wavehold.state import (
+    ACCELERATION_COLUMNS,
+    ATTITUDE_COLUMNS,
+    COMMAND_COLUMNS,
+    POSITION_COLUMNS,
+    PWM_COLUMNS,
+    VELOCITY_COLUMNS,
+    Array,
+)
+
+# The signals that a CSV or a map can name, with their columns.
+COLUMNS = {
+    "position": POSITION_COLUMNS,
+    "angles": ATTITUDE_COLUMNS,
+    "velocity": VELOCITY_COLUMNS[:3],
+    "rates": VELOCITY_COLUMNS[3:],
+    "command": COMMAND_COLUMNS,
+    "pwm": PWM_COLUMNS,
+    "acceleration": ACCELERATION_COLUMNS,
+    "location": ("lat", "lon"),
+    "depth": ("depth",),
+    "solve_ms": ("solve_ms",),
+    "armed": ("armed",),
+    "aided": ("aided",),  # 1 while a sensor measures the horizontal velocity
+    "attitude": ("qw", "qx", "qy", "qz"),
+    "world_velocity": ("vn", "ve", "vd"),
+}
+# Readers also give the raw "imu", "pressure", "heading" and "dvl", as in a row of readings, and
+# the supervisor's "hold": engaged, holds a pose, position, attitude and velocity.
+STATES = ("armed", "aided", "hold")  # these last until they change
+
+# A pause of this many of a signal's own steps is a gap.
+GAP_STEPS = 2.5
+SAME_TIME = 1e-5
+RATE_TOLERANCE = 0.05
+MAX_SAMPLES = 20_000_000  # of one signal: 14 hours at 400 Hz
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    t: Array  # strictly rising
+    values: Array  # a row a sample; a column that the log lacks is NaN throughout
+    source: str
+    lasting: bool = False
+    arrival: Array | None = None  # when each sample reached the recorder, on the same clock
+
+    @cached_property
+    def rate(self) -> float:
+        """From the mean of the ordinary steps, since rounded stamps bias the median."""
+        steps = np.diff(self.t)
+        if not len(steps):
+            return 0.0
+        typical = np.median(steps)
+        regular = np.abs(steps / typical - 1) < 0.2
+        ordinary = regular if regular.mean() > 0.9 else steps < GAP_STEPS * typical
+        return float(f"{1 / steps[ordinary].mean():.4g}")
+
+    @cached_property
+    def shelf_life(self) -> float:
+        return np.inf if self.lasting else GAP_STEPS / self.rate if self.rate else SAME_TIME
+
+    @cached_property
+    def gaps(self) -> Any:
+        """The samples after which the signal falls silent."""
+        return np.flatnonzero(np.diff(self.t) > self.shelf_life)
+
+    def _latest(self, times: Array) -> Any:
+        return np.searchsorted(self.t, times + SAME_TIME, side="right") - 1
+
+    def at(self, times: Array) -> Array:
+        """The latest sample at each time; NaN where there is none, or it has gone stale."""
+        rows = self._latest(times)
+        fresh = (rows >= 0) & (times - self.t[rows] <= self.shelf_life)
+        return np.where(fresh[:, None], self.values[rows], np.nan)
+
+    def brought_forward(self, times: Array) -> Array:
+        """Like `at`, but carried along its last slope for up to one step, to make up for its age."""
+        rows = self._latest(times).clip(0)
+        earlier = (rows - 1).clip(0)
+        step, age = self.t[rows] - self.t[earlier], times - self.t[rows]
+        usable = (step > 0) & (step <= self.shelf_life) & (age > SAME_TIME)
+        share = np.divide(np.minimum(age, step), step, out=np.zeros(len(times)), where=usable)
+        return np.asarray(
+            self.at(times) + share[:, None] * (self.values[rows] - self.values[earlier])
+        )
+
+    def mean_before(self, times: Array, span: float) -> Array:
+        """The mean of the samples in the `span` up to each time: a causal anti-alias filter."""
+        last = self._latest(times)
+        first = np.minimum(self._latest(times - span), last - 1)
+        total = np.vstack([0 * self.values[:1], self.values.cumsum(axis=0)])
+        mean = (total[last + 1] - total[first + 1]) / (last - first)[:, None]
+        return np.asarray(mean + 0 * self.at(times))
+
+    def mean_between(self, edges: Array) -> Array:
+        """The mean over each interval with every sample held; NaN for one that meets a gap."""
+        since = self.t - self.t[0]
+        area = np.vstack(
+            [0 * self.values[:1], (self.values[:-1] * np.diff(since)[:, None]).cumsum(axis=0)]
+        )
+        rows = self._latest(edges)
+        total = area[rows] + self.values[rows] * (edges - self.t[rows])[:, None]
+        mean = np.diff(total, axis=0) / np.diff(edges)[:, None] + 0 * self.at(edges[:-1])
+        mean[np.diff(np.searchsorted(self.gaps, rows)) > 0] = np.nan
+        return np.asarray(mean)
+
+    def grids(self, rate: float) -> list[Array]:
+        """Times at `rate` over each unbroken stretch, on the signal's own stamps where they fit."""
+        every = max(round(self.rate / rate), 1)
+        result: list[Array] = []
+        for t in np.split(self.t, self.gaps + 1):
+            if abs(self.rate / every / rate - 1) < RATE_TOLERANCE:
+                index = np.append(0, np.maximum(np.rint(np.diff(t) * self.rate), 1).cumsum())
+                result.append(np.interp(np.arange(0, index[-1] + 1, every), index, t))
+            else:
+                result.append(t[0] + np.arange(int((t[-1] - t[0]) * rate) + 1) / rate)
+        return result
+
+
+@dataclass(eq=False)
+class Log:
+    name: str
+    format: str
+    signals: dict[str, Signal] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)  # messages of each topic or type
+    duration: float = 0.0
+    warnings: list[str] = field(default_factory=list)
+    parameters: dict[str, float] = field(default_factory=dict)  # the autopilot's
+    settings: dict[str, Any] = field(default_factory=dict)  # where wavehold made the run
+
+    def add(
+        self, name: str, t: Array, values: Array, source: str, arrival: Array | None = None
+    ) -> None:
+        """Keep the complete samples in time order, unless an earlier source gave this signal."""
+        if name in self.signals or not len(t):
+            return
+        values = np.asarray(values, dtype=float).reshape(len(t), -1)
+        finite = np.isfinite(values)
+        present = finite.any(axis=0)
+        rows = np.flatnonzero(finite[:, present].all(axis=1) & np.isfinite(t))
+        if not (len(rows) and present.any()):
+            return
+        if (np.diff(t[rows]) <= 0).any():
+            # Of samples with one stamp, a state's last counts and anything else's first.
+            rows = rows[::-1] if name in STATES else rows
+            rows = rows[np.unique(t[rows], return_index=True)[1]]
+        kept = (
+            slice(None)
+            if len(rows) == len(t) and rows[0] == 0 and (np.diff(rows) == 1).all()
+            else rows
+        )
+        late = None if arrival is None else arrival[kept]
+        self.signals[name] = Signal(t[kept], values[kept], source, name in STATES, late)
+
+    def has(self, *names: str) -> bool:
+        return all(
+            name in self.signals and np.isfinite(self.signals[name].values[0]).all()
+            for name in names
+        )
+
+    def missing_columns(self, *names: str) -> list[str]:
+        return [
+            column
+            for name in names
+            for place, column in enumerate(COLUMNS[name])
+            if name not in self.signals or np.isnan(self.signals[name].values[0, place])
+        ]
+
+    def holds_between(self, name: str, edges: Array) -> Any:
+        """Whether a state such as `armed` is on throughout each interval. Unlogged, it is."""
+        if name not in self.signals:
+            return np.ones(len(edges) - 1, dtype=bool)
+        return self.signals[name].mean_between(edges)[:, 0] > 1 - 1e-3
+
+
+def motion_log(name: str, t: Array, velocity: Array, command: Array) -> Log:
+    """Six body velocities and six axis commands on one clock."""
+    log = Log(name, "arrays", counts={"rows": len(t)}, duration=float(t[-1] - t[0]))
+    for signal, values in (
+        ("velocity", velocity[:, :3]),
+        ("rates", velocity[:, 3:]),
+        ("command", command),
+    ):
+        log.add(signal, t, values, name)
+    return log
+
+
+def fingerprint(log: Log) -> str:
+    """A SHA-256 of what was read, which need not pass over a bag's camera frames."""
+    digest = hashlib.sha256()
+    for name, signal in sorted(log.signals.items()):
+        for part in (name.encode(), signal.t.tobytes(), signal.values.tobytes()):
+            digest.update(part)
+    return digest.hexdigest()

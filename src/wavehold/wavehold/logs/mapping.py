@@ -1,0 +1,105 @@
+"""The map that says how to read someone else's columns or topics, and the conversions it asks for."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from wavehold.errors import WaveholdError
+from wavehold.frames import flip_attitude, flip_body, flip_world, wrap
+from wavehold.logs.log import COLUMNS
+from wavehold.settings import Number, Positive, Settings, find, read_yaml, setting, validate
+from wavehold.state import Array
+
+SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_DEGREES = "for degrees, set angle_unit in a map"
+# Beyond these, a column is in other units than the map says.
+_LIMITS = {
+    "rates": (15.0, _DEGREES),
+    "angles": (2 * np.pi + 0.01, _DEGREES),
+    "command": (1.001, "commands lie in [-1, 1]; set command_scale in a map"),
+    "pwm": (2500.0, "PWM is in microseconds, neutral at 1500"),
+}
+
+
+class ColumnMap(Settings):
+    columns: dict[str, str] = setting(
+        "Our name for a column, then the file's; in a bag, TOPIC:FIELD.", default={}
+    )
+    rate: Number | None = setting(
+        "Rows a second, for a CSV with no time.", "Hz", gt=0, default=None
+    )
+    time_unit: Literal["s", "ms", "us", "ns"] = setting("Unit of the time column.", default="s")
+    angle_unit: Literal["rad", "deg"] = setting("Unit of angles and their rates.", default="rad")
+    frame: Literal["frd", "flu"] = setting(
+        "Forward-right-down with north-east-down, or forward-left-up with east-north-up.",
+        default="frd",
+    )
+    command_scale: Positive = setting("The value of a full axis command.", default=1.0)
+    command_lag: Number = setting(
+        "How much later than the motion the commands were stamped.", "s", ge=-1, le=1, default=0.0
+    )
+    scale: dict[str, Number] = setting(
+        "A factor for any of our columns, such as 0.001 for mm/s.", default={}
+    )
+    reversed_motors: list[Annotated[int, Field(ge=1, le=8)]] | None = setting(
+        "Motors whose MOT_n_DIRECTION is -1; null takes the log's own.", default=None
+    )
+    namespace: str = setting("Which vehicle to read from a bag that holds several.", default="")
+
+    @field_validator("columns", "scale")
+    @classmethod
+    def _ours(cls, columns: dict[str, object]) -> dict[str, object]:
+        known = ["t", *(name for group in COLUMNS.values() for name in group)]
+        for name in columns.keys() - set(known):
+            raise ValueError(f"'{name}' is not one of our columns: {' '.join(known)}")
+        return columns
+
+
+def load_map(name: str | Path | None) -> ColumnMap:
+    if name is None:
+        return ColumnMap()
+    path = find("maps", name)
+    return validate(ColumnMap, read_yaml(path), path)
+
+
+def from_rep103(signal: str, values: Array) -> Array:
+    """Turn a signal's columns from forward-left-up and east-north-up into our frames."""
+    columns = values.T
+    if signal in ("position", "world_velocity"):
+        return np.column_stack(flip_world(columns))
+    if signal in ("velocity", "rates", "acceleration"):
+        return np.column_stack(flip_body(columns))
+    if signal in ("command", "imu"):
+        return np.column_stack([*flip_body(columns[:3]), *flip_body(columns[3:])])
+    if signal == "dvl":
+        return np.column_stack([*flip_body(columns[:3]), *columns[3:]])
+    if signal == "attitude":
+        return np.column_stack(flip_attitude(columns))
+    if signal == "angles":
+        return np.column_stack([columns[0], -columns[1], wrap(np.pi / 2 - columns[2])])
+    return values
+
+
+def to_our_units(
+    signal: str, raw: Array, layout: ColumnMap, where: Callable[[int, int], str]
+) -> Array:
+    """Apply the map to one signal. `where` names a row and column for an error."""
+    factors = np.array([layout.scale.get(name, 1.0) for name in COLUMNS[signal]])
+    if signal in ("rates", "angles") and layout.angle_unit == "deg":
+        factors *= np.pi / 180
+    if signal == "command":
+        factors /= layout.command_scale
+    values = raw * factors
+    if signal in _LIMITS:
+        limit, fix = _LIMITS[signal]
+        # A heading may count whole turns.
+        checked = values[:, :2] if signal == "angles" else values
+        wrong = np.isfinite(checked) & (np.abs(checked) > limit)
+        if signal == "pwm":
+            wrong |= (checked != 0) & (checked < 500)
+        for row, column in np.argwhere(wrong):
+            raise WaveholdError(f"{where(row, column)} is out of range; {fix}")
+    return from_rep103(signal, values) if layout.frame == "flu" else values

@@ -1,0 +1,57 @@
+"""The one way in: any log file or bag folder, recognised by its content."""
+
+from pathlib import Path
+
+from wavehold.errors import WaveholdError
+from wavehold.logs.derive import derive
+from wavehold.logs.log import Log
+from wavehold.logs.mapping import ColumnMap
+from wavehold.logs.packed import MAX_ARDUPILOT_BYTES
+from wavehold.logs.storage import BAG_MAGIC, magic
+
+DATAFLASH_MAGIC = b"\xa3\x95"
+
+
+def read_log(path: Path | str, layout: ColumnMap | None = None) -> Log:
+    path = Path(path)
+    path = path.parent if path.name == "metadata.yaml" and path.exists() else path
+    if not (path.is_file() or path.is_dir()):
+        raise WaveholdError(f"{path}: no such file or folder")
+    layout = layout or ColumnMap()
+    log = _read(path, layout)
+    derive(log, layout)
+    return log
+
+
+def _read(path: Path, layout: ColumnMap) -> Log:
+    # Each reader is imported when needed: together their libraries take most of a second.
+    start = b"" if path.is_dir() else magic(path)
+    if path.is_dir() or start.startswith(BAG_MAGIC):
+        from wavehold.logs.bag_log import read_bag
+
+        return read_bag(path, layout)
+    if not start:
+        raise WaveholdError(f"{path}: the file is empty")
+    # A telemetry log opens with a time in microseconds, whose first byte is 0.
+    if (
+        start.startswith(DATAFLASH_MAGIC)
+        or path.suffix.lower() == ".tlog"
+        or start[:1] + start[8:9] in (b"\0\xfd", b"\0\xfe")
+    ):
+        if path.stat().st_size > MAX_ARDUPILOT_BYTES:
+            raise WaveholdError(
+                f"{path}: such a log may hold {MAX_ARDUPILOT_BYTES // 10**9} GB; split it"
+            )
+        if start.startswith(DATAFLASH_MAGIC):
+            from wavehold.logs.dataflash import read_dataflash as read
+        else:
+            from wavehold.logs.telemetry import read_telemetry as read
+        log = read(path)
+        if not log.counts:
+            raise WaveholdError(f"{path}: holds no whole {log.format} message")
+        return log
+    if path.suffix.lower() in (".bin", ".bag", ".mcap", ".db3", ".zstd"):
+        raise WaveholdError(f"{path}: does not start like a {path.suffix} log")
+    from wavehold.logs.csv_log import read_csv
+
+    return read_csv(path, layout)

@@ -1,0 +1,218 @@
+"""A ground station's MAVLink log (.tlog), on the autopilot's clock.
+
+pymavlink supplies the message layouts. Its reader builds an object for each message and stops
+at some damaged ones, so the frames are found here and only the fields in use are decoded.
+"""
+
+import mmap
+import re
+import struct
+from array import array
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from fastcrc.crc16 import mcrf4xx
+from pymavlink.dialects.v20.ardupilotmega import mavlink_map
+
+from wavehold.logs.dataflash import is_aided
+from wavehold.logs.log import Log
+from wavehold.logs.packed import gather, require_countable
+from wavehold.state import GRAVITY, Array
+
+STAMP = 8  # each frame follows the ground station's time
+V1, V2 = 0xFE, 0xFD
+ARMED_FLAG, ARDUPILOT = 128, 3
+WRAP_SECONDS = 2**32 / 1e6  # of a 32-bit count of microseconds
+_IDS = {kind.msgname: number for number, kind in mavlink_map.items()}
+_CHECK_SEEDS = {number: bytes([kind.crc_extra]) for number, kind in mavlink_map.items()}
+
+
+def _frames(data: mmap.mmap) -> tuple[dict[int, "array[int]"], int]:
+    """Where each type's sound frames start, and how many bytes belong to none."""
+    found: dict[int, array[int]] = defaultdict(lambda: array("q"))
+    at, size, read = STAMP, len(data), 0
+    while at + 8 <= size:
+        marker, length, flags = data[at : at + 3]
+        if marker == V2:
+            number, end = int.from_bytes(data[at + 7 : at + 10], "little"), at + 10 + length
+            after = end + 2 + 13 * (flags & 1)
+        elif marker == V1:
+            number, end = data[at + 5], at + 6 + length
+            after = end + 2
+        else:
+            at += 1
+            continue
+        if number in _CHECK_SEEDS:
+            sound = (
+                mcrf4xx(data[at + 1 : end] + _CHECK_SEEDS[number]).to_bytes(2, "little")
+                == data[end : end + 2]
+            )
+        else:  # another dialect's message, if the next frame starts where it should
+            sound = after == size or data[after + STAMP : after + STAMP + 1] in (b"\xfd", b"\xfe")
+        if sound and after <= size:
+            found[number].append(at)
+            read, at = read + STAMP + after - at, after + STAMP
+        else:
+            at += 1
+    return found, size - read
+
+
+class _Messages:
+    def __init__(self, path: Path) -> None:
+        with path.open("rb") as file:
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        found, self.unread = _frames(data)
+        self.frames = {number: np.array(starts) for number, starts in found.items()}
+        self._path, self._data = path, np.frombuffer(data, dtype=np.uint8)
+        self.sender: int | None = None
+
+    def wall_time(self, starts: Any) -> Array:
+        return np.asarray(gather(self._data, starts - STAMP, ">u8") / 1e6)
+
+    def senders(self, starts: Any) -> Any:
+        """System and component id as one number."""
+        return gather(self._data, starts + np.where(self._data[starts] == V2, 5, 3), ">u2")
+
+    def raw(self, name: str, fields: str) -> tuple[Any, list[Any]]:
+        """The frames of the chosen sender, and an array for each field."""
+        kind, starts = mavlink_map[_IDS[name]], self.frames.get(_IDS[name], np.empty(0, dtype=int))
+        require_countable(self._path, name, len(starts))
+        if self.sender is not None:
+            starts = starts[self.senders(starts) == self.sender]
+        payloads, lengths = (
+            starts + np.where(self._data[starts] == V2, 10, 6),
+            self._data[starts + 1],
+        )
+        codes, columns = re.findall(r"\d*[a-zA-Z]", kind.unpacker.format), []
+        for field in fields.split():
+            place = kind.ordered_fieldnames.index(field)
+            first, size = (
+                struct.calcsize("<" + "".join(part)) for part in (codes[:place], codes[place])
+            )
+            # MAVLink 2 leaves out a payload's trailing zeros.
+            within = first + np.arange(size)
+            cells = self._data.take(payloads[:, None] + within, mode="clip") * (
+                within < lengths[:, None]
+            )
+            columns.append(
+                cells.view(f"S{size}" if codes[place].endswith("s") else f"<{codes[place]}")[:, 0]
+            )
+        return starts, columns
+
+
+class _Clock:
+    """The autopilot's time since boot, carried on across a reboot by the ground station's."""
+
+    def __init__(self, messages: _Messages) -> None:
+        self._messages = messages
+        names = ("ATTITUDE", "SYSTEM_TIME", "GLOBAL_POSITION_INT", "SCALED_PRESSURE", "RC_CHANNELS")
+        self._starts, (boot,) = max(
+            (messages.raw(name, "time_boot_ms") for name in names), key=lambda each: len(each[0])
+        )
+        if not len(boot):
+            self._starts = np.sort(np.concatenate(list(messages.frames.values())))
+            boot = 1000 * (messages.wall_time(self._starts) - messages.wall_time(self._starts[:1]))
+        self._boot = boot / 1000
+        steps, waits = np.diff(self._boot), np.diff(messages.wall_time(self._starts))
+        self.reboots = steps < -1
+        self._shift = np.append(0, np.where(self.reboots, np.maximum(waits, 5) - steps, 0).cumsum())
+
+    def read(self, name: str, fields: str, stamp: str = "") -> tuple[Array, Array]:
+        starts, columns = self._messages.raw(name, f"{fields} {stamp}")
+        before = (np.searchsorted(self._starts, starts, side="right") - 1).clip(0)
+        t = self._boot[before]
+        if stamp:
+            own = columns.pop() / (1e3 if stamp == "time_boot_ms" else 1e6)
+            own += np.rint((t - own) / WRAP_SECONDS) * WRAP_SECONDS
+            # Just after a reboot, a message belongs with the reference that follows it.
+            after = np.minimum(before + 1, len(self._boot) - 1)
+            before = np.where(np.abs(own - self._boot[after]) < np.abs(own - t), after, before)
+            t = own
+        return t + self._shift[before], np.column_stack(columns).astype(float)
+
+
+def read_telemetry(path: Path) -> Log:
+    messages, log = _Messages(path), Log(path.name, "MAVLink telemetry")
+    for number, starts in messages.frames.items():
+        log.counts[mavlink_map[number].msgname if number in mavlink_map else f"id {number}"] = len(
+            starts
+        )
+    if messages.unread:
+        log.warnings.append(
+            f"cut short or damaged: {messages.unread} bytes belong to no sound message"
+        )
+    if not messages.frames:
+        return log
+    log.duration = float(
+        np.ptp(
+            messages.wall_time(
+                np.concatenate([starts[[0, -1]] for starts in messages.frames.values()])
+            )
+        )
+    )
+
+    # Cameras, companions and ground stations send heartbeats too.
+    starts, (autopilot,) = messages.raw("HEARTBEAT", "autopilot")
+    starts = (
+        starts[autopilot == ARDUPILOT]
+        if (autopilot == ARDUPILOT).any()
+        else messages.raw("ATTITUDE", "")[0]
+    )
+    if len(starts):
+        senders, counts = np.unique(messages.senders(starts), return_counts=True)
+        messages.sender = int(senders[counts.argmax()])
+        if len(senders) > 1:
+            log.warnings.append(
+                f"holds {len(senders)} autopilots; only system {messages.sender >> 8} is read"
+            )
+    names, values = messages.raw("PARAM_VALUE", "param_id param_value")[1]
+    log.parameters = {
+        name.decode(errors="replace"): float(value)
+        for name, value in zip(names, values, strict=True)
+    }
+    clock = _Clock(messages)
+    if clock.reboots.any():
+        log.warnings.append("the autopilot reboots; its clock is carried on after a gap")
+    _add_signals(log, clock)
+    return log
+
+
+def _add_signals(log: Log, clock: _Clock) -> None:
+    boot = "time_boot_ms"
+    t, attitude = clock.read("ATTITUDE", "roll pitch yaw rollspeed pitchspeed yawspeed", boot)
+    log.add("angles", t, attitude[:, :3], "ATTITUDE")
+    log.add("rates", t, attitude[:, 3:], "ATTITUDE")  # the autopilot has taken the bias off
+
+    t_local, local = clock.read("LOCAL_POSITION_NED", "x y z vx vy vz", boot)
+    t, overall = clock.read("GLOBAL_POSITION_INT", "lat lon relative_alt vx vy vz", boot)
+    # The local message is the finer one, but is sent only while the EKF has a position.
+    if len(t_local) and (not len(t) or np.ptp(t_local) > 0.9 * np.ptp(t)):
+        log.add("world_velocity", t_local, local[:, 3:], "LOCAL_POSITION_NED")
+    log.add("world_velocity", t, overall[:, 3:] / 100, "GLOBAL_POSITION_INT")
+    log.add("position", t_local, local[:, :3], "LOCAL_POSITION_NED")
+    log.add("depth", t, -overall[:, 2] / 1000, "GLOBAL_POSITION_INT")
+    fixed = overall[:, :2].any(axis=1)
+    log.add("location", t[fixed], overall[fixed, :2] / 1e7, "GLOBAL_POSITION_INT")
+
+    t, servos = clock.read(
+        "SERVO_OUTPUT_RAW", "port " + " ".join(f"servo{n}_raw" for n in range(1, 9)), "time_usec"
+    )
+    log.add("pwm", t[servos[:, 0] == 0], servos[servos[:, 0] == 0, 1:], "SERVO_OUTPUT_RAW")
+    t, imu = clock.read("RAW_IMU", "xgyro ygyro zgyro xacc yacc zacc", "time_usec")
+    log.add("imu", t, imu * np.repeat([1e-3, GRAVITY / 1000], 3), "RAW_IMU")
+    # On a Pixhawk the first barometer is inside the hull.
+    for name in ("SCALED_PRESSURE2", "SCALED_PRESSURE3"):
+        t, hectopascals = clock.read(name, "press_abs", boot)
+        log.add("pressure", t, 100 * hectopascals, name)
+
+    # These come about once a second. The first tells the state from the log's start, and a
+    # disarm may have come at any time since the heartbeat before it.
+    t, modes = clock.read("HEARTBEAT", "base_mode")
+    armed = (modes[:, 0].astype(int) & ARMED_FLAG) > 0
+    log.add(
+        "armed", np.append(0.0, t[1:])[: len(t)], armed & np.append(armed[1:], True), "HEARTBEAT"
+    )
+    t, flags = clock.read("EKF_STATUS_REPORT", "flags")
+    log.add("aided", np.append(0.0, t[1:])[: len(t)], is_aided(flags), "EKF_STATUS_REPORT")

@@ -1,0 +1,140 @@
+"""The topics that are recognised unaided, ours and mavros', and the fields taken from each."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from wavehold.errors import WaveholdError
+from wavehold.logs.log import COLUMNS, Log
+from wavehold.logs.mapping import ColumnMap
+from wavehold.logs.salvage import Topic
+from wavehold.state import AXES
+
+# For bags that carry no definitions. Written from the field lists of mavros_msgs.
+MAVROS_TYPES = {
+    "mavros_msgs/msg/RCOut": "std_msgs/Header header\nuint16[] channels",
+    "mavros_msgs/msg/State": "std_msgs/Header header\nbool connected\nbool armed",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where one signal comes from. An empty path leaves its column NaN."""
+
+    signal: str
+    topic: Topic
+    paths: list[str]
+    mapped: bool = False
+
+
+def _xyz(*prefixes: str) -> list[str]:
+    return [f"{prefix}.{axis}" for prefix in prefixes for axis in "xyz"]
+
+
+def _pose(prefix: str) -> dict[str, list[str]]:
+    return {
+        "position": _xyz(f"{prefix}.position"),
+        "attitude": [f"{prefix}.orientation.{part}" for part in "wxyz"],
+    }
+
+
+_ODOMETRY = _pose("pose.pose") | {
+    "velocity": _xyz("twist.twist.linear"),
+    "rates": _xyz("twist.twist.angular"),
+}
+_IMU = {
+    "imu": _xyz("angular_velocity", "linear_acceleration"),
+    "rates": _xyz("angular_velocity"),
+    "orientation": [*(f"orientation.{part}" for part in "wxyz"), "orientation_covariance[0]"],
+}
+_HOLD = [
+    "axes_held[0]",
+    "holds_pose",
+    *(path for paths in _pose("pose").values() for path in paths),
+    *_xyz("velocity.linear", "velocity.angular"),
+]
+# The end of a topic's name, its type, and its signals. The first to give a signal wins.
+_KNOWN: list[tuple[str, str, dict[str, list[str]]]] = [
+    ("odometry", "Odometry", _ODOMETRY),
+    ("command", "AxisCommand", {"command": list(AXES), "solve_ms": ["solve_ms"]}),
+    ("status", "Status", {"hold": _HOLD}),
+    ("pressure", "FluidPressure", {"pressure": ["fluid_pressure"]}),
+    (
+        "dvl/twist",
+        "TwistWithCovarianceStamped",
+        {"dvl": [*_xyz("twist.twist.linear"), *(f"twist.covariance[{n}]" for n in (0, 7, 14))]},
+    ),
+    ("imu/data", "Imu", _IMU),
+    ("local_position/odom", "Odometry", _ODOMETRY),
+    ("local_position/pose", "PoseStamped", _pose("pose")),
+    ("local_position/velocity_body", "TwistStamped", {"velocity": _xyz("twist.linear")}),
+    ("local_position/velocity_local", "TwistStamped", {"world_velocity": _xyz("twist.linear")}),
+    ("local_position/velocity", "TwistStamped", {"world_velocity": _xyz("twist.linear")}),
+    ("global_position/global", "NavSatFix", {"location": ["latitude", "longitude"]}),
+    ("rc/out", "RCOut", {"pwm": [f"channels[{n}]" for n in range(8)]}),
+    ("state", "State", {"armed": ["armed"]}),
+]
+
+
+def find_topic(
+    ending: str, kind: str, topics: Collection[Topic], namespace: str, log: Log
+) -> Topic | None:
+    """The matching topic nearest to the namespace, unless several are as near."""
+    prefix = f"/{namespace.strip('/')}/".replace("//", "/")
+    matches = {
+        name: topic
+        for topic in topics
+        if (name := "/" + topic.name.lstrip("/")).endswith(f"/{ending}")
+        and name.startswith(prefix)
+        and topic.kind.endswith(f"/{kind}")
+    }
+    nearest = [
+        name for name in matches if name.count("/") == min(each.count("/") for each in matches)
+    ]
+    if len(nearest) > 1:
+        log.warnings.append(f"left out {' and '.join(nearest)}: choose one with namespace in a map")
+    return matches[nearest[0]] if len(nearest) == 1 else None
+
+
+def choose_sources(topics: Collection[Topic], layout: ColumnMap, log: Log) -> list[Source]:
+    sources = [
+        _mapped(signal, topics, layout, log)
+        for signal, names in COLUMNS.items()
+        if layout.columns.keys() & set(names)
+    ]
+    taken = {source.signal for source in sources}
+    # A mapped signal also stands in for those that it would otherwise be derived from.
+    taken |= {
+        other
+        for signal, other in (
+            ("angles", "attitude"),
+            ("world_velocity", "velocity"),
+            ("pwm", "command"),
+        )
+        if signal in taken
+    }
+    for ending, kind, signals in _KNOWN:
+        if topic := find_topic(ending, kind, topics, layout.namespace, log):
+            sources += [
+                Source(signal, topic, paths)
+                for signal, paths in signals.items()
+                if signal not in taken
+            ]
+            taken |= signals.keys()
+    return sources
+
+
+def _mapped(signal: str, topics: Collection[Topic], layout: ColumnMap, log: Log) -> Source:
+    entries = [layout.columns.get(name, "").partition(":") for name in COLUMNS[signal]]
+    names = {name.strip() for name, _, _ in entries if name}
+    for name, colon, _ in entries:
+        if name and not colon:
+            raise WaveholdError(f"{log.name}: in a map for a bag, write '{name}' as TOPIC:FIELD")
+    if len(names) > 1:
+        raise WaveholdError(f"{log.name}: {' '.join(COLUMNS[signal])} must come from one topic")
+    name = names.pop()
+    for topic in topics:
+        if topic.name.lstrip("/") == name.lstrip("/"):
+            return Source(signal, topic, [path.strip() for _, _, path in entries], mapped=True)
+    raise WaveholdError(
+        f"{log.name}: no messages on '{name}'; found {', '.join(topic.name for topic in topics)[:300]}"
+    )

@@ -1,0 +1,153 @@
+"""Plays a log in simulated time, or listens to `ros2 bag play`, and compares the commands.
+
+It stands in for the supervisor, but never publishes `command`.
+"""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wavehold.logs.log import SAME_TIME, Log
+from wavehold.logs.messages import (
+    command_from,
+    encode_clock,
+    encode_command,
+    encode_odometry,
+    encode_readings,
+    encode_status,
+    state_from,
+    time_from,
+)
+from wavehold.report.outcome import report_replay
+from wavehold.state import Array, Reference, State
+from wavehold.studies.replay import ESTIMATED, About, FirstPose, Replay, logged_commands
+from wavehold_ros.node import OK, Health, Node
+from wavehold_ros.roll_call import RollCall
+
+TICK = 0.01
+# Seconds left at the end for the last commands to come back.
+LINGER = 0.5
+
+
+class PlayerNode(Node):
+    name = "player"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._playback = self.arguments.playback() if self.arguments.log else None
+        self._wanted = self._playback.reference if self._playback else FirstPose()
+        self._status, self._announced = self.publisher("status"), b""
+        self._states: dict[float, State] = {}
+        self._rows: list[Array] = []  # time, state, command and step time
+        self._logged_rows: list[tuple[float, Array]] = []
+        self._notices = [(0.0, "")]
+        self._first: float | None = None
+        self.subscribe("odometry", self._on_odometry, depth=50)
+        self.subscribe("logged_command", self._on_logged, depth=50)
+        self.subscribe(f"{self.arguments.controller_node}/command", self._on_command, depth=50)
+        if self._playback is None:
+            self.ros.get_logger().info("listening; start ros2 bag play with --clock")
+            return
+        playback = self._playback
+        topics = (
+            ["odometry"] if playback.readings is None else ["imu/data", "pressure", "dvl/twist"]
+        )
+        self._out = {topic: self.publisher(topic) for topic in (*topics, "clock", "logged_command")}
+        self._roll_call = RollCall(self, ["odometry"])
+        self._t = float(playback.clock.t[0]) - TICK
+        self._end = min(float(playback.clock.t[-1]), self._t + (self.arguments.duration or np.inf))
+        self._started, self._ended = False, 0.0
+        self.every(TICK / self.arguments.speed, self._play)
+
+    def _play(self) -> None:
+        playback = self._playback
+        assert playback is not None
+        self._started = self._started or self._roll_call.ready()
+        if self._t >= self._end:
+            self._ended = self._ended or time.monotonic()
+            self.finished = time.monotonic() - self._ended > LINGER
+        if self._ended or not self._started:
+            return
+        before, self._t = self._t, self._t + TICK
+
+        def arriving(times: Array, lag: float = 0.0) -> slice:
+            return slice(
+                *np.searchsorted(times, np.array([before, self._t]) - lag + SAME_TIME, side="right")
+            )
+
+        self._out["clock"].publish(encode_clock(self._t))
+        if commands := playback.log.signals.get("command"):
+            # A tick late, so that the controller has stepped before it hears what was applied.
+            rows = arriving(commands.t, TICK)
+            for t, command in zip(commands.t[rows], commands.values[rows], strict=True):
+                self._out["logged_command"].publish(encode_command(t, command))
+        if playback.readings is None:
+            times = playback.clock.t[arriving(playback.clock.t)]
+            for t, row in zip(times, playback.logged_states(times), strict=True):
+                self._out["odometry"].publish(encode_odometry(State(t, row[:3], row[3:7], row[7:])))
+        else:
+            for topic, _, message in encode_readings(
+                playback.readings[arriving(playback.arrivals)]
+            ):
+                self._out[topic].publish(message)
+
+    def _on_odometry(self, odometry: Any) -> None:
+        state = state_from(odometry)
+        self._states[state.t] = state
+        if len(self._states) > 500:
+            del self._states[next(iter(self._states))]
+        self._announce(self._wanted(state))
+        self._first = state.t if self._first is None else self._first
+        if self._playback is None and 0 < self.arguments.duration <= state.t - self._first:
+            self.finished = True
+
+    def _announce(self, reference: Reference | None) -> None:
+        message = encode_status(0.0, self.arguments.controller, "replay", 1, reference)
+        if message != self._announced:
+            self._status.publish(message)
+            self._announced = message
+
+    def _on_logged(self, message: Any) -> None:
+        self._logged_rows.append((time_from(message), command_from(message)))
+
+    def _on_command(self, message: Any) -> None:
+        if state := self._states.get(t := time_from(message)):
+            parts: list[Any] = [
+                [t],
+                state.position,
+                state.attitude,
+                state.velocity,
+                command_from(message),
+                [message.solve_ms],
+            ]
+            self._rows.append(np.concatenate(parts))
+        if message.notice != self._notices[-1][1]:
+            self._notices.append((t, message.notice))
+
+    def health(self) -> Health:
+        return OK, "playing" if self._playback else "listening", {"steps": len(self._rows)}
+
+    def close(self) -> None:
+        if not self._rows:
+            self.ros.get_logger().warning("the controller made no command, so there is no report")
+            return
+        rows, heard = np.array(self._rows), Log("ros2 bag play", "topics")
+        if self._logged_rows:
+            times, commands = map(np.array, zip(*self._logged_rows, strict=True))
+            heard.add("command", times, commands, "command")
+        logged = logged_commands(self._playback.log if self._playback else heard, rows[:, 0])
+        result = Replay(
+            rows[:, 0], rows[:, 1:14], rows[:, 14:20], logged, rows[:, 20], self._notices[1:]
+        )
+        out = Path(self.arguments.out)
+        about = About(heard.name, self.arguments.controller, ESTIMATED, [], {})
+        report_replay(out, self._playback.about() if self._playback else about, result)
+        print(f"Report: {out / 'report.html'}", flush=True)
+
+
+main = PlayerNode.main
+
+if __name__ == "__main__":
+    main()

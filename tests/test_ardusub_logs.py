@@ -1,0 +1,197 @@
+"""DataFlash and telemetry logs: small ones written here, and real ones."""
+
+import struct
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from pymavlink import mavutil
+from pymavlink.dialects.v20 import ardupilotmega as dialect
+
+from wavehold import WaveholdError
+from wavehold.logs import packed, reading
+from wavehold.logs.mapping import ColumnMap
+from wavehold.logs.reading import read_log
+from wavehold.state import COMMAND_COLUMNS
+from wavehold.studies.inspection import inspect_log
+from wavehold.vehicle.mixer import MIXER
+
+# Forward at 100 µs and up at 40, with motors 1 and 5 reversed.
+PWM = [1600, 1400, 1600, 1600, 1540, 1460, 1460, 1460]
+COMMAND = [0.25, 0, -0.1, 0, 0, 0]
+PARAMETERS = {"FRAME_CONFIG": 2} | {
+    f"MOT_{n}_DIRECTION": -1 if n in (1, 5) else 1 for n in range(1, 9)
+}
+FORMATS = {
+    "PARM": ("QNf", "Q16sf", "Name,Value"),
+    "EV": ("QB", "QB", "Id"),
+    "RCOU": ("Q" + "H" * 8, "Q8H", "C1,C2,C3,C4,C5,C6,C7,C8"),
+    "IMU": ("QBffffffB", "QB6fB", "I,GyrX,GyrY,GyrZ,AccX,AccY,AccZ,GH"),
+    "XKF1": ("QBccCfffccc", "QBhhH3f3h", "C,Roll,Pitch,Yaw,VN,VE,VD,GX,GY,GZ"),
+}
+
+
+def dataflash():
+    def message(name, t, *values):
+        return bytes([0xA3, 0x95, list(FORMATS).index(name)]) + struct.pack(
+            f"<{FORMATS[name][1]}", round(t * 1e6), *values
+        )
+
+    parts = [
+        b"\xa3\x95\x80"
+        + struct.pack(
+            "<BB4s16s64s",
+            kind,
+            3 + struct.calcsize(f"<{code}"),
+            name.encode(),
+            letters.encode(),
+            f"TimeUS,{columns}".encode(),
+        )
+        for kind, (name, (letters, code, columns)) in enumerate(FORMATS.items())
+    ]
+    parts += [message("PARM", 1, name.encode(), value) for name, value in PARAMETERS.items()]
+    for t in np.arange(10, 110) / 10:
+        parts += [message("EV", t, {2: 10, 9: 11}[t])] if t in (2, 9) else []
+        parts.append(message("RCOU", t, *PWM))
+        # Facing east and moving north. The gyros have biases of 1 and -2 deg/s, and the second fails.
+        for number, bias, rate in ((0, 1, 0.1), (1, -2, 0.3 if t < 6 else 9)):
+            parts.append(message("XKF1", t, number, 0, 0, 9000, 0.5, 0, 0, 100 * bias, 0, 0))
+            parts.append(
+                message("IMU", t, number, rate + np.radians(bias), 0, 0, 0, 0, -9.8, rate < 9)
+            )
+    return b"".join(parts)
+
+
+def telemetry(boot_times, old_wire=False):
+    parts = []
+
+    def send(message, wall, component=1):
+        link = dialect.MAVLink(None, srcSystem=1, srcComponent=component)
+        parts.append(
+            struct.pack(">Q", round((1.7e9 + wall) * 1e6))
+            + message.pack(link, force_mavlink1=old_wire)
+        )
+
+    for name, value in PARAMETERS.items():
+        send(dialect.MAVLink_param_value_message(name.encode(), value, 9, 9, 0), 0)
+    for row, boot in enumerate(boot_times):
+        ms, wall = round(boot * 1000), row / 10
+        send(dialect.MAVLink_attitude_message(ms, 0, 0, np.pi / 2, 0.1, 0, 0), wall)
+        send(dialect.MAVLink_attitude_message(ms + 1, 1, 1, 1, 1, 1, 1), wall, component=100)
+        send(dialect.MAVLink_local_position_ned_message(ms, 0, 0, 2, 0.5, 0, 0), wall)
+        send(dialect.MAVLink_servo_output_raw_message(ms * 1000 % 2**32, 0, *PWM), wall)
+        send(dialect.MAVLink_heartbeat_message(12, 3, 128, 19, 4, 3), wall)
+        send(dialect.MAVLink_heartbeat_message(30, 8, 0, 0, 4, 3), wall, component=100)
+    return b"".join(parts)
+
+
+def read(tmp_path, content, name="log", layout=None):
+    (tmp_path / name).write_bytes(content)
+    return read_log(tmp_path / name, layout)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [dataflash(), telemetry(np.arange(100) / 10), telemetry(np.arange(100) / 10, True)],
+    ids=["bin", "v2", "v1"],
+)
+def test_commands_use_the_logs_motor_directions_and_velocity_turns_into_the_body(tmp_path, content):
+    log = read(tmp_path, content)
+    assert log.warnings == []
+    assert_allclose(log.signals["command"].values, [COMMAND] * 100, atol=1e-12)
+    assert_allclose(log.signals["velocity"].values, [[0, -0.5, 0]] * 100, atol=1e-6)
+
+
+def test_gyros_lose_their_bias_and_only_healthy_ones_are_fused(tmp_path):
+    log = read(tmp_path, dataflash())
+    assert_allclose(log.signals["rates"].at(np.array([3.0, 8.0]))[:, 0], [0.2, 0.1], atol=1e-6)
+    assert log.signals["armed"].at(np.array([1.5, 5, 9.5]))[:, 0].tolist() == [0, 1, 0]
+
+
+def test_wrong_motor_directions_give_a_warning_instead_of_wrong_commands(tmp_path):
+    log = read(tmp_path, dataflash(), layout=ColumnMap(reversed_motors=[]))
+    assert "command" not in log.signals
+    assert "does not fit ArduSub's mixer" in log.warnings[0]
+
+
+def test_telemetry_time_survives_the_32_bit_wrap_and_a_reboot(tmp_path):
+    log = read(tmp_path, telemetry(np.r_[4290:4300:0.1, 3:8:0.1]))
+    assert_allclose(log.signals["command"].t, log.signals["rates"].t, atol=1e-6)
+    assert (len(log.signals["rates"].t), log.signals["rates"].gaps.tolist()) == (150, [99])
+    assert "reboots" in log.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "content", [dataflash(), telemetry(np.arange(100) / 10)], ids=["bin", "tlog"]
+)
+def test_a_log_cut_anywhere_gives_what_came_before_or_one_clear_error(tmp_path, content):
+    whole, counts = sum(read(tmp_path, content).counts.values()), []
+    for size in [*range(1, 130, 7), *range(130, len(content), 397)]:
+        try:
+            log = read(tmp_path, content[:size], f"{size}.tlog")
+        except WaveholdError:
+            assert size < 130
+            continue
+        counts.append(sum(log.counts.values()))
+        if "command" in log.signals:
+            assert_allclose(log.signals["command"].values[-1], COMMAND, atol=1e-12)
+    assert counts == sorted(counts)
+    log = read(tmp_path, content[:-3])
+    assert sum(log.counts.values()) == whole - 1
+    assert "cut short" in log.warnings[0]
+
+
+def test_a_corrupt_telemetry_frame_is_dropped(tmp_path):
+    content = telemetry(np.arange(100) / 10)
+    place = content.index(struct.pack("<H", 1540), len(content) // 2)
+    log = read(tmp_path, content[:place] + b"\xff" + content[place + 1 :])
+    assert_allclose(log.signals["command"].values, [COMMAND] * 99, atol=1e-12)
+    assert "damaged" in log.warnings[0]
+
+
+def test_logs_beyond_the_limits_are_refused(tmp_path, monkeypatch):
+    with (tmp_path / "huge.tlog").open("wb") as file:
+        file.truncate(reading.MAX_ARDUPILOT_BYTES + 1)
+    with pytest.raises(WaveholdError, match="may hold 4 GB"):
+        read_log(tmp_path / "huge.tlog")
+    monkeypatch.setattr(packed, "MAX_SAMPLES", 150)
+    with pytest.raises(WaveholdError, match="XKF1 has 200 messages"):
+        read(tmp_path, dataflash())
+
+
+@pytest.mark.parametrize(
+    "name", ["small.BIN", "small.tlog", "sitl_multisine.BIN", "sitl_multisine.tlog"]
+)
+def test_real_logs_are_counted_as_pymavlink_counts_them(measured, name):
+    source = mavutil.mavlink_connection(str(measured / "ardusub" / name))
+    expected = sum(message.get_type() != "BAD_DATA" for message in iter(source.recv_msg, None))
+    source.close()
+    assert sum(read_log(measured / "ardusub" / name).counts.values()) == expected
+
+
+@pytest.mark.parametrize("name", ["sitl_multisine.BIN", "sitl_multisine.tlog"])
+def test_sitl_logs_agree_with_the_truth_in_sign_scale_and_timing(measured, cli, tmp_path, name):
+    assert cli("convert", measured / "ardusub" / name, "out.csv").returncode == 0
+    ours = np.genfromtxt(tmp_path / "out.csv", delimiter=",", names=True)
+    ours = ours[(ours["t"] > 45) & (ours["t"] < 102)]
+    truth = np.genfromtxt(
+        measured / "ardusub" / "sitl_multisine_truth.csv", delimiter=",", names=True
+    )
+    commands = np.column_stack([truth[f"pwm{n}"] - 1500 for n in range(1, 9)]) @ MIXER / 1600
+    lags = np.arange(-10, 11) / 100
+    for column, actual in (
+        *zip(COMMAND_COLUMNS, commands.T, strict=True),
+        *((axis, truth[axis]) for axis in "pqr"),
+    ):
+        errors = [
+            np.std(ours[column] - np.interp(ours["t"] - lag, truth["t"], actual)) for lag in lags
+        ]
+        assert abs(lags[np.argmin(errors)]) <= 0.03, column
+        assert min(errors) < 0.1 * actual.std(), column
+
+
+def test_a_dive_with_no_dvl_says_so(measured, vehicle):
+    found = inspect_log(read_log(measured / "ardusub" / "small.BIN"), vehicle)
+    assert [axis for axis, share in found["measured"].items() if share] == list("wpqr")
+    assert not any(found["excited"].values())
+    assert "u and v were never measured" in found["training"]["reason"]

@@ -1,0 +1,85 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from wavehold.logs.reading import read_log
+from wavehold.state import COMMAND_COLUMNS
+from wavehold.studies.replay import ESTIMATED, LOGGED, Playback, replay
+from wavehold.studies.single import Experiment, write_bag
+
+SAMPLE = Path(__file__).parent.parent / "bags" / "simulated-basin"
+
+
+def replayed(path, name):
+    playback = Playback(read_log(path), name, None, None, None)
+    return playback, replay(playback)
+
+
+@pytest.mark.parametrize("name", ["lstm-mpc", "pid", "stabilize"])
+def test_our_own_run_gives_the_same_commands_under_its_own_settings(tmp_path, name):
+    (tmp_path / "control.yaml").write_text("limits: {thrust: 0.2}\n")
+    (tmp_path / "vehicle.yaml").write_text("dvl: {delay: 0.13, rate: 7}\n")
+    experiment = Experiment.load(
+        "coastal", tmp_path / "vehicle.yaml", None, tmp_path / "control.yaml", 4, 30
+    )
+    run = experiment.run(name)
+    write_bag(
+        tmp_path / "bag",
+        run,
+        experiment.scenario.hold_point(),
+        experiment.description() | {"controller": name},
+    )
+    playback, result = replayed(tmp_path / "bag", name)
+    flown = np.isfinite(run.estimate[:, 0])
+    assert (playback.about().source, playback.warnings) == (ESTIMATED, [])
+    assert np.abs(run.command).max() > 0.02
+    assert_allclose(result.t, run.t[flown], atol=1e-9)
+    assert_allclose(result.command, run.command[flown], atol=1e-9)
+
+
+def test_the_sample_bag_replays_as_it_was_recorded():
+    playback, result = replayed(SAMPLE, "lstm-mpc")
+    assert playback.log.settings["simulated"] is True
+    assert playback.warnings == [], "the shipped model changed: record the sample again"
+    assert len(result.t) > 100
+    # Another processor's rounding may tip a command by a microsecond or two.
+    assert_allclose(result.command, result.logged, atol=0.006)
+
+
+def test_another_controller_is_told_apart_from_the_logged_one(cli, tmp_path):
+    done = cli("replay", SAMPLE, "--controller", "pid", "--out", "out")
+    assert done.returncode == 0, done.stderr
+    run = np.genfromtxt(tmp_path / "out" / "run.csv", delimiter=",", names=True)
+    ours, logged = (
+        np.column_stack([run[prefix + name] for name in COMMAND_COLUMNS])
+        for prefix in ("", "logged_")
+    )
+    assert_array_equal(logged, read_log(SAMPLE).signals["command"].values)
+    assert np.abs(ours - logged).mean() > 0.02
+    assert "would have commanded" in (tmp_path / "out" / "report.html").read_text()
+    topics = read_log(tmp_path / "out" / "bag").counts
+    assert all(topic.startswith("/replay/") and not topic.endswith("/command") for topic in topics)
+
+
+def test_a_log_with_no_sensors_replays_its_own_state(tmp_path):
+    rows = "".join(f"{row / 10},0.05,0,0,0,0,0\n" for row in range(50))
+    (tmp_path / "drift.csv").write_text("t,u,v,w,p,q,r\n" + rows)
+    playback, result = replayed(tmp_path / "drift.csv", "pid")
+    assert playback.about().source == LOGGED
+    assert (result.command[:, 0] < 0).all()
+    assert np.isnan(result.logged).all()
+
+
+@pytest.mark.parametrize("name", ["sitl_multisine.BIN", "sitl_multisine.tlog"])
+def test_the_estimator_follows_an_autopilots_log(measured, name):
+    playback, result = replayed(measured / "ardusub" / name, "pid")
+    truth = np.genfromtxt(
+        measured / "ardusub" / "sitl_multisine_truth.csv", delimiter=",", names=True
+    )
+    aided = (result.t > 82) & (result.t < 102)
+    assert playback.about().source == ESTIMATED
+    for place, axis in enumerate("uvwpqr"):
+        actual = np.interp(result.t[aided], truth["t"], truth[axis])
+        assert np.corrcoef(result.estimate[aided, 7 + place], actual)[0, 1] > 0.9
