@@ -212,6 +212,7 @@ else:
                     for how in ("needed", "all")
                 ]
                 print(
-                    f"| {name} | {minutes} | {size:.0f} | {seconds:.3g} | {' | '.join(others)} | {memory:.0f} |",
+                    f"| {name} | {minutes} | {size:.0f} | {seconds:.3g} | "
+                    f"{' | '.join(others)} | {memory:.0f} |",
                     flush=True,
                 )

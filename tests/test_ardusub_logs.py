@@ -53,7 +53,7 @@ def dataflash():
     for t in np.arange(10, 110) / 10:
         parts += [message("EV", t, {2: 10, 9: 11}[t])] if t in (2, 9) else []
         parts.append(message("RCOU", t, *PWM))
-        # Facing east and moving north. The gyros have biases of 1 and -2 deg/s, and the second fails.
+        # Facing east and moving north. The gyros are off by 1 and -2 deg/s; the second fails.
         for number, bias, rate in ((0, 1, 0.1), (1, -2, 0.3 if t < 6 else 9)):
             parts.append(message("XKF1", t, number, 0, 0, 9000, 0.5, 0, 0, 100 * bias, 0, 0))
             parts.append(

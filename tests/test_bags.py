@@ -167,7 +167,8 @@ def test_a_killed_sqlite_recorders_journal_is_read_and_left_alone(tmp_path):
     )
     database = sqlite3.connect(source)
     database.executescript(
-        "PRAGMA journal_mode=WAL; INSERT INTO messages (topic_id, timestamp, data) SELECT topic_id, timestamp, data FROM messages; DELETE FROM message_definitions"
+        "PRAGMA journal_mode=WAL; INSERT INTO messages (topic_id, timestamp, data) "
+        "SELECT topic_id, timestamp, data FROM messages; DELETE FROM message_definitions"
     )
     shutil.copytree(source.parent, folder)
     database.close()

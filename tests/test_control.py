@@ -26,7 +26,8 @@ def at(t, velocity=(0,) * 6, yaw=0.0):
 
 def warmed(control, **changes):
     controller = make_controller(settings=changed(control, **changes))
-    for step in range(100):
+    # Just until the MPC takes over: a vehicle that ignores its thrust for long is a misfit.
+    for step in range(100 - controller.model.window, 100):
         controller.step(at(step * controller.period), STILL)
     assert controller.notice == ""
     return controller, 100 * controller.period

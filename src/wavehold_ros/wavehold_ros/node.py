@@ -65,7 +65,7 @@ class Node:
         self.every(1.0, self._report_health)
 
     def every(self, period: float, callback: Callable[[], None]) -> None:
-        """By the steady clock: a paused simulation or a stepped wall clock must not stop a watchdog."""
+        """By the steady clock, since a paused or stepped one must not stop a watchdog."""
         self.ros.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def now(self) -> float:

@@ -46,7 +46,7 @@ class Controller(ABC):
         self._last_time = None
 
     def applied(self, command: Array) -> None:  # noqa: B027
-        """Tell it what reached the thrusters after its last step, if that was not its own command."""
+        """Tell it what reached the thrusters after its last step, if not its own command."""
 
     @abstractmethod
     def _control(self, state: State, reference: Reference, elapsed: float) -> Array: ...

@@ -43,7 +43,8 @@ def choose_sampling(logs: Sequence[Log], max_rate: float) -> Sampling:
     signal = slowest_signal(log)
     if signal.rate < MIN_RATE * (1 - RATE_TOLERANCE):
         raise WaveholdError(
-            f"{log.name}: {signal.source} comes at {signal.rate:.3g} Hz; t must be seconds, at {MIN_RATE:g} Hz or faster"
+            f"{log.name}: {signal.source} comes at {signal.rate:.3g} Hz; "
+            f"t must be seconds, at {MIN_RATE:g} Hz or faster"
         )
     rate = float(signal.rate / np.ceil(signal.rate / max_rate - RATE_TOLERANCE))
     # Our own estimate is already filtered, and our controllers take it as it comes.

@@ -69,14 +69,16 @@ def prepare(logs: Sequence[Log], vehicle: Vehicle, settings: TrainingSettings) -
             raise WaveholdError(f"{log.name}: the vehicle was never armed")
         if not (parts := [part for part in parts if len(part) >= needed]):
             raise WaveholdError(
-                f"{log.name}: no unbroken, armed stretch of {needed / sampling.rate:.3g} s to learn from"
+                f"{log.name}: no unbroken, armed stretch of "
+                f"{needed / sampling.rate:.3g} s to learn from"
             )
         for pieces, share in zip(sets, split(parts, (1 - sum(held_out), *held_out)), strict=True):
             pieces += [part for part in share if len(part) >= needed]
     names = ", ".join(log.name for log in logs)
     if not all(sets) or total < MIN_SAMPLES:
+        least = max(needed / min(held_out), MIN_SAMPLES)
         raise WaveholdError(
-            f"{names}: too short to train on; it takes {np.ceil(max(needed / min(held_out), MIN_SAMPLES) / sampling.rate):.0f} s "
+            f"{names}: too short to train on; it takes {least / sampling.rate:.0f} s "
             "without a gap, and a good model some minutes"
         )
     samples = np.concatenate(sets[0])
@@ -87,7 +89,8 @@ def prepare(logs: Sequence[Log], vehicle: Vehicle, settings: TrainingSettings) -
     commands = np.concatenate([log.signals["command"].values for log in logs])
     if idle := [AXES[axis] for axis in np.flatnonzero(~excited_axes(commands, thrust))]:
         raise WaveholdError(
-            f"{names}: the commands never vary the thrust in {', '.join(idle)}, so its effect cannot be learned"
+            f"{names}: the commands never vary the thrust in {', '.join(idle)}, "
+            "so its effect cannot be learned"
         )
     return Prepared(sampling, motions, window, sets)
 

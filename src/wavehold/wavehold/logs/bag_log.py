@@ -109,7 +109,8 @@ def _compare_with_metadata(path: Path, log: Log) -> None:
     if differing or total != sum(log.counts.values()):
         details = f" ({'; '.join(differing)})" if differing else ""
         log.warnings.append(
-            f"metadata.yaml lists {total} messages and the files hold {sum(log.counts.values())}{details}"
+            f"metadata.yaml lists {total} messages "
+            f"and the files hold {sum(log.counts.values())}{details}"
         )
 
 
@@ -239,7 +240,8 @@ def _add_signals(
                     )
 
             def where(row: int, column: int, source: Source = source, raw: Array = values) -> str:
-                return f"{log.name}: {raw[row, column]:g} in {source.topic.name}:{source.paths[column]}"
+                field = f"{source.topic.name}:{source.paths[column]}"
+                return f"{log.name}: {raw[row, column]:g} in {field}"
 
             log.add(source.signal, t, to_our_units(source.signal, values, layout, where), name)
         elif source.signal == "orientation":

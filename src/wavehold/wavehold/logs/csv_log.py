@@ -34,8 +34,8 @@ def read_csv(path: Path, layout: ColumnMap) -> Log:
     log = Log(path.name, "CSV", counts={"rows": len(t)}, warnings=table.warnings)
     log.duration = float(known[-1] - known[0]) if len(known) else 0.0
     for signal, names in theirs.items():
-        if found := [name for name in names if name in table.columns]:
-            raw = np.column_stack([table.columns.get(name, t * np.nan) for name in names])
+        if found := [name for name in names if name in table.numbers]:
+            raw = table.stacked(names)
 
             def where(row: int, column: int, names: list[str] = names) -> str:
                 value = table[names[column]][row]

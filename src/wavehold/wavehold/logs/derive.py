@@ -75,7 +75,8 @@ def _unmix(log: Log, layout: ColumnMap) -> None:
         offsets
     ) + np.sqrt(offsets.size):
         log.warnings.append(
-            "the PWM does not fit ArduSub's mixer, so it gives no axis commands; check reversed_motors in a map"
+            "the PWM does not fit ArduSub's mixer, so it gives no axis commands; "
+            "check reversed_motors in a map"
         )
         return
     if guessed:

@@ -23,7 +23,8 @@ def as_columns(log: Log) -> dict[str, Array]:
     sampled = [signal for signal in signals.values() if not signal.lasting]
     if not sampled:
         raise WaveholdError(
-            f"{log.name}: holds no motion, commands or position that is recognised; name them with --map"
+            f"{log.name}: holds no motion, commands or position that is recognised; "
+            "name them with --map"
         )
     clock = signals.get("command")
     if clock is None or clock.rate < MIN_COMMAND_RATE:

@@ -86,7 +86,7 @@ class Signal:
         return np.where(fresh[:, None], self.values[rows], np.nan)
 
     def brought_forward(self, times: Array) -> Array:
-        """Like `at`, but carried along its last slope for up to one step, to make up for its age."""
+        """Like `at`, but carried along its last slope for up to a step, to allow for its age."""
         rows = self._latest(times).clip(0)
         earlier = (rows - 1).clip(0)
         step, age = self.t[rows] - self.t[earlier], times - self.t[rows]
@@ -147,22 +147,19 @@ class Log:
         if name in self.signals or not len(t):
             return
         values = np.asarray(values, dtype=float).reshape(len(t), -1)
-        finite = np.isfinite(values)
-        present = finite.any(axis=0)
-        rows = np.flatnonzero(finite[:, present].all(axis=1) & np.isfinite(t))
-        if not (len(rows) and present.any()):
-            return
-        if (np.diff(t[rows]) <= 0).any():
+        if not (
+            np.isfinite(values).all() and (t[1:] > t[:-1]).all() and np.isfinite(t[[0, -1]]).all()
+        ):
+            finite = np.isfinite(values)
+            present = finite.any(axis=0)
+            rows = np.flatnonzero(finite[:, present].all(axis=1) & np.isfinite(t))
+            if not (len(rows) and present.any()):
+                return
             # Of samples with one stamp, a state's last counts and anything else's first.
             rows = rows[::-1] if name in STATES else rows
             rows = rows[np.unique(t[rows], return_index=True)[1]]
-        kept = (
-            slice(None)
-            if len(rows) == len(t) and rows[0] == 0 and (np.diff(rows) == 1).all()
-            else rows
-        )
-        late = None if arrival is None else arrival[kept]
-        self.signals[name] = Signal(t[kept], values[kept], source, name in STATES, late)
+            t, values, arrival = t[rows], values[rows], None if arrival is None else arrival[rows]
+        self.signals[name] = Signal(t, values, source, name in STATES, arrival)
 
     def has(self, *names: str) -> bool:
         return all(

@@ -1,4 +1,4 @@
-"""The map that says how to read someone else's columns or topics, and the conversions it asks for."""
+"""The map for someone else's columns or topics, and the conversions that it asks for."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -92,14 +92,15 @@ def to_our_units(
         factors *= np.pi / 180
     if signal == "command":
         factors /= layout.command_scale
-    values = raw * factors
+    values = raw if (factors == 1).all() else raw * factors
     if signal in _LIMITS:
         limit, fix = _LIMITS[signal]
         # A heading may count whole turns.
         checked = values[:, :2] if signal == "angles" else values
-        wrong = np.isfinite(checked) & (np.abs(checked) > limit)
-        if signal == "pwm":
-            wrong |= (checked != 0) & (checked < 500)
-        for row, column in np.argwhere(wrong):
-            raise WaveholdError(f"{where(row, column)} is out of range; {fix}")
+        if signal == "pwm" or not -limit <= checked.min() <= checked.max() <= limit:
+            wrong = np.isfinite(checked) & (np.abs(checked) > limit)
+            if signal == "pwm":
+                wrong = (checked != 0) & (checked != 65535) & (wrong | (checked < 500))
+            for row, column in np.argwhere(wrong):
+                raise WaveholdError(f"{where(row, column)} is out of range; {fix}")
     return from_rep103(signal, values) if layout.frame == "flu" else values

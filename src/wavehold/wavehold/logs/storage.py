@@ -152,7 +152,8 @@ def _sqlite(path: Path, stack: ExitStack) -> Storage:
         ids = ",".join(str(key) for key, topic in topics.items() if topic.name in wanted)
         found = (
             rows(
-                f"SELECT topic_id, timestamp, data FROM messages WHERE {_WHOLE} AND topic_id IN ({ids})"
+                f"SELECT topic_id, timestamp, data FROM messages "
+                f"WHERE {_WHOLE} AND topic_id IN ({ids})"
             )
             if ids
             else ()

@@ -1,11 +1,11 @@
 """Numeric CSV files, plain or gzipped, as people save them."""
 
 import csv
-import gzip
 import re
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -29,16 +29,25 @@ class Table:
     """The columns that were asked for and found. An empty cell is NaN."""
 
     path: Path
-    columns: dict[str, Array]
+    numbers: pl.DataFrame
     lines: NDArray[np.int64]  # each row's line in the file
     warnings: list[str]
 
     def __getitem__(self, name: str) -> Array:
-        return self.columns[name]
+        return self.numbers[name].to_numpy()
+
+    def stacked(self, names: Sequence[str]) -> Array:
+        """These columns side by side. One that the file lacks is NaN."""
+        known = self.numbers.columns
+        columns = (pl.col(name) if name in known else pl.lit(np.nan) for name in names)
+        return self.numbers.select(
+            each.alias(str(place)) for place, each in enumerate(columns)
+        ).to_numpy()
 
     def require_rising(self, name: str) -> None:
-        known = np.isfinite(self[name])
-        for row in np.flatnonzero(np.diff(self[name][known]) <= 0):
+        values = self[name]
+        known = np.isfinite(values)
+        for row in np.flatnonzero(np.diff(values[known]) <= 0):
             raise WaveholdError(
                 f"{self.path}, line {self.lines[known][row + 1]}: {name} must rise from row to row"
             )
@@ -50,19 +59,21 @@ def _key(name: str) -> str:
 
 def _content(path: Path) -> tuple[bytes, bool]:
     """The text, and whether a packed file was cut short."""
-    blocks, size, cut = [], 0, False
+    content, cut = b"", False
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            while max(size, path.stat().st_size) <= MAX_BYTES and (block := file.read1(2**24)):
-                blocks.append(block)
-                size += len(block)
-        if max(size, path.stat().st_size) > MAX_BYTES:
-            raise WaveholdError(f"{path}: a table may hold {MAX_BYTES // 10**6} MB; split it")
-    except EOFError:
-        cut = True
+        if (size := path.stat().st_size) <= MAX_BYTES:
+            content = path.read_bytes()
+        if content and path.suffix.lower() == ".gz":
+            packed, blocks = content, []
+            while packed and size <= MAX_BYTES:  # a file may be several, joined
+                stream = zlib.decompressobj(wbits=31)
+                blocks.append(stream.decompress(packed, MAX_BYTES + 1))
+                packed, size, cut = stream.unused_data, sum(map(len, blocks)), not stream.eof
+            content = b"".join(blocks)
     except (OSError, zlib.error) as error:
         raise WaveholdError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
-    content = b"".join(blocks)
+    if size > MAX_BYTES:
+        raise WaveholdError(f"{path}: a table may hold {MAX_BYTES // 10**6} MB; split it")
     if b"\0" in content[:4096]:
         raise WaveholdError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'")
     return content if b"\n" in content else content.replace(b"\r", b"\n"), cut
@@ -102,40 +113,42 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     for name in places:
         if keys.count(_key(name)) > 1:
             raise WaveholdError(f"{path}: more than one column is called '{name}'")
+    read = partial(
+        pl.read_csv, content, has_header=False, separator=separator, encoding="utf8-lossy"
+    )
+    kinds = {
+        str(place): pl.Float64 if place in places.values() else pl.String
+        for place in range(len(header))
+    }
+    chosen = [pl.nth(place).alias(name) for name, place in places.items()]
+    first = line + 2
     try:
-        cells = pl.read_csv(
-            content,
-            has_header=False,
-            skip_lines=line,
-            separator=separator,
-            infer_schema=False,
-            encoding="utf8-lossy",
-        )[1:]
-    except pl.exceptions.PolarsError as error:
-        raise WaveholdError(
-            f"{path}: the rows do not fit the header ({str(error).splitlines()[0]})"
-        ) from None
-    text = cells.select(
-        pl.nth(place).str.strip_chars().alias(name) for name, place in places.items()
-    )
-    lines = np.arange(text.height, dtype=np.int64) + line + 2
-    if text.height and all(
-        (cell or "-").strip("()[]").casefold() in _SI_UNITS for cell in text.row(0)
-    ):
-        text, lines = text[1:], lines[1:]
-    columns = _numbers(text, path, lines)
-    filled = ~np.isnan(list(columns.values())).all(axis=0)
-    if not filled.any():
+        numbers = read(skip_lines=line + 1, schema=kinds).select(chosen)
+    except pl.exceptions.PolarsError:
+        # Not plain numbers throughout. As text it is several times slower, but can say why.
+        try:
+            text = read(skip_lines=line, infer_schema=False)[1:].select(
+                each.str.strip_chars() for each in chosen
+            )
+        except pl.exceptions.PolarsError as error:
+            raise WaveholdError(
+                f"{path}: the rows do not fit the header ({str(error).splitlines()[0]})"
+            ) from None
+        if text.height and all(
+            (cell or "-").strip("()[]").casefold() in _SI_UNITS for cell in text.row(0)
+        ):
+            text, first = text[1:], first + 1
+        numbers = _numbers(text, path, first)
+    lines = np.arange(numbers.height, dtype=np.int64) + first
+    if all(column.has_nulls() for column in numbers):
+        filled = numbers.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+        numbers, lines = numbers.filter(filled), lines[filled.to_numpy()]
+    if not len(lines):
         raise WaveholdError(f"{path}: no rows of numbers under the header")
-    return Table(
-        path,
-        {name: values[filled] for name, values in columns.items()},
-        lines[filled],
-        ["cut short; its last, partial row was left out"] * cut,
-    )
+    return Table(path, numbers, lines, ["cut short; its last, partial row was left out"] * cut)
 
 
-def _numbers(text: pl.DataFrame, path: Path, lines: NDArray[np.int64]) -> dict[str, Array]:
+def _numbers(text: pl.DataFrame, path: Path, first_line: int) -> pl.DataFrame:
     # A comma is a decimal mark only in a file that never uses a point as one.
     if not any(column.str.contains(".", literal=True).any() for column in text):
         text = text.select(pl.all().str.replace(",", ".", literal=True))
@@ -149,13 +162,13 @@ def _numbers(text: pl.DataFrame, path: Path, lines: NDArray[np.int64]) -> dict[s
                     "has a comma, but others have a point" if "," in cell else "is not a number"
                 )
                 raise WaveholdError(
-                    f"{path}, line {lines[row]}: {cell[:40]!r} in '{name}' {problem}"
+                    f"{path}, line {first_line + row}: {cell[:40]!r} in '{name}' {problem}"
                 )
-    return {name: numbers[name].to_numpy() for name in text.columns}
+    return numbers
 
 
 def write_table(path: Path, columns: Mapping[str, Array]) -> None:
     # Rounding drops the last-digit noise of sums such as 3 * 0.04, and adding 0 drops "-0.0".
     frame = pl.DataFrame({name: column.round(9) + 0 for name, column in columns.items()})
-    with new_file(path) as partial:
-        frame.fill_nan(None).write_csv(partial)
+    with new_file(path) as target:
+        frame.fill_nan(None).write_csv(target)

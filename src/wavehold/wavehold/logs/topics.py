@@ -136,5 +136,6 @@ def _mapped(signal: str, topics: Collection[Topic], layout: ColumnMap, log: Log)
         if topic.name.lstrip("/") == name.lstrip("/"):
             return Source(signal, topic, [path.strip() for _, _, path in entries], mapped=True)
     raise WaveholdError(
-        f"{log.name}: no messages on '{name}'; found {', '.join(topic.name for topic in topics)[:300]}"
+        f"{log.name}: no messages on '{name}'; "
+        f"found {', '.join(topic.name for topic in topics)[:300]}"
     )

@@ -61,6 +61,7 @@ def inspection_lines(found: dict[str, Any]) -> list[str]:
         for name, share in found["measured"].items()
         if share
     ]
+    excited = [axis for axis, moved in found["excited"].items() if moved]
     training, delay = found["training"], found["delay"]
     verdict = (
         f"yes, on {training['seconds']:.0f} s at {training['rate']:g} Hz"
@@ -68,8 +69,9 @@ def inspection_lines(found: dict[str, Any]) -> list[str]:
         else f"no: {training['reason']}"
     )
     return [
-        f"{found['name']}: {found['format']}, {found['messages']} messages over {found['duration']:.1f} s",
-        f"Axes excited: {', '.join(axis for axis, moved in found['excited'].items() if moved) or 'none'}",
+        f"{found['name']}: {found['format']}, "
+        f"{found['messages']} messages over {found['duration']:.1f} s",
+        f"Axes excited: {', '.join(excited) or 'none'}",
         f"Velocities measured: {', '.join(measured) or 'none'}",
         delay_line(delay),
         f"Can train a model: {verdict}",
@@ -137,7 +139,8 @@ def write_replay(path: Path, about: "About", result: "Replay", warnings: list[st
         stacked("The motion that it saw", motion, seconds),
     ]
     facts = [
-        f"The state comes from {about.source}. The vehicle moved under the logged commands, not these."
+        f"The state comes from {about.source}. "
+        "The vehicle moved under the logged commands, not these."
     ]
     write_page(
         path,

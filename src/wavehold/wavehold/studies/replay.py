@@ -113,7 +113,8 @@ class Playback:
         self.warnings = list(log.warnings)
         if own.get("model_sha256", self.model.sha256) != self.model.sha256:
             self.warnings.append(
-                f"the run used another model ({str(own['model_sha256'])[:12]}); name it with --model"
+                f"the run used another model ({str(own['model_sha256'])[:12]}); "
+                "name it with --model"
             )
         recorded = "control" in own and settings is None
         self.settings = (
@@ -147,8 +148,8 @@ class Playback:
             self._gather_readings()
         elif missing := log.missing_columns("velocity", "rates"):
             raise WaveholdError(
-                f"{log.name}: no {', '.join(map(repr, missing))}; a replay needs the six body velocities, "
-                "or an IMU, pressure, heading and DVL"
+                f"{log.name}: no {', '.join(map(repr, missing))}; a replay needs the six body "
+                "velocities, or an IMU, pressure, heading and DVL"
             )
         if log.has("aided") and not log.signals["aided"].values.all():
             self.warnings.append("no sensor measured u and v for some or all of the log")
@@ -210,7 +211,7 @@ class Playback:
         )
 
     def logged_states(self, t: Array) -> Array:
-        """Rows of position, attitude and velocity. A log with no pose is taken as level and in place."""
+        """Rows of position, attitude and velocity. Without a pose, it is level and in place."""
         signals, rows = self.log.signals, np.zeros((len(t), 13))
         rows[:, 3] = 1.0
         for name, start in (("position", 0), ("attitude", 3), ("velocity", 7), ("rates", 10)):
@@ -232,7 +233,7 @@ class Playback:
         return self._first_pose(state)
 
     def step_times(self) -> Array:
-        """The logged commands' own times if they are at the controller's rate, else a grid through the first."""
+        """The logged commands' times if at the controller's rate, else a grid through the first."""
         period, commands = self.controller.input_period, self.log.signals.get("command")
         if commands and self.log.settings and abs(commands.rate * period - 1) < RATE_TOLERANCE:
             return commands.t
