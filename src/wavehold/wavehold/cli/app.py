@@ -83,7 +83,7 @@ def sim(
     model: ModelFile = None,
     settings: ControlFile = None,
     plant: Annotated[
-        str, Option(metavar="NAME", help="What moves the vehicle: physics.")
+        str, Option(metavar="NAME", help="What moves the vehicle: physics or gazebo.")
     ] = "physics",
     seed: Annotated[
         int, Option(metavar="N", help="Draws the waves, noise and thruster errors.")
@@ -91,12 +91,10 @@ def sim(
     duration: Duration = 120.0,
 ) -> None:
     """Simulate one controller, and compare it with the baselines."""
-    if plant != "physics":
-        raise WaveholdError(f"unknown plant '{plant}'; choose from: physics")
     from wavehold.cli.simulation import run_once
     from wavehold.studies.single import Experiment
 
-    run_once(Experiment.load(sea, vehicle, model, settings, seed, duration), controller, out)
+    run_once(Experiment.load(sea, vehicle, model, settings, seed, duration, plant), controller, out)
 
 
 @app.command()

@@ -32,9 +32,11 @@ class Pid(Controller):
     ) -> None:
         super().__init__(period)
         body, dead_time = vehicle.body, vehicle.thrusters.command_delay + period
-        gains = gains or (
-            settings.pid if dead_time < settings.pid.dead_time + 1e-3 else settings.slow_pid
+        # Tuned gains leave no margin, so they serve only up to the dead time that they are for.
+        tuned = (
+            each for each in (settings.pid, settings.slow_pid) if dead_time < each.dead_time + 1e-3
         )
+        gains = gains or next(tuned, settings.fallback)
         self._hold, self._limit = settings.hold, settings.limits.thrust
         self._thrust = ThrustMap(vehicle.thrusters)
         self._max_change = settings.limits.slew * period * self._thrust.axis_unit

@@ -3,7 +3,8 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,8 +40,13 @@ def as_flown(vehicle: Vehicle, controller: Controller) -> Vehicle:
 
 
 def simulate(scenario: Scenario, controller: Controller, hooks: Hooks | None = None) -> Run:
-    hooks, vehicle = hooks or Hooks(), as_flown(scenario.vehicle, controller)
-    plant = Plant(vehicle, scenario.sea, scenario.seed, scenario.duration)
+    scenario = replace(scenario, vehicle=as_flown(scenario.vehicle, controller))
+    with closing(scenario.make_plant()) as plant:
+        return _fly(scenario, plant, controller, hooks or Hooks())
+
+
+def _fly(scenario: Scenario, plant: Plant, controller: Controller, hooks: Hooks) -> Run:
+    vehicle = scenario.vehicle
     sensors = Sensors(vehicle, scenario.sea.density, scenario.seed)
     estimator = Estimator(vehicle, scenario.sea.density)
     reference = scenario.hold_point()

@@ -134,8 +134,14 @@ class Plant:
 
     def command(self, command: Array) -> None:
         """Send axis commands. They reach the motors after the link delay, and stay."""
-        forces = self.gains * self._thrust_map.forces(mix(command))
-        self._in_transit.append((self._ticks + self._delay, forces))
+        self.drive(mix(command), self._delay)
+
+    def drive(self, pwm: Array, delay: int = 0) -> None:
+        """Set the motors, in microseconds from neutral, `delay` ticks from now."""
+        self._in_transit.append((self._ticks + delay, self.gains * self._thrust_map.forces(pwm)))
+
+    def close(self) -> None:
+        """Release whatever moves the vehicle."""
 
     def step(self, ticks: int = 1) -> Array:
         """Advance, and return a row of truth for each tick."""

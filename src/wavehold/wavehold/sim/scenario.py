@@ -7,11 +7,13 @@ import numpy as np
 
 from wavehold.errors import WaveholdError
 from wavehold.frames import from_euler
+from wavehold.sim.plant import Plant
 from wavehold.sim.sea import Sea, make_waves
 from wavehold.state import Reference
 from wavehold.vehicle.parameters import Vehicle
 
 MIN_DURATION, MAX_DURATION = 1.0, 14400.0
+PLANTS = ("physics",)
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,11 @@ class Scenario:
     vehicle: Vehicle
     seed: int
     duration: float
+    plant: str = "physics"
 
     def __post_init__(self) -> None:
+        if self.plant not in PLANTS:
+            raise WaveholdError(f"unknown plant '{self.plant}'; choose from: {', '.join(PLANTS)}")
         if not MIN_DURATION <= self.duration <= MAX_DURATION:
             raise WaveholdError(
                 f"duration must be {MIN_DURATION:g} to {MAX_DURATION:g} s, got {self.duration:g}"
@@ -30,6 +35,10 @@ class Scenario:
             raise WaveholdError(f"seed cannot be negative, got {self.seed}")
         if self.sea.record is not None:
             make_waves(self.sea, np.random.default_rng(), self.duration)  # refuses a bad record
+
+    def make_plant(self) -> Plant:
+        """The caller closes it."""
+        return Plant(self.vehicle, self.sea, self.seed, self.duration)
 
     def hold_point(self) -> Reference:
         return Reference(

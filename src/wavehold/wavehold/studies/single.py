@@ -46,9 +46,10 @@ class Experiment:
         settings: Path | None,
         seed: int,
         duration: float,
+        plant: str = "physics",
     ) -> "Experiment":
         return cls(
-            Scenario(load_sea(sea), load_vehicle(vehicle), seed, duration),
+            Scenario(load_sea(sea), load_vehicle(vehicle), seed, duration, plant),
             Path(sea).name,
             load_model(model or SHIPPED_MODEL),
             load_control(settings),
@@ -74,6 +75,7 @@ class Experiment:
         return {
             "wavehold": __version__,
             "simulated": True,
+            "plant": scenario.plant,
             "seed": scenario.seed,
             "duration": scenario.duration,
             "model_sha256": self.model.sha256,
