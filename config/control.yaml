@@ -41,3 +41,19 @@ mpc:
   extra_delay: 0
   iterations: 1
   qp_iterations: 40
+identify:
+  thrust: 0.04
+  correlation_time: 0.12
+  distance: 1
+  depth: 0.25
+safety:
+  max_output: 0.95
+  max_current: 60
+  max_speed: 1
+  max_rate: 150
+  max_tilt: 40
+  min_depth: 0
+  max_depth: 100
+  max_setpoint_distance: 10
+  min_voltage: 12.5
+  on_alarm: neutral

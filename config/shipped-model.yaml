@@ -1,2 +1,4 @@
 # How `make model` departs from the training defaults: it has four hours of logs to learn from.
 updates: 20000
+# The simulator's delay never varies, so it can give up the margin that a real link needs.
+noise_floor: [0.0002, 0.0002, 0.0002, 0.0002, 0.0002, 0.0002]

@@ -105,7 +105,7 @@ def environment(ros):
 def build_workspace(ros):
     paths = [str(path.parent) for path in ROOT.glob("src/*/package.xml")]
     if ros == "wheels":
-        paths.append("tools/stand_ins/tf2_msgs")
+        paths += [str(path.parent) for path in ROOT.glob("tools/stand_ins/*/package.xml")]
     # colcon keeps what an earlier build installed, even after its source has gone.
     for folder in ("build", "install"):
         shutil.rmtree(ROOT / folder, ignore_errors=True)
@@ -157,6 +157,7 @@ def main(extras):
             "src/*/msg/*",
             "src/*/srv/*",
             "launch/*.py",
+            "tools/stand_ins/*/msg/*",
         )
         inputs = [path for pattern in patterns for path in ROOT.glob(pattern)]
         if not (ROOT / "install" / "local_setup.sh").exists():

@@ -28,11 +28,14 @@ thrusters:
     - [0, 0, 1]
     - [0, 0, 1]
     - [0, 0, 1]
-  # A least-squares fit to Blue Robotics' T200 performance table (2019) at 16 V.
+  # A least-squares fit to Blue Robotics' T200 performance table (2019); the curve is for 16 V.
   dead_band: 28
   curve_pwm: [29, 50, 80, 120, 170, 230, 300, 400]
   curve_forward: [0.21, 1.3, 3.84, 7.96, 13.69, 22.14, 33.82, 52.61]
   curve_reverse: [0.22, 1.09, 3.13, 6.31, 10.81, 17.44, 26.67, 40.88]
+  voltages: [10, 12, 14, 16, 18, 20]
+  voltage_gains: [0.691, 0.802, 0.908, 1, 1.044, 1.062]
+  full_currents: [14.1, 17.5, 21, 24.5, 28.3, 31.6]
   diameter: 0.076
   lag: 0.1
   gain_error: 0.05
@@ -56,16 +59,26 @@ pressure:
   rate: 20
   noise: 0.002
 compass:
+  use: true
   rate: 10
   noise: 1
 dvl:
   position: [-0.1, 0.1, 0.12]
+  rotation: [0, 0, 0]
+  clock_offset: 0
   rate: 10
   noise: 0.005
   delay: 0.1
   loss: 0.02
+external_pose:
+  position: [0, 0, 0]
+  rotation: [0, 0, 0]
+  clock_offset: 0
+  noise: 0.002
+  heading_noise: 0.3
 estimation:
   gate: 5
   patience: 10
   wave_head: 0.1
   wave_period: 4
+  drift: 0.3

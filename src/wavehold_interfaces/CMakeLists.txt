@@ -7,9 +7,11 @@ find_package(geometry_msgs REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/Autopilot.msg
   msg/AxisCommand.msg
   msg/Status.msg
   srv/Predict.srv
+  srv/SetMode.srv
   DEPENDENCIES geometry_msgs std_msgs
 )
 

@@ -2,7 +2,18 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-NODES = ("estimator", "mpc", "pid", "plant", "player", "predictor", "recorder", "supervisor")
+NODES = (
+    "ardusub_bridge",
+    "estimator",
+    "identify",
+    "mpc",
+    "pid",
+    "plant",
+    "player",
+    "predictor",
+    "recorder",
+    "supervisor",
+)
 
 setup(
     name="wavehold_ros",

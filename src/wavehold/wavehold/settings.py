@@ -129,6 +129,11 @@ def load(kind: type[Kind], defaults: Path, path: Path | str | None = None) -> Ki
     return validate(kind, values, path or defaults)
 
 
+def restore(kind: type[Kind], defaults: Path, values: Mapping[str, Any], source: object) -> Kind:
+    """Settings stored in a model or a bag. One that they lack takes its default."""
+    return validate(kind, overlay(read_yaml(defaults), values), source)
+
+
 def changed(settings: Kind, **changes: Any) -> Kind:
     """A checked copy with some settings replaced; a mapping changes part of a section."""
     return validate(type(settings), overlay(settings.model_dump(), changes), "settings")

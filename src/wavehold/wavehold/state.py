@@ -1,5 +1,6 @@
 """The types that every layer shares: SI units, north-east-down, forward-right-down."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +27,9 @@ IMU = 0  # angular rate, then specific force
 PRESSURE = 1  # absolute pascals
 HEADING = 2  # radians from north
 DVL = 3  # velocity over ground, then its variances (0 where the sensor gives none)
-READING_WIDTH = 8
+POSE = 4  # position, then roll, pitch and yaw, from motion capture or the like
+DRIFT = 5  # the estimator's own: the surge and sway that thrust implies
+KINDS, READING_WIDTH = 6, 8
 
 
 def vector(name: str, values: ArrayLike, size: int) -> Array:
@@ -45,11 +48,21 @@ class State:
     position: Array
     attitude: Array
     velocity: Array
+    aided: bool
+    """False while nothing measures surge and sway, so that only their wave band is known."""
+    headed: bool
+    """False while nothing measures the heading."""
 
     def __init__(
-        self, t: float, position: ArrayLike, attitude: ArrayLike, velocity: ArrayLike
+        self,
+        t: float,
+        position: ArrayLike,
+        attitude: ArrayLike,
+        velocity: ArrayLike,
+        aided: bool = True,
+        headed: bool = True,
     ) -> None:
-        self.t = float(t)
+        self.t, self.aided, self.headed = float(t), aided, headed
         self.position = vector("position", position, 3)
         self.attitude = vector("attitude", attitude, 4)
         self.velocity = vector("velocity", velocity, 6)
@@ -72,3 +85,18 @@ class Reference:
         self.velocity = np.zeros(6) if velocity is None else vector("velocity", velocity, 6)
         self.position = None if position is None else vector("position", position, 3)
         self.attitude = None if attitude is None else vector("attitude", attitude, 4)
+
+
+@dataclass(frozen=True)
+class Autopilot:
+    """What the bridge reports of the vehicle. A number that is not known is NaN."""
+
+    connected: bool = False
+    armed: bool = False
+    mode: str = ""
+    leak: bool = False
+    depth: float = math.nan
+    voltage: float = math.nan
+    pwm: tuple[int, ...] = (0,) * 8
+    blocked: str = "no link to the autopilot"
+    """Why the bridge will not pass commands on; empty if it will."""

@@ -3,8 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from wavehold.control.settings import ControlSettings, load_control
+from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
 from wavehold.settings import Settings, setting
-from wavehold.vehicle.parameters import DEFAULT_VEHICLE
+from wavehold.vehicle.parameters import DEFAULT_VEHICLE, Vehicle, load_vehicle
 
 if TYPE_CHECKING:
     from wavehold.studies.replay import Playback
@@ -13,52 +15,68 @@ if TYPE_CHECKING:
 DISCOVERY_VARIABLE = "WAVEHOLD_DISCOVERY"
 # In the output folder. The launcher writes it, and the recorder copies it into the bag.
 SETTINGS_FILE = "settings.json"
+VEHICLE_PORT = 14551
+VEHICLE_LINK = f"udpin:127.0.0.1:{VEHICLE_PORT}"
+_PARTS = ("model", "vehicle", "settings")
+_RUN = ("controller", *_PARTS, "duration", "out")
 # The arguments that each node takes as parameters.
 PARAMETERS = {
     "plant": (
-        "controller",
+        *_RUN,
         "sea",
-        "vehicle",
-        "model",
-        "settings",
         "seed",
-        "duration",
-        "out",
         "engage",
+        "plant",
+        "link",
+        "ardusub",
+        "station",
+        "battery",
+        "factory",
+        "fault",
     ),
-    "estimator": ("vehicle", "sea"),
-    "predictor": ("model",),
-    "mpc": ("model", "vehicle", "settings"),
-    "pid": ("model", "vehicle", "settings"),
-    "supervisor": ("controller", "timeout"),
-    "recorder": ("out",),
-    "player": (
-        "log",
-        "map",
-        "speed",
+    "ardusub_bridge": (
         "controller",
-        "vehicle",
-        "model",
-        "settings",
+        *_PARTS,
         "duration",
-        "out",
+        "sea",
+        "link",
+        "timeout",
+        "untethered",
+        "simulated_model",
     ),
+    "estimator": ("model", "vehicle", "sea"),
+    "predictor": ("model",),
+    "mpc": _PARTS,
+    "pid": (*_PARTS, "link"),
+    "identify": _PARTS,
+    "supervisor": ("controller", *_PARTS, "link", "timeout"),
+    "recorder": ("out", "link", "ardusub"),
+    "player": (*_RUN, "log", "map", "speed"),
 }
+CONTROLLER_NODES = {"lstm-mpc": "mpc", "pid": "pid", "identify": "identify"}
 
 
 class Arguments(Settings):
-    controller: Literal["lstm-mpc", "pid", "none"] = setting(
-        "What holds the vehicle.", default="lstm-mpc"
+    controller: Literal["lstm-mpc", "pid", "identify", "stabilize", "none"] = setting(
+        "What holds the vehicle. `stabilize` is the autopilot's own mode, for sitl.",
+        default="lstm-mpc",
     )
-    sea: str = setting("A sea's name, a YAML file or a CSV record.", default="basin-irregular")
+    sea: str = setting(
+        "A sea's name, a YAML file or a CSV record. A vehicle takes its density.",
+        default="basin-irregular",
+    )
     vehicle: str = setting(
-        "A vehicle's name or a YAML file; empty for the default, or a log's own.", default=""
+        "A vehicle's name or a YAML file; empty for the default, or on a vehicle the model's, or a log's own.",
+        default="",
     )
     model: str = setting("A model file; empty for the shipped one.", default="")
     settings: str = setting("Controller settings that differ from the defaults.", default="")
     seed: int = setting("Draws the waves, noise and thruster errors.", ge=0, default=0)
     duration: float = setting(
-        "Length of the run; 0 is 120 s of simulation, or a whole log.", "s", ge=0, default=0.0
+        "Length of the run; 0 is 120 s of simulation, a whole log, or on a vehicle no end.",
+        "s",
+        ge=0,
+        default=0.0,
     )
     log: str = setting("For replay: the log; empty to listen to `ros2 bag play`.", default="")
     map: str = setting("For replay: names the log's columns or topics.", default="")
@@ -66,8 +84,34 @@ class Arguments(Settings):
     out: str = setting("A new or empty folder; by default one under runs/.", default="")
     engage: bool = setting("Whether the simulated operator engages the hold.", default=True)
     timeout: float = setting(
-        "Silence after which the supervisor stops.", "s", gt=0, le=2, default=0.25
+        "Silence after which the supervisor steps down.", "s", gt=0, le=2, default=0.15
     )
+    link: str = setting(
+        "The autopilot: udpin:HOST:PORT, udpout:, tcp:, /dev/DEVICE,BAUD or mavros. "
+        f"On a vehicle, empty is {VEHICLE_LINK}.",
+        default="",
+    )
+    untethered: bool = setting("Hold without a ground station's heartbeat.", default=False)
+    simulated_model: bool = setting(
+        "Let a model trained in simulation fly a real vehicle.", default=False
+    )
+    plant: Literal["physics", "gazebo"] = setting(
+        "What moves the simulated vehicle.", default="physics"
+    )
+    ardusub: str = setting(
+        "For sitl: ArduSub's SITL binary, or stand-in; empty takes $ARDUSUB.", default=""
+    )
+    station: int = setting(
+        "For sitl: a local UDP port for a ground station or doctor; 0 for none.",
+        ge=0,
+        le=65535,
+        default=0,
+    )
+    battery: float = setting("For sitl: the battery's voltage.", "V", ge=10, le=20, default=16.0)
+    factory: bool = setting(
+        "For sitl: leave ArduSub's failsafes as they come, to rehearse doctor.", default=False
+    )
+    fault: str = setting("For sitl: a case of `wavehold study faults` to run.", default="")
     namespace: str = setting(
         "Prefix of every name, to run several vehicles.",
         pattern=r"^(/?[A-Za-z]\w*(/[A-Za-z]\w*)*)?$",
@@ -79,7 +123,12 @@ class Arguments(Settings):
 
     @property
     def controller_node(self) -> str | None:
-        return {"lstm-mpc": "mpc", "pid": "pid", "none": None}[self.controller]
+        return CONTROLLER_NODES.get(self.controller)
+
+    def parts(self) -> tuple[Model, Vehicle, ControlSettings]:
+        model = load_model(self.model or SHIPPED_MODEL)
+        vehicle = load_vehicle(self.vehicle) if self.vehicle else model.vehicle
+        return model, vehicle, load_control(self.settings or None)
 
     def experiment(self) -> "Experiment":
         from wavehold.studies.single import Experiment  # loads the simulator
@@ -92,6 +141,7 @@ class Arguments(Settings):
             settings,
             self.seed,
             self.duration or 120.0,
+            self.plant,
         )
 
     def playback(self) -> "Playback":

@@ -7,7 +7,6 @@ import numpy as np
 
 from wavehold.control.factory import make_controller
 from wavehold.control.mpc import WARMING_UP, LstmMpc
-from wavehold.learning.model import SHIPPED_MODEL
 from wavehold.logs.messages import command_from, encode_command, state_from, time_from, wanted_from
 from wavehold.state import Reference
 from wavehold_ros.node import OK, WARN, Health, Node
@@ -18,13 +17,8 @@ class ControllerNode(Node):
 
     def __init__(self) -> None:
         super().__init__()
-        given = self.arguments
-        self._controller = make_controller(
-            self.controller,
-            given.model or SHIPPED_MODEL,
-            given.vehicle or None,
-            given.settings or None,
-        )
+        gentle = bool(self.arguments.link)
+        self._controller = make_controller(self.controller, *self.arguments.parts(), gentle=gentle)
         self._reference: Reference | None = None
         self._engagement, self._notice, self._step_ms = -1, "", 0.0
         self.subscribe("status", self._on_status)

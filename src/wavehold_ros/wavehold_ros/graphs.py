@@ -5,15 +5,29 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from wavehold import __version__
+from wavehold.ardusub.checks import check_speed
+from wavehold.ardusub.link import MAVROS, check_address, free_port, listening_port
+from wavehold.control.factory import make_controller
 from wavehold.errors import WaveholdError
 from wavehold.files import next_run_folder, require_unused, write_json
+from wavehold.logs.messages import SENSOR_TOPICS
 from wavehold.settings import changed, validate
+from wavehold.sim.sea import load_sea
 from wavehold.vehicle.parameters import DEFAULT_VEHICLE
-from wavehold_ros.arguments import DISCOVERY_VARIABLE, PARAMETERS, SETTINGS_FILE, Arguments
+from wavehold_ros.arguments import (
+    DISCOVERY_VARIABLE,
+    PARAMETERS,
+    SETTINGS_FILE,
+    VEHICLE_LINK,
+    Arguments,
+)
 from wavehold_ros.discovery import require_vacant
 
 # The plant runs the baselines and writes its report after an interrupt, which takes a while.
 SHUTDOWN_SECONDS = 900
+SITL_ONLY = ("ardusub", "station", "battery", "factory", "fault")
+MAX_VEHICLE_TIMEOUT = 0.5
 
 
 @dataclass(frozen=True)
@@ -41,34 +55,98 @@ def _parameters(arguments: Arguments, names: list[str], **extra: Any) -> dict[st
     return {name: {key: values[key] for key in PARAMETERS[name]} | extra for name in names}
 
 
-def _sim(arguments: Arguments) -> Graph:
-    if arguments.log:
-        raise WaveholdError("log:= belongs to the replay graph")
+def _refuse(arguments: Arguments, graph: str, *names: str) -> None:
+    for name in names:
+        if getattr(arguments, name) != Arguments.model_fields[name].default:
+            raise WaveholdError(f"{name}:= does not belong to the {graph} graph")
+
+
+def _holding_nodes(arguments: Arguments) -> list[str]:
+    names = ["estimator", *filter(None, [arguments.controller_node]), "supervisor", "recorder"]
+    return names + ["predictor"] * (arguments.controller == "lstm-mpc" or not arguments.link)
+
+
+def _graph(arguments: Arguments, nodes: dict[str, dict[str, Any]], *vital: str) -> Graph:
+    """The supervisor and the bridge answer for a lost node, and the bag shows how."""
+    expendable = tuple(name for name in nodes if name not in vital)
+    return Graph(nodes, expendable, arguments.namespace, {DISCOVERY_VARIABLE: arguments.discovery})
+
+
+def _simulated(arguments: Arguments, stem: str, **description: Any) -> Arguments:
     experiment = arguments.experiment()
     experiment.controller(arguments.controller)
     arguments = changed(arguments, vehicle=arguments.vehicle or DEFAULT_VEHICLE)
-    arguments = _claim_folder(arguments, "ros", experiment.description())
-    controller = [arguments.controller_node] if arguments.controller_node else []
-    return Graph(
-        _parameters(
-            arguments, ["plant", "estimator", "predictor", *controller, "supervisor", "recorder"]
-        ),
-        # The supervisor answers for a lost estimator or controller, and the run shows how.
-        ("estimator", "predictor", "recorder", *controller),
-        arguments.namespace,
-        {DISCOVERY_VARIABLE: arguments.discovery},
-    )
+    return _claim_folder(arguments, stem, experiment.description() | description)
+
+
+def _sim(arguments: Arguments) -> Graph:
+    _refuse(arguments, "sim", "log", "link", *SITL_ONLY)
+    if arguments.controller == "stabilize":
+        raise WaveholdError("controller:=stabilize needs an autopilot; use the sitl graph")
+    arguments = _simulated(arguments, "ros")
+    nodes = _parameters(arguments, ["plant", *_holding_nodes(arguments)])
+    return _graph(arguments, nodes, "plant", "supervisor")
+
+
+def _sitl(arguments: Arguments) -> Graph:
+    from wavehold.sim.cosim import choose_firmware
+    from wavehold.sim.faults import FAULTS
+
+    _refuse(arguments, "sitl", "log")
+    if arguments.fault and arguments.fault not in FAULTS:
+        raise WaveholdError(f"unknown fault '{arguments.fault}'; choose from: {', '.join(FAULTS)}")
+    link = arguments.link or f"udpin:127.0.0.1:{free_port()}"
+    check_address(link)
+    if not (
+        MAVROS.fullmatch(link) or (listening_port(link) or ("",))[0] in ("127.0.0.1", "localhost")
+    ):
+        raise WaveholdError("for sitl, link:= is mavros or udpin:127.0.0.1:PORT")
+    arguments = changed(arguments, link=link, ardusub=choose_firmware(arguments.ardusub))
+    arguments = _simulated(arguments, "sitl", autopilot=Path(arguments.ardusub).name)
+    nodes = _parameters(arguments, ["plant", "ardusub_bridge", *_holding_nodes(arguments)])
+    nodes["ardusub_bridge"]["duration"] = 0.0
+    return _graph(arguments, nodes, "plant")
+
+
+def _vehicle(arguments: Arguments) -> Graph:
+    """Nothing in it arms or engages."""
+    _refuse(arguments, "vehicle", "log", "plant", *SITL_ONLY)
+    if arguments.controller == "stabilize":
+        raise WaveholdError("controller:=stabilize is the autopilot's mode; use controller:=none")
+    if arguments.timeout > MAX_VEHICLE_TIMEOUT:
+        raise WaveholdError(f"on a vehicle, timeout:= is at most {MAX_VEHICLE_TIMEOUT} s")
+    arguments = changed(arguments, link=arguments.link or VEHICLE_LINK)
+    check_address(arguments.link)
+    model, vehicle, settings = arguments.parts()
+    if arguments.timeout < 1.4 * model.period:
+        raise WaveholdError(f"a {model.rate:g} Hz model needs timeout:={1.5 * model.period:.2f}")
+    controller = make_controller(arguments.controller, model, vehicle, settings, gentle=True)
+    if (speed := check_speed(controller)).level == "failed":
+        raise WaveholdError(str(speed))
+    description = {
+        "wavehold": __version__,
+        "simulated": False,
+        "model_sha256": model.sha256,
+        "sea": {"density": load_sea(arguments.sea).density},
+        "vehicle": vehicle.model_dump(mode="json"),
+        "control": settings.model_dump(mode="json"),
+        "autopilot": arguments.link,
+    }
+    arguments = _claim_folder(arguments, "vehicle", description)
+    nodes = _parameters(arguments, ["ardusub_bridge", *_holding_nodes(arguments)])
+    return _graph(arguments, nodes, "ardusub_bridge", "estimator", "supervisor")
 
 
 def _replay(arguments: Arguments) -> Graph:
     """No supervisor, nothing that publishes `command`, and a namespace of its own."""
+    _refuse(arguments, "replay", "link", "plant", *SITL_ONLY)
     if (controller := arguments.controller_node) is None:
         raise WaveholdError("a replay needs a controller: lstm-mpc or pid")
     outer = f"/{arguments.namespace.strip('/')}".rstrip("/")
     arguments = changed(arguments, namespace=f"{outer}/replay")
     names, remaps = (
         ["player", "estimator", controller, "recorder"],
-        {controller: {"command": "logged_command"}},
+        {name: {"command": "logged_command"} for name in (controller, "estimator")},
     )
     if not arguments.log:
         # The bag's topics are only listened to, where `ros2 bag play` puts them.
@@ -76,9 +154,7 @@ def _replay(arguments: Arguments) -> Graph:
         experiment.controller(arguments.controller)
         arguments = _claim_folder(arguments, "replay", {"model_sha256": experiment.model.sha256})
         remaps = {
-            "estimator": {
-                topic: f"{outer}/{topic}" for topic in ("imu/data", "pressure", "dvl/twist")
-            },
+            "estimator": {topic: f"{outer}/{topic}" for topic in (*SENSOR_TOPICS, "command")},
             controller: {"command": f"{outer}/command"},
             "player": {"logged_command": f"{outer}/command"},
         }
@@ -109,7 +185,12 @@ def _replay(arguments: Arguments) -> Graph:
     )
 
 
-GRAPHS: dict[str, Callable[[Arguments], Graph]] = {"sim": _sim, "replay": _replay}
+GRAPHS: dict[str, Callable[[Arguments], Graph]] = {
+    "sim": _sim,
+    "sitl": _sitl,
+    "vehicle": _vehicle,
+    "replay": _replay,
+}
 
 
 def make_graph(name: str, arguments: Mapping[str, str]) -> Graph:

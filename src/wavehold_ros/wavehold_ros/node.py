@@ -4,6 +4,8 @@ import gc
 import os
 import signal
 import sys
+import time
+from collections import deque
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -26,12 +28,12 @@ OK, WARN, ERROR = 0, 1, 2
 Health = tuple[int, str, dict[str, Any]]
 
 
-def _type(topic: str) -> Any:
+def message_type(topic: str) -> Any:
     package, folder, name = TOPICS[topic].split("/")
     return getattr(import_module(f"{package}.{folder}"), name)
 
 
-def _qos(topic: str, reading: bool, depth: int) -> Any:
+def qos(topic: str, reading: bool, depth: int) -> Any:
     """Status is latched. The rest is read best-effort, which matches any publisher."""
     if topic == "status":
         return QoSProfile(
@@ -53,6 +55,7 @@ class Node:
     def __init__(self) -> None:
         self.ros: Any = rclpy.create_node(self.name)
         self.finished = False
+        self._cpu: deque[tuple[float, float]] = deque(maxlen=10)
         values = {}
         for key in PARAMETERS[self.name]:
             field = Arguments.model_fields[key]
@@ -74,11 +77,11 @@ class Node:
 
     def publisher(self, topic: str) -> Any:
         """It takes serialised messages."""
-        return self.ros.create_publisher(_type(topic), topic, _qos(topic, False, 10))
+        return self.ros.create_publisher(message_type(topic), topic, qos(topic, False, 10))
 
     def subscribe_raw(self, topic: str, callback: Callable[[bytes], None], depth: int) -> Any:
         return self.ros.create_subscription(
-            _type(topic), topic, callback, _qos(topic, True, depth), raw=True
+            message_type(topic), topic, callback, qos(topic, True, depth), raw=True
         )
 
     def subscribe(self, topic: str, callback: Callable[[Any], None], depth: int = 1) -> Any:
@@ -93,6 +96,10 @@ class Node:
     def _report_health(self) -> None:
         level, text, values = self.health()
         values["peak_memory_mb"] = _peak_memory_mb()
+        spent, now = time.process_time(), time.monotonic()
+        self._cpu.append((spent, now))
+        if now > self._cpu[0][1]:
+            values["cpu_share"] = round((spent - self._cpu[0][0]) / (now - self._cpu[0][1]), 4)
         name = self.ros.get_fully_qualified_name()
         self._diagnostics.publish(encode_diagnostics(self.now(), name, level, text, values))
 

@@ -1,35 +1,54 @@
-"""The simulated operator, who engages once and stops at the end."""
+"""The simulated operator, who arms, engages once and stops at the end."""
 
+from collections import deque
 from typing import Any
 
 from std_srvs.srv import Trigger
+from wavehold_interfaces.srv import SetMode
 
 from wavehold.logs.messages import encode_setpoint
 from wavehold.state import Reference
 from wavehold_ros.node import Node
 
+RETRY_PERIOD = 0.1
+
 
 class Operator:
     def __init__(self, node: Node, hold_point: Reference) -> None:
-        self._hold_point = hold_point
-        self._engage = node.ros.create_client(Trigger, "engage")
-        self._stop = node.ros.create_client(Trigger, "stop")
-        self._setpoints = node.publisher("setpoint")
-        controller = node.arguments.controller_node
-        self._wants_hold = node.arguments.engage and controller is not None
+        given, ros, self._hold_point = node.arguments, node.ros, hold_point
+        self._stop, self._setpoints = ros.create_client(Trigger, "stop"), node.publisher("setpoint")
+        self._engages = given.engage and given.controller_node is not None
+        self._plan: deque[tuple[Any, Any]] = deque()
+        if given.engage and given.controller == "stabilize":
+            self._plan.append(
+                (ros.create_client(SetMode, "set_mode"), SetMode.Request(mode="STABILIZE"))
+            )
+        if given.engage and given.link and given.controller != "none":
+            self._plan.append((ros.create_client(Trigger, "arm"), Trigger.Request()))
+        if self._engages:
+            self._plan.append((ros.create_client(Trigger, "engage"), Trigger.Request()))
         self._call: Any = None
+        self._next_try = 0.0
+        self.problem = "no node answered" if self._plan else ""
+        """Why the vehicle is not yet as the operator wants it."""
 
     def step(self, t: float) -> None:
-        """Ask to engage until the supervisor agrees, then send the hold point."""
-        if not self._wants_hold or (self._call and not self._call.done()):
+        """Make each call until it succeeds, then send the hold point."""
+        if not self._plan or (self._call and not self._call.done()):
             return
-        if self._call and self._call.result().success:
-            hold, self._wants_hold = self._hold_point, False
-            assert hold.position is not None and hold.attitude is not None
-            self._setpoints.publish(encode_setpoint(t, hold.position, hold.attitude))
-        elif self._engage.service_is_ready():
-            self._call = self._engage.call_async(Trigger.Request())
+        if self._call:
+            answer, self._call = self._call.result(), None
+            self.problem, self._next_try = answer.message, t + RETRY_PERIOD * (not answer.success)
+            if answer.success:
+                self._plan.popleft()
+            if not self._plan:
+                self.problem, hold = "", self._hold_point
+                assert hold.position is not None and hold.attitude is not None
+                if self._engages:
+                    self._setpoints.publish(encode_setpoint(t, hold.position, hold.attitude))
+        elif t >= self._next_try and self._plan[0][0].service_is_ready():
+            self._call = self._plan[0][0].call_async(self._plan[0][1])
 
     def stop(self) -> None:
-        if self._call:
+        if self._engages:
             self._stop.call_async(Trigger.Request())

@@ -1,5 +1,6 @@
 """Names, options and help of the commands. Their work is imported only when one runs."""
 
+import json
 import logging
 import os
 import signal
@@ -11,6 +12,8 @@ import typer
 from typer import Argument, Option
 
 from wavehold import __version__
+from wavehold.cli import operating
+from wavehold.cli.ros import hand_over
 from wavehold.errors import WaveholdError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -37,6 +40,9 @@ ControlFile = Annotated[
 ]
 TrainingFile = Annotated[
     Path | None, Option(metavar="FILE", help="Training settings that differ from the defaults.")
+]
+PlantName = Annotated[
+    str, Option(metavar="NAME", help="What moves the vehicle: physics or gazebo.")
 ]
 Duration = Annotated[float, Option(metavar="SECONDS", help="Simulated time.")]
 Logs = Annotated[list[Path], Argument(metavar="LOG...", help="Bags, .BIN, .tlog or CSV files.")]
@@ -75,16 +81,14 @@ def demo(out: Out = None) -> None:
 @app.command()
 def sim(
     controller: Annotated[
-        str, Option(metavar="NAME", help="lstm-mpc, pid, stabilize or none.")
+        str, Option(metavar="NAME", help="lstm-mpc, pid, identify, stabilize or none.")
     ] = "lstm-mpc",
     out: Out = None,
     sea: SeaName = "basin-irregular",
     vehicle: VehicleName = "bluerov2-heavy",
     model: ModelFile = None,
     settings: ControlFile = None,
-    plant: Annotated[
-        str, Option(metavar="NAME", help="What moves the vehicle: physics or gazebo.")
-    ] = "physics",
+    plant: PlantName = "physics",
     seed: Annotated[
         int, Option(metavar="N", help="Draws the waves, noise and thruster errors.")
     ] = 0,
@@ -99,21 +103,49 @@ def sim(
 
 @app.command()
 def study(
-    name: Annotated[str, Argument(help="hold: every controller over ten test seeds.")],
+    name: Annotated[
+        str,
+        Argument(
+            help="hold: every controller over ten test seeds. faults: failures at full thrust."
+        ),
+    ],
     out: Out = None,
-    sea: SeaName = "basin-irregular",
+    sea: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="As for sim; for faults, coastal by default.")
+    ] = None,
     vehicle: VehicleName = "bluerov2-heavy",
     model: ModelFile = None,
     settings: ControlFile = None,
+    plant: PlantName = "physics",
     duration: Duration = 120.0,
+    ardusub: Annotated[
+        str,
+        Option(metavar="PATH", help="For faults: a SITL binary; else $ARDUSUB, else a stand-in."),
+    ] = "",
+    case: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="For faults: only this case; may be repeated."),
+    ] = None,
 ) -> None:
-    """Run an experiment over many seeds."""
+    """Run an experiment of many cases."""
+    if name == "faults":
+        from wavehold.cli.faults import run_faults
+
+        given: dict[str, object] = {
+            "vehicle": vehicle,
+            "model": model,
+            "settings": settings,
+            "plant": plant,
+        }
+        raise typer.Exit(run_faults(case or [], sea or "coastal", ardusub, given, out))
     if name != "hold":
-        raise WaveholdError(f"unknown study '{name}'; choose from: hold")
+        raise WaveholdError(f"unknown study '{name}'; choose from: hold, faults")
     from wavehold.cli.simulation import run_study
     from wavehold.studies.single import Experiment
 
-    run_study(Experiment.load(sea, vehicle, model, settings, 0, duration), out)
+    run_study(
+        Experiment.load(sea or "basin-irregular", vehicle, model, settings, 0, duration, plant), out
+    )
 
 
 @app.command()
@@ -202,15 +234,51 @@ def replay(
 
 @app.command()
 def up(
-    graph: Annotated[str, Argument(help="sim or replay")],
+    graph: Annotated[str, Argument(help="sim, sitl, vehicle or replay")],
     arguments: Annotated[
         list[str] | None, Argument(metavar="[NAME:=VALUE]...", help="As for ros2 launch.")
     ] = None,
 ) -> None:
     """Start a ROS 2 graph without ros2 launch."""
-    from wavehold.cli.ros import start_graph
+    hand_over("up", graph, *arguments or [])
 
-    start_graph(graph, arguments or [])
+
+@app.command()
+def doctor(
+    link: Annotated[
+        str | None,
+        Option(
+            "--link",
+            metavar="LINK",
+            help="Also check the vehicle there: udpin:HOST:PORT, tcp:, /dev/DEVICE or mavros.",
+        ),
+    ] = None,
+    controller: Annotated[
+        str, Option(metavar="NAME", help="The one that you mean to fly.")
+    ] = "lstm-mpc",
+    model: Annotated[str | None, Option(metavar="FILE", help="By default the shipped one.")] = None,
+    vehicle: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="By default the model's.")
+    ] = None,
+    settings: Annotated[
+        str | None, Option(metavar="FILE", help="Your controller settings.")
+    ] = None,
+    untethered: Annotated[bool, Option("--untethered", help="Expect no ground station.")] = False,
+    fix: Annotated[
+        bool, Option("--fix", help="Set the autopilot's failsafes, after a backup.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check the install and, given a link, the vehicle."""
+    from wavehold.cli.doctor import Request, run_doctor
+
+    request = Request(link, controller, model, vehicle, settings, untethered, fix, as_json)
+    if link and link.startswith("mavros"):
+        hand_over("doctor", json.dumps(vars(request)))
+    raise typer.Exit(run_doctor(request))
+
+
+app.add_typer(operating.commands)
 
 
 @app.command()

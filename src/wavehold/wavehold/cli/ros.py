@@ -1,8 +1,10 @@
-"""`wavehold up`. The graphs belong to wavehold_ros, which the library never imports."""
+"""The commands that need ROS belong to wavehold_ros, which the library never imports."""
 
+import json
 import os
 import sys
 from importlib.util import find_spec
+from typing import NoReturn
 
 from wavehold.errors import WaveholdError
 
@@ -16,7 +18,15 @@ def why_no_ros() -> str | None:
     return None
 
 
-def start_graph(graph: str, arguments: list[str]) -> None:
+def require_ros() -> None:
     if problem := why_no_ros():
         raise WaveholdError(f"this needs ROS 2, and {problem}")
-    os.execv(sys.executable, [sys.executable, "-Pm", "wavehold_ros.up", graph, *arguments])
+
+
+def hand_over(module: str, *arguments: str) -> NoReturn:
+    require_ros()
+    os.execv(sys.executable, [sys.executable, "-Pm", f"wavehold_ros.{module}", *arguments])
+
+
+def operate(namespace: str, verb: str, *values: object) -> NoReturn:
+    hand_over("operate", namespace, verb, json.dumps(values))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from wavehold.control.base import Controller, NoControl
+from wavehold.control.identify import Identify
 from wavehold.control.mpc import LstmMpc
 from wavehold.control.pid import Pid
 from wavehold.control.settings import ControlSettings, load_control
@@ -12,6 +13,7 @@ from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
 from wavehold.vehicle.parameters import Vehicle, load_vehicle
 
 CONTROLLERS = ("lstm-mpc", "pid", "stabilize", "none")
+NAMES = (*CONTROLLERS, "identify")
 DEFAULT_RATE = 25  # without a model
 
 
@@ -20,14 +22,17 @@ def make_controller(
     model: Model | Path | str | None = None,
     vehicle: Vehicle | Path | str | None = None,
     settings: ControlSettings | Path | str | None = None,
+    *,
+    gentle: bool = False,
 ) -> Controller:
     """Build a controller; call its `step` once every `period` seconds.
 
     A model sets the rate, for `pid` as well. It also records the vehicle that it was trained
-    for, which the PID's gains are scaled to unless `vehicle` names another.
+    for, which the PID's gains are scaled to unless `vehicle` names another. `gentle` gives the
+    PID its fallback gains, which leave the margin that a real vehicle needs.
     """
-    if name not in CONTROLLERS:
-        raise WaveholdError(f"unknown controller '{name}'; choose from: {', '.join(CONTROLLERS)}")
+    if name not in NAMES:
+        raise WaveholdError(f"unknown controller '{name}'; choose from: {', '.join(NAMES)}")
     if model is None and name == "lstm-mpc":
         model = SHIPPED_MODEL
     if isinstance(model, Path | str):
@@ -44,6 +49,9 @@ def make_controller(
         return NoControl(period)
     if name == "stabilize":
         return Stabilize()
+    fallback = Pid(vehicle, settings, period, settings.fallback)
+    if name == "identify":
+        return Identify(fallback, vehicle, settings)
     if model and name == "lstm-mpc":
-        return LstmMpc(model, settings, Pid(vehicle, settings, period, settings.fallback))
-    return Pid(vehicle, settings, period)
+        return LstmMpc(model, settings, fallback)
+    return fallback if gentle else Pid(vehicle, settings, period)

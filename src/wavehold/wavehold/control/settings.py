@@ -1,7 +1,8 @@
 """The controller settings file."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -13,6 +14,7 @@ from wavehold.settings import (
     Positive,
     Settings,
     load,
+    restore,
     setting,
 )
 
@@ -66,6 +68,34 @@ class MpcOptions(Settings):
         return self
 
 
+class Excitation(Settings):
+    thrust: Positive = setting("RMS of the random thrust, of full thruster force.", le=0.15)
+    correlation_time: Positive = setting("How long a push lasts.", "s", le=1)
+    distance: Positive = setting("The run stops this far from the hold point.", "m")
+    depth: Positive = setting("The run stops this far above or below it.", "m")
+
+
+class Safety(Settings):
+    max_output: Positive = setting("Limit on any motor's PWM, of its full range.", le=1)
+    max_current: Positive = setting("Limit on all thrusters' current, from their PWM.", "A")
+    max_speed: Positive = setting("Faster ends the hold.", "m/s")
+    max_rate: Positive = setting("A faster turn ends the hold.", "deg/s")
+    max_tilt: Positive = setting("More roll or pitch ends the hold.", "deg", le=90)
+    min_depth: Number = setting("Shallower ends the hold, and 0 is the surface.", "m")
+    max_depth: Positive = setting("Deeper ends the hold.", "m")
+    max_setpoint_distance: Positive = setting("A hold point further away is refused.", "m")
+    min_voltage: NonNegative = setting("A battery below this for 2 s ends the hold.", "V")
+    on_alarm: Literal["neutral", "depth-hold", "surface"] = setting(
+        "What follows a leak or a low battery."
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.min_depth >= self.max_depth:
+            raise ValueError("min_depth must be less than max_depth")
+        return self
+
+
 class ControlSettings(Settings):
     limits: Limits
     hold: Hold
@@ -73,7 +103,13 @@ class ControlSettings(Settings):
     slow_pid: PidGains
     fallback: PidGains
     mpc: MpcOptions
+    identify: Excitation
+    safety: Safety
 
 
 def load_control(path: Path | str | None = None) -> ControlSettings:
     return load(ControlSettings, CONFIG / "control.yaml", path)
+
+
+def stored_control(values: Mapping[str, Any], source: object) -> ControlSettings:
+    return restore(ControlSettings, CONFIG / "control.yaml", values, source)

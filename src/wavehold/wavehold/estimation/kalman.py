@@ -26,21 +26,34 @@ from wavehold.frames import (
     to_world,
     wrap,
 )
-from wavehold.state import ATMOSPHERE, DVL, GRAVITY, HEADING, IMU, PRESSURE, Array
+from wavehold.state import (
+    ATMOSPHERE,
+    DRIFT,
+    DVL,
+    GRAVITY,
+    HEADING,
+    IMU,
+    KINDS,
+    POSE,
+    PRESSURE,
+    Array,
+)
 
 # Places in the error state, and in the state itself, where TILT stays zero between readings.
 POSITION, VELOCITY, TILT, GYRO_BIAS, ACCEL_BIAS, WAVE_INTEGRAL, WAVE = 0, 3, 6, 9, 12, 15, 16
 ERRORS = 17
 # The rest of the state. The last three hold a value for each kind of reading.
 ATTITUDE, TIME, RATE, ACCELERATION, WAVE_VARIANCE = 17, 21, 22, 25, 28
-MISSES, REJECTED, LAST_USED = 29, 33, 37
-STATE_WIDTH = 41
+POSE_DEPTH = 29  # the depth of the external pose's origin
+MISSES, REJECTED, LAST_USED, STATE_WIDTH = (30 + KINDS * n for n in range(4))
 
 WAVE_DAMPING = 0.5
 WAVE_MEMORY = 20.0  # seconds over which the waves' strength is averaged
 MIN_WAVE_VARIANCE = 0.005**2
 # Over a gap in the IMU, the motion is unknown by this much in m/s² and rad/s.
 UNSEEN_MOTION = 0.5
+# While an external pose is this fresh, pressure only finds its origin's depth, by this share.
+POSE_SILENCE, POSE_DEPTH_GAIN = 0.5, 0.003
 AXES = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 
 
@@ -54,6 +67,9 @@ class Tuning(NamedTuple):
     compass_variance: float
     dvl_arm: Vector
     dvl_variance: float
+    pose_arm: Vector
+    pose_variance: float
+    pose_heading_variance: float
     gate: float
     patience: int
 
@@ -137,7 +153,7 @@ def _propagate(tuning: Tuning, x: Array, cov: Array, reading: Array) -> None:
 def _linearise(tuning: Tuning, x: Array, reading: Array) -> tuple[Array, Array, Array]:
     """A reading's rows of the measurement matrix, its innovations and its variances."""
     kind, q = reading[1], _attitude(x)
-    size = 3 if kind == DVL else 1
+    size = 4 if kind == POSE else 3 if kind == DVL else 2 if kind == DRIFT else 1
     rows, miss, noise = np.zeros((size, ERRORS)), np.zeros(size), np.zeros(size)
     since = reading[0] - x[TIME]  # a reading may fall between two IMU samples
     if kind == PRESSURE:
@@ -147,15 +163,23 @@ def _linearise(tuning: Tuning, x: Array, reading: Array) -> tuple[Array, Array, 
         rows[0, POSITION + 2] = rows[0, WAVE] = 1.0
         _put(rows[0], TILT, cross(arm, AXES[2]))
         noise[0] = tuning.pressure_variance
-    elif kind == HEADING:
-        nose = to_world(q, AXES[0])
+    elif kind in (HEADING, POSE):
+        nose, last = to_world(q, AXES[0]), size - 1
         level = max(nose[0] ** 2 + nose[1] ** 2, 1e-3)
-        miss[0] = wrap(reading[2] - to_euler(q)[2])
-        _put(rows[0], TILT, (-nose[0] * nose[2] / level, -nose[1] * nose[2] / level, 1.0))
-        noise[0] = tuning.compass_variance / level
+        miss[last] = wrap(reading[7 if kind == POSE else 2] - to_euler(q)[2])
+        _put(rows[last], TILT, (-nose[0] * nose[2] / level, -nose[1] * nose[2] / level, 1.0))
+        noise[last] = (
+            tuning.pose_heading_variance if kind == POSE else tuning.compass_variance
+        ) / level
+        arm = to_world(q, tuning.pose_arm)
+        for i in range(last):
+            origin = x[POSE_DEPTH] if i == 2 else 0.0
+            miss[i] = reading[2 + i] + origin - x[POSITION + i] - since * x[VELOCITY + i] - arm[i]
+            rows[i, POSITION + i], noise[i] = 1.0, tuning.pose_variance
+            _put(rows[i], TILT, cross(arm, AXES[i]))
     else:
         _, velocity, _ = body_motion(x, tuning.dvl_arm)
-        for i in range(3):
+        for i in range(size):
             axis = to_world(q, AXES[i])
             miss[i] = reading[2 + i] - velocity[i] - since * dot(axis, _get(x, ACCELERATION))
             _put(rows[i], VELOCITY, axis)
@@ -169,6 +193,12 @@ def _linearise(tuning: Tuning, x: Array, reading: Array) -> tuple[Array, Array, 
 def _correct(tuning: Tuning, x: Array, cov: Array, reading: Array) -> None:
     kind = int(reading[1])
     rows, miss, noise = _linearise(tuning, x, reading)
+    if kind == PRESSURE and reading[0] - x[LAST_USED + POSE] < POSE_SILENCE:
+        shift = POSE_DEPTH_GAIN * min(max(miss[0] + x[WAVE], -0.3), 0.3)
+        x[POSE_DEPTH] += shift
+        x[POSITION + 2] += shift
+        x[LAST_USED + kind] = reading[0]
+        return
     outlier = False
     for i in range(len(miss)):
         spread = np.dot(rows[i], np.dot(cov, rows[i])) + noise[i]
@@ -179,9 +209,10 @@ def _correct(tuning: Tuning, x: Array, cov: Array, reading: Array) -> None:
         return
     if outlier:
         # The sensor has disagreed for so long that the estimate is the likelier culprit.
-        first = VELOCITY if kind == DVL else POSITION + 2 if kind == PRESSURE else TILT + 2
-        for i in range(first, first + len(miss)):
-            cov[i, i] += np.dot(miss, miss)
+        for i in range(len(miss)):
+            for j in range(GYRO_BIAS):
+                tilt = j >= TILT and not (kind == HEADING or i == 3)
+                cov[j, j] += 0.0 if tilt else np.dot(miss, miss) * rows[i, j] ** 2
         if kind == PRESSURE:
             x[WAVE_VARIANCE] = max(x[WAVE_VARIANCE], min(miss[0] ** 2, 1.0))
     x[MISSES + kind], x[LAST_USED + kind] = 0.0, reading[0]

@@ -12,9 +12,8 @@ from safetensors.numpy import save
 
 from wavehold.errors import WaveholdError
 from wavehold.files import new_file
-from wavehold.settings import validate
 from wavehold.state import Array
-from wavehold.vehicle.parameters import Vehicle
+from wavehold.vehicle.parameters import Vehicle, stored_vehicle
 
 FORMAT_VERSION = 1
 SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "bluerov2-heavy.safetensors"
@@ -122,7 +121,7 @@ def load_model(path: Path | str) -> Model:
                 bool(header.get("average_rates")),
                 int(header.get("inputs", 1)),
             ),
-            vehicle=validate(Vehicle, header["vehicle"], path),
+            vehicle=stored_vehicle(dict(header["vehicle"]), path),
             provenance=dict(header["provenance"]),
             sha256=hashlib.sha256(path.read_bytes()).hexdigest(),
             **tensors,

@@ -12,7 +12,9 @@ class TrainingSettings(Settings):
     updates: int = setting("Batches that the LSTM learns from; 0 leaves it out.", ge=0, le=10**6)
     rollout: int = setting("Steps ahead that the LSTM is trained to predict.", ge=1, le=20)
     learning_rate: Positive = setting("Adam's peak step size.", le=1)
-    noise_floor: PerAxis = setting("Velocity noise that the fit must bear.", "m/s, rad/s")
+    noise_floor: PerAxis = setting(
+        "Velocity noise that the fit must bear. Less holds stiller, with less margin.", "m/s, rad/s"
+    )
     use_attitude: bool = setting("Give the model gravity's direction, where the logs have it.")
     validation_share: Number = setting("Share of each log that picks the model.", ge=0.05, le=0.4)
     test_share: Number = setting(

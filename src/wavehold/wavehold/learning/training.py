@@ -142,7 +142,7 @@ def train(
     provenance = {
         "wavehold": __version__,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "source": source,
+        "source": "simulation" if any(log.settings.get("simulated") for log in logs) else source,
         "logs": [{"name": log.name, "sha256": fingerprint(log)} for log in logs],
         "settings": settings.model_dump(mode="json"),
         "test": evaluation.as_json(),

@@ -15,7 +15,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from wavehold.frames import flip_attitude, flip_body, flip_world, from_euler, to_body, to_euler
-from wavehold.state import DVL, HEADING, IMU, PRESSURE, Array, Reference, State
+from wavehold.state import DVL, HEADING, IMU, POSE, PRESSURE, Array, Autopilot, Reference, State
 
 WORLD_FRAME, BODY_FRAME = "odom", "base_link"
 AXIS_COMMAND = "wavehold_interfaces/msg/AxisCommand"
@@ -29,17 +29,25 @@ TOPICS = {
     "imu/data": "sensor_msgs/msg/Imu",
     "pressure": "sensor_msgs/msg/FluidPressure",
     "dvl/twist": "geometry_msgs/msg/TwistWithCovarianceStamped",
+    "external_pose": "geometry_msgs/msg/PoseWithCovarianceStamped",
+    "attitude": "geometry_msgs/msg/QuaternionStamped",
+    "battery": "sensor_msgs/msg/BatteryState",
+    "autopilot": "wavehold_interfaces/msg/Autopilot",
     "odometry": ODOMETRY,
     "ground_truth": ODOMETRY,
     "setpoint": "geometry_msgs/msg/PoseStamped",
     "cmd_vel": "geometry_msgs/msg/TwistStamped",
     "mpc/command": AXIS_COMMAND,
     "pid/command": AXIS_COMMAND,
+    "identify/command": AXIS_COMMAND,
     "command": AXIS_COMMAND,
     "status": "wavehold_interfaces/msg/Status",
     "diagnostics": "diagnostic_msgs/msg/DiagnosticArray",
     "tf": "tf2_msgs/msg/TFMessage",
 }
+SENSOR_TOPICS = ("imu/data", "pressure", "dvl/twist", "external_pose")
+# The variance that odometry gives to a position or heading which nothing measures.
+UNMEASURED = 1e6
 _UNKNOWN_3, _UNKNOWN_6 = np.zeros(9), np.zeros(36)
 _NO_ORIENTATION = np.array([-1.0, *np.zeros(8)])
 _HEADING_ONLY = np.diag([math.pi**2, math.pi**2, 0.0]).ravel()
@@ -132,17 +140,28 @@ def encode_readings(readings: Array, epoch: float = 0.0) -> Iterator[tuple[str, 
                 "dvl/twist",
                 [_geometry("TwistWithCovariance", twist, covariance.ravel())],
             )
+        elif kind == POSE:
+            pose = _pose(np.array(values[:3]), np.array(from_euler(*values[3:])))
+            topic, fields = "external_pose", [_geometry("PoseWithCovariance", pose, _UNKNOWN_6)]
         else:
             continue
-        yield topic, epoch + t, encode(topic, _header(epoch + t, BODY_FRAME), *fields)
+        header = _header(epoch + t, WORLD_FRAME if kind == POSE else BODY_FRAME)
+        yield topic, epoch + t, encode(topic, header, *fields)
 
 
 def readings_from(topic: str, message: Any) -> Array:
     t = time_from(message)
     if topic == "pressure":
         return np.array([[t, PRESSURE, message.fluid_pressure, 0, 0, 0, 0, 0]])
+    if topic == "external_pose":
+        pose = message.pose.pose
+        # A tracker that has lost its markers sends zeros.
+        angles = to_euler(turn) if any(turn := attitude_from(pose.orientation)) else [np.nan] * 3
+        return np.array([[t, POSE, *flip_world(_xyz(pose.position)), *angles]])
     if topic == "dvl/twist":
         velocity, variances = velocity_from(message.twist.twist), message.twist.covariance[:15:7]
+        if min(variances) < 0:  # how drivers mark a lost bottom lock
+            velocity *= np.nan
         return np.array([[t, DVL, *velocity[:3], *variances]])
     rate, force = _xyz(message.angular_velocity), _xyz(message.linear_acceleration)
     rows = [[t, IMU, *flip_body(rate), *flip_body(force)]]
@@ -165,6 +184,9 @@ def encode_odometry(state: State, covariance: Array | None = None) -> bytes:
         )
         of_twist = np.zeros((6, 6))
         of_twist[:3, :3] = turn.T @ covariance[3:6, 3:6] @ turn
+    if not (state.aided and state.headed):
+        unknown = [not state.aided, not state.aided, 0, 0, 0, not state.headed]
+        of_pose = of_pose + UNMEASURED * np.diag(unknown).ravel()
     return encode(
         "odometry",
         _header(state.t, WORLD_FRAME),
@@ -177,7 +199,9 @@ def encode_odometry(state: State, covariance: Array | None = None) -> bytes:
 def state_from(odometry: Any) -> State:
     pose = odometry.pose.pose
     position, attitude = flip_world(_xyz(pose.position)), attitude_from(pose.orientation)
-    return State(time_from(odometry), position, attitude, velocity_from(odometry.twist.twist))
+    aided, headed = (odometry.pose.covariance[::35] < UNMEASURED).tolist()
+    velocity = velocity_from(odometry.twist.twist)
+    return State(time_from(odometry), position, attitude, velocity, aided, headed)
 
 
 def encode_transform(state: State) -> bytes:
@@ -208,7 +232,13 @@ def command_from(message: Any) -> Array:
 
 
 def encode_status(
-    t: float, controller: str, reason: str, engagement: int, reference: Reference | None
+    t: float,
+    controller: str,
+    reason: str,
+    engagement: int,
+    reference: Reference | None,
+    fallback: bool = False,
+    held: Sequence[bool] = (True,) * 6,
 ) -> bytes:
     """`reference` is None while disengaged."""
     engaged, wanted = reference is not None, reference or Reference()
@@ -219,10 +249,10 @@ def encode_status(
     return encode(
         "status",
         _header(t, WORLD_FRAME),
-        "engaged" if engaged else "disengaged",
+        "fallback" if fallback else "engaged" if engaged else "disengaged",
         reason,
         controller,
-        np.full(6, engaged),
+        np.array(held) & engaged,
         engagement,
         wanted.position is not None,
         pose,
@@ -238,6 +268,34 @@ def wanted_from(status: Any) -> Reference | None:
         if status.holds_pose
         else Reference(velocity_from(status.velocity))
     )
+
+
+def encode_autopilot(t: float, state: Autopilot) -> bytes:
+    flags = (state.connected, state.armed, state.mode, bool(state.leak))
+    pwm = np.array(state.pwm, dtype=np.uint16)
+    return encode(
+        "autopilot", _header(t, ""), *flags, state.depth, state.voltage, pwm, state.blocked
+    )
+
+
+def autopilot_from(message: Any) -> Autopilot:
+    flags = (message.connected, message.armed, message.mode, message.leak)
+    return Autopilot(*flags, message.depth, message.voltage, tuple(message.pwm), message.blocked)
+
+
+def encode_attitude(t: float, angles: Sequence[float]) -> bytes:
+    return encode("attitude", _header(t, WORLD_FRAME), _quaternion(from_euler(*angles)))
+
+
+def encode_battery(t: float, volts: float, amperes: float) -> bytes:
+    """ROS counts a discharge as negative."""
+    cells, unknown = np.empty(0, dtype=np.float32), [math.nan] * 4
+    measured = (volts, math.nan, -amperes, *unknown, 0, 0, 0, not math.isnan(volts))
+    return encode("battery", _header(t, ""), *measured, cells, cells, "", "")
+
+
+def encode_velocity(t: float, velocity: Sequence[float]) -> bytes:
+    return encode("cmd_vel", _header(t, BODY_FRAME), _twist(velocity))
 
 
 def encode_diagnostics(t: float, name: str, level: int, text: str, values: dict[str, Any]) -> bytes:

@@ -47,7 +47,7 @@ _IMU = {
     "orientation": [*(f"orientation.{part}" for part in "wxyz"), "orientation_covariance[0]"],
 }
 _HOLD = [
-    "axes_held[0]",
+    "axes_held[3]",
     "holds_pose",
     *(path for paths in _pose("pose").values() for path in paths),
     *_xyz("velocity.linear", "velocity.angular"),

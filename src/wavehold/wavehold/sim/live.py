@@ -1,8 +1,10 @@
 """A plant whose controller runs elsewhere: stepped a tick at a time, commanded at any time."""
 
+from abc import ABC, abstractmethod
+from contextlib import closing
+
 import numpy as np
 
-from wavehold.sim.plant import Plant
 from wavehold.sim.run import Run
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sensors import Sensors
@@ -12,24 +14,23 @@ from wavehold.state import READING_WIDTH, Array
 FAILSAFE_SECONDS = 0.5
 
 
-def _parts(scenario: Scenario) -> tuple[Plant, Sensors]:
-    vehicle, sea, seed = scenario.vehicle, scenario.sea, scenario.seed
-    return Plant(vehicle, sea, seed, scenario.duration), Sensors(vehicle, sea.density, seed)
-
-
-class LivePlant:
-    def __init__(self, scenario: Scenario, row_period: float) -> None:
-        plant, sensors = _parts(scenario)
-        sensors.step(plant.step())  # a throwaway pair loads the kernels before the clock runs
-        self._plant, self._sensors = _parts(scenario)
-        self.tick, self.ticks = self._plant.tick, 0
-        self._last_tick = round(scenario.duration / self.tick)
-        self._row_ticks = max(round(row_period / self.tick), 1)
+class Live(ABC):
+    def __init__(self, tick: float, duration: float, row_period: float) -> None:
+        self.tick, self.ticks = tick, 0
+        self._last_tick, self._row_ticks = round(duration / tick), max(round(row_period / tick), 1)
         self._truths: list[Array] = []
         self._decisions: list[tuple[Array, float]] = []
         self._notices = [(0.0, "")]
-        self._decision: tuple[Array, float] = (np.zeros(6), 0.0)
-        self._command_time = 0.0
+
+    @abstractmethod
+    def command(self, command: Array, step_ms: float = 0.0, notice: str = "") -> None: ...
+
+    @abstractmethod
+    def step(self) -> tuple[Array, Array, bool]:
+        """The truth, the readings that arrive, and whether this tick is a row of the run."""
+
+    @abstractmethod
+    def close(self) -> None: ...
 
     @property
     def t(self) -> float:
@@ -39,6 +40,34 @@ class LivePlant:
     def finished(self) -> bool:
         return self.ticks >= self._last_tick
 
+    def _note(self, notice: str) -> None:
+        if notice != self._notices[-1][1]:
+            self._notices.append((self.t, notice))
+
+    def _record(self, truth: Array, decision: tuple[Array, float]) -> bool:
+        self.ticks += 1
+        if recorded := self.ticks % self._row_ticks == 0:
+            self._truths.append(truth)
+            self._decisions.append(decision)
+        return recorded
+
+    def run(self) -> Run:
+        """The run so far. The estimate and the readings are in the bag, not here."""
+        commands, step_ms = (np.array(column) for column in zip(*self._decisions, strict=True))
+        estimate, readings = np.full((len(commands), 13), np.nan), np.empty((0, READING_WIDTH))
+        return Run(np.array(self._truths), estimate, commands, step_ms, readings, self._notices[1:])
+
+
+class LivePlant(Live):
+    def __init__(self, scenario: Scenario, row_period: float) -> None:
+        parts = scenario.vehicle, scenario.sea.density, scenario.seed
+        with closing(scenario.make_plant()) as throwaway:  # loads the kernels before the clock runs
+            Sensors(*parts).step(throwaway.step())
+        self._plant, self._sensors = scenario.make_plant(), Sensors(*parts)
+        super().__init__(self._plant.tick, scenario.duration, row_period)
+        self._decision: tuple[Array, float] = (np.zeros(6), 0.0)
+        self._command_time = 0.0
+
     def command(self, command: Array, step_ms: float = 0.0, notice: str = "") -> None:
         if not np.isfinite(command).all():
             command, notice = np.zeros(6), "the plant got a command that is not finite"
@@ -46,22 +75,13 @@ class LivePlant:
         self._decision, self._command_time = (command, step_ms), self.t
         if self._decisions and self.ticks % self._row_ticks == 0:
             self._decisions[-1] = self._decision  # it answers the row just recorded
-        if notice != self._notices[-1][1]:
-            self._notices.append((self.t, notice))
+        self._note(notice)
 
     def step(self) -> tuple[Array, Array, bool]:
-        """The truth, the readings that arrive, and whether this tick is a row of the run."""
         if self.t - self._command_time > FAILSAFE_SECONDS and self._decision[0].any():
             self.command(np.zeros(6), notice="commands stopped, so the plant went neutral")
         rows = self._plant.step()
-        self.ticks += 1
-        if recorded := self.ticks % self._row_ticks == 0:
-            self._truths.append(rows[0])
-            self._decisions.append(self._decision)
-        return rows[0], self._sensors.step(rows), recorded
+        return rows[0], self._sensors.step(rows), self._record(rows[0], self._decision)
 
-    def run(self) -> Run:
-        """The run so far. The estimate and the readings are in the bag, not here."""
-        commands, step_ms = (np.array(column) for column in zip(*self._decisions, strict=True))
-        estimate, readings = np.full((len(commands), 13), np.nan), np.empty((0, READING_WIDTH))
-        return Run(np.array(self._truths), estimate, commands, step_ms, readings, self._notices[1:])
+    def close(self) -> None:
+        self._plant.close()

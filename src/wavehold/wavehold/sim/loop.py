@@ -23,7 +23,7 @@ from wavehold.vehicle.parameters import Vehicle
 
 # Rows a second in a run of a controller that is faster than this.
 MAX_ROW_RATE = 100
-LOST = "no usable DVL reading, so no estimate and neutral thrust"
+LOST = "no usable depth, so no estimate and neutral thrust"
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,13 @@ def _fly(scenario: Scenario, plant: Plant, controller: Controller, hooks: Hooks)
             command = controller.step(state, reference)
             took = time.perf_counter() - start
             plant.command(command)
+            estimator.applied(command)
             if controller.notice != notices[-1][1]:
                 notices.append((state.t, controller.notice))
         elif estimator.lost and notices[-1][1] != LOST:
             command, took = np.zeros(6), 0.0
             plant.command(command)
+            estimator.applied(command)
             controller.reset()
             notices.append((rows[-1, truth.TIME], LOST))
         readings.append(arrived)

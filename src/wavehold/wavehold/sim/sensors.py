@@ -7,6 +7,7 @@ import numpy as np
 
 from wavehold.compiled import helper, kernel
 from wavehold.frames import (
+    Quaternion,
     Vector,
     add,
     cross,
@@ -39,6 +40,8 @@ class _Suite(NamedTuple):
     compass_rate: float
     compass_noise: float
     dvl_position: Vector
+    dvl_turn: Quaternion
+    dvl_offset: float
     dvl_rate: float
     dvl_noise: float
     dvl_loss: float
@@ -97,9 +100,11 @@ def _measure(suite: _Suite, truth: Array, draws: Array, bias: Array, late: Array
             and math.erfc(draw[17] / math.sqrt(2)) / 2 > suite.dvl_loss
         ):
             velocity = add(motion.velocity, cross(motion.rate, suite.dvl_position))
-            velocity = add(velocity, scale(triple(draw, 14), suite.dvl_noise))
+            velocity = add(
+                to_body(suite.dvl_turn, velocity), scale(triple(draw, 14), suite.dvl_noise)
+            )
             arrival = ticks + round(suite.dvl_delay / suite.tick)
-            _write(late[arrival % len(late)], t, DVL, velocity, nothing)
+            _write(late[arrival % len(late)], t - suite.dvl_offset, DVL, velocity, nothing)
         arrived = late[ticks % len(late)]
         if arrived[1] == DVL:
             _write(readings[count], arrived[0], DVL, triple(arrived, 2), nothing)
@@ -126,6 +131,8 @@ class Sensors:
             compass.rate,
             math.radians(compass.noise),
             dvl.position,
+            dvl.turn(),
+            dvl.clock_offset,
             dvl.rate,
             dvl.noise,
             dvl.loss,

@@ -9,7 +9,9 @@ from functools import partial
 
 import numpy as np
 
+from wavehold.control.base import Controller
 from wavehold.control.factory import make_controller
+from wavehold.control.identify import Identify
 from wavehold.control.pid import Pid
 from wavehold.control.settings import ControlSettings
 from wavehold.errors import WaveholdError
@@ -29,10 +31,8 @@ from wavehold.vehicle.parameters import Vehicle
 # The seeds of each round's runs, and the share of the training updates that follows it.
 ROUNDS = ((range(1000, 1016), 0.0), (range(1100, 1148), 0.15), (range(1200, 1344), 1.0))
 RUN_SECONDS = 90.0
-# The largest shake of the velocity reference, in m/s and rad/s. Commands that only answer the
-# motion cannot show what a command does.
-PID_DITHER, MPC_DITHER = 0.15, 0.012
-GENTLE_MOVES = 0.03
+# Under the MPC, the largest random thrust as a share of an identification run's.
+MPC_SHAKE = 0.5
 TUMBLING = 0.6  # rad/s
 STEERING = np.array([0.3, 0.2, 0.02, 0.0, 0.0, 0.4])
 
@@ -77,23 +77,18 @@ def collect(
     rng = np.random.default_rng([seed, 3])
     scenario = Scenario(training_sea(rng), training_vehicle(vehicle, rng), seed, RUN_SECONDS)
     hold = scenario.hold_point()
-    size = (PID_DITHER if model is None else MPC_DITHER) * rng.uniform(0.1, 1)
-
     # A few runs are steered about, as an operator would.
     steering = STEERING * rng.uniform(-1, 1, 6) if rng.random() < 0.1 else None
 
-    def shaken(t: float) -> Reference:
-        if steering is not None:
-            return Reference(size * rng.standard_normal(6) + steering * np.sin(t * np.pi / 6))
-        return Reference(size * rng.standard_normal(6), hold.position, hold.attitude)
+    def wanted(t: float) -> Reference:
+        return hold if steering is None else Reference(steering * np.sin(t * np.pi / 6))
 
-    if model is None:
-        controller = Pid(vehicle, settings, 1 / rate, settings.fallback)
-        run = simulate(scenario, controller, Hooks(reference=shaken))
-    else:
-        run = simulate(
-            scenario, make_controller("lstm-mpc", model, vehicle, settings), Hooks(shaken)
-        )
+    controller: Controller = Pid(vehicle, settings, 1 / rate, settings.fallback)
+    if model is not None:
+        controller = make_controller("lstm-mpc", model, vehicle, settings)
+        shake = settings.identify.thrust * MPC_SHAKE * rng.uniform(0.1, 1)
+        settings = changed(settings, identify={"thrust": shake})
+    run = simulate(scenario, Identify(controller, vehicle, settings, seed), Hooks(wanted))
     return run.as_logged(f"simulated-{seed}")
 
 
@@ -108,13 +103,11 @@ def pretrain(
     logs: list[Log] = []
     model = None
     for seeds, share in ROUNDS:
-        # A model from the PID's logs is rough, so it flies gently, and those logs are then dropped.
-        rough = seeds == ROUNDS[1][0]
-        settings = changed(control, mpc={"move_weights": [GENTLE_MOVES] * 6}) if rough else control
-        logs = [] if rough else logs
+        if seeds == ROUNDS[1][0]:
+            logs = []  # the PID's motion is far larger than any that the model will meet
         with workers() as pool:
             for log in pool.map(
-                partial(collect, vehicle, settings, training.max_rate, model), seeds
+                partial(collect, vehicle, control, training.max_rate, model), seeds
             ):
                 # Least squares would give one tumbling run the weight of a hundred good ones.
                 if model is None or np.abs(log.signals["rates"].values).max() < TUMBLING:

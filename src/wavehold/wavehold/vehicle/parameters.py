@@ -1,12 +1,14 @@
 """The vehicle file. Positions are from the centre of gravity: forward, right, down."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import model_validator
 
+from wavehold.frames import Quaternion, from_euler
 from wavehold.settings import (
     CONFIG,
     NonNegative,
@@ -18,12 +20,14 @@ from wavehold.settings import (
     Triple,
     find,
     load,
+    restore,
     setting,
 )
 from wavehold.state import AXES, Array
 from wavehold.vehicle.mixer import FULL_SCALE, MIXER
 
 DEFAULT_VEHICLE = "bluerov2-heavy"
+_DEFAULTS = CONFIG / "vehicles" / f"{DEFAULT_VEHICLE}.yaml"
 
 
 class Body(Settings):
@@ -50,6 +54,11 @@ class Thrusters(Settings):
     )
     curve_forward: list[Positive] = setting("Force at each, above neutral.", "N")
     curve_reverse: list[Positive] = setting("Force at each, below neutral.", "N")
+    voltages: list[Positive] = setting(
+        "Battery voltages, rising.", "V", min_length=1, max_length=32
+    )
+    voltage_gains: list[Positive] = setting("At each, the curve's PWM that 1 µs is worth.")
+    full_currents: list[Positive] = setting("At each, one thruster's current at full PWM.", "A")
     diameter: Positive = setting("Propeller diameter, over which it leaves the water.", "m")
     lag: Number = setting("Time constant of the thrust.", "s", ge=0.02, le=2)
     gain_error: Number = setting("Largest simulated gain error, drawn from the seed.", ge=0, lt=1)
@@ -69,6 +78,10 @@ class Thrusters(Settings):
             curve = getattr(self, name)
             if len(curve) != len(self.curve_pwm) or any(a >= b for a, b in pairwise(curve)):
                 raise ValueError(f"{name} must rise and have one value for each of curve_pwm")
+        if any(a >= b for a, b in pairwise(self.voltages)) or not (
+            len(self.voltages) == len(self.voltage_gains) == len(self.full_currents)
+        ):
+            raise ValueError("voltages must rise, each with a voltage gain and a full current")
         if not all(any(direction) for direction in self.directions):
             raise ValueError("directions cannot hold [0, 0, 0]")
         for axis, row, signs in zip(AXES, self.allocation(), MIXER.T, strict=True):
@@ -108,12 +121,26 @@ class Pressure(Settings):
 
 
 class Compass(Settings):
+    use: bool = setting("False leaves it out; heading then counts from the start, and drifts.")
     rate: Positive = setting("Sample rate.", "Hz", le=100)
     noise: Positive = setting("Noise of one sample.", "deg")
 
 
-class Dvl(Settings):
+class Mounted(Settings):
     position: Triple = setting("Where it sits.", "m")
+    rotation: Triple = setting("Its roll, pitch and yaw on the hull.", "deg")
+    clock_offset: Number = setting("Added to its stamps.", "s", ge=-0.5, le=0.5)
+
+    def turn(self) -> Quaternion:
+        return from_euler(*np.radians(self.rotation))
+
+
+class ExternalPose(Mounted):
+    noise: Positive = setting("Noise of one position.", "m")
+    heading_noise: Positive = setting("Noise of one heading.", "deg")
+
+
+class Dvl(Mounted):
     rate: Positive = setting("Sample rate.", "Hz", le=100)
     noise: Positive = setting("Noise of one sample, where the message gives none.", "m/s")
     delay: NonNegative = setting("Simulated time from sample to arrival.", "s", le=0.5)
@@ -125,6 +152,9 @@ class Estimation(Settings):
     patience: int = setting("Rejections in a row after which the sensor is believed.", ge=1)
     wave_head: Positive = setting("First guess of the waves' RMS pressure, as depth.", "m")
     wave_period: Number = setting("Middle of the wave band kept out of the depth.", "s", ge=0.5)
+    drift: Positive = setting(
+        "With no DVL, the doubt in the speed that thrust implies. More suits longer waves.", "m/s"
+    )
 
 
 class Vehicle(Settings):
@@ -135,8 +165,13 @@ class Vehicle(Settings):
     pressure: Pressure
     compass: Compass
     dvl: Dvl
+    external_pose: ExternalPose
     estimation: Estimation
 
 
 def load_vehicle(name: str | Path = DEFAULT_VEHICLE) -> Vehicle:
-    return load(Vehicle, CONFIG / "vehicles" / f"{DEFAULT_VEHICLE}.yaml", find("vehicles", name))
+    return load(Vehicle, _DEFAULTS, find("vehicles", name))
+
+
+def stored_vehicle(values: Mapping[str, Any], source: object) -> Vehicle:
+    return restore(Vehicle, _DEFAULTS, values, source)

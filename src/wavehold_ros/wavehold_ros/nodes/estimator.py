@@ -7,14 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from wavehold.clock import ForeignStamps
 from wavehold.estimation.estimator import Estimator
-from wavehold.logs.messages import encode_odometry, encode_transform, readings_from
+from wavehold.logs.messages import (
+    SENSOR_TOPICS,
+    command_from,
+    encode_odometry,
+    encode_transform,
+    readings_from,
+)
 from wavehold.sim.sea import load_sea
-from wavehold.state import DVL, HEADING, IMU, PRESSURE, READING_WIDTH, State
-from wavehold.vehicle.parameters import DEFAULT_VEHICLE, load_vehicle
+from wavehold.state import DVL, HEADING, IMU, POSE, PRESSURE, READING_WIDTH, State
 from wavehold_ros.node import ERROR, OK, WARN, Health, Node
 
-AIDS = {"pressure": PRESSURE, "heading": HEADING, "dvl": DVL}
+AIDS = {"pressure": PRESSURE, "heading": HEADING, "dvl": DVL, "pose": POSE}
 SILENCE = 1.0
 TRANSFORM_PERIOD = 0.04
 
@@ -24,16 +30,22 @@ class EstimatorNode(Node):
 
     def __init__(self) -> None:
         super().__init__()
-        vehicle = load_vehicle(self.arguments.vehicle or DEFAULT_VEHICLE)
+        _, vehicle, _ = self.arguments.parts()
         self._estimator = Estimator(vehicle, load_sea(self.arguments.sea).density)
         self._warm_up()
         self._heading_period = 0.95 / vehicle.compass.rate
         self._heading_time = self._imu_arrival = -math.inf
+        self._stamps = {
+            "dvl/twist": ForeignStamps(vehicle.dvl.delay),
+            "external_pose": ForeignStamps(0.0),
+        }
+        self._imu_time: float | None = None
         self._state: State | None = None
         self._transformed: State | None = None
         self._odometry, self._tf = self.publisher("odometry"), self.publisher("tf")
-        for topic in ("imu/data", "pressure", "dvl/twist"):
+        for topic in SENSOR_TOPICS:
             self.subscribe(topic, partial(self._on_sensor, topic), depth=20)
+        self.subscribe("command", self._on_command)
         self.every(TRANSFORM_PERIOD, self._publish_transform)
 
     def _warm_up(self) -> None:
@@ -43,8 +55,16 @@ class EstimatorNode(Node):
         self._estimator.step(readings)
         self._estimator.reset()
 
+    def _on_command(self, message: Any) -> None:
+        if np.isfinite(command := command_from(message)).all():
+            self._estimator.applied(command)
+
     def _on_sensor(self, topic: str, message: Any) -> None:
         readings = readings_from(topic, message)
+        if topic == "imu/data":
+            self._imu_time = readings[0, 0]
+        elif topic in self._stamps and self._imu_time is not None:
+            readings[0, 0] = self._stamps[topic].ours(readings[0, 0], self._imu_time)
         if readings[-1, 1] == HEADING:
             # An autopilot repeats its heading in every IMU message, which is no new evidence.
             if 0 <= readings[-1, 0] - self._heading_time < self._heading_period:
@@ -65,16 +85,19 @@ class EstimatorNode(Node):
 
     def health(self) -> Health:
         if self._estimator.lost:
-            return ERROR, "no usable dvl/twist, so no odometry", {}
+            return ERROR, "no usable pressure, so no odometry", {}
         if self._state is None:
             return WARN, "waiting for imu/data, a heading in it, and pressure", {}
         values = {f"{name}_rejected": self._estimator.rejected(kind) for name, kind in AIDS.items()}
         if time.monotonic() - self._imu_arrival > SILENCE:
             return ERROR, "imu/data is silent", values
-        if silent := [
-            name for name, kind in AIDS.items() if self._estimator.silence(kind) > SILENCE
-        ]:
-            return WARN, f"no usable {' or '.join(silent)}", values
+        values |= {"aided": self._state.aided, "headed": self._state.headed}
+        if not self._state.aided:
+            return (
+                WARN,
+                "no dvl/twist or external_pose: surge and sway in the wave band only",
+                values,
+            )
         return OK, "tracking", values
 
 

@@ -6,18 +6,41 @@ from typing import Any
 
 import numpy as np
 
+from wavehold.ardusub.link import listening_port
 from wavehold.logs.messages import command_from, encode_odometry, encode_readings, time_from
 from wavehold.logs.table import write_table
 from wavehold.report.outcome import notice_lines, report_run, time_bar
 from wavehold.report.terminal import progress_bars, show_scores
-from wavehold.sim.live import LivePlant
+from wavehold.sim.cosim import CoSimulation, make_firmware
+from wavehold.sim.live import Live, LivePlant
+from wavehold.sim.live_cosim import LiveCoSimulation
 from wavehold.sim.plant import state_of
 from wavehold.sim.scenario import MIN_DURATION
+from wavehold.studies.single import Experiment
+from wavehold_ros.arguments import VEHICLE_PORT, Arguments
+from wavehold_ros.drill import Drill
 from wavehold_ros.node import OK, WARN, Health, Node
 from wavehold_ros.roll_call import RollCall
 from wavehold_ros.simulated_operator import Operator
 
-BAR_TICKS = 50
+BAR_PERIOD = 0.5
+# What the summary takes from each node's diagnostics.
+REPORTED = ("peak_memory_mb", "cpu_share", "missed_periods")
+# The most simulated time that one callback catches up on, so that the others get their turn.
+CATCH_UP = 0.1
+
+
+def _co_simulation(given: Arguments, experiment: Experiment) -> LiveCoSimulation:
+    address = listening_port(given.link)
+    ports = [address[1] if address else VEHICLE_PORT]
+    firmware = make_firmware(given.ardusub, experiment.settings, given.battery, not given.factory)
+    sim, duration = (
+        CoSimulation(experiment.scenario, firmware, given.battery),
+        experiment.scenario.duration,
+    )
+    return LiveCoSimulation(
+        sim, duration, experiment.model.period, ports + [given.station] * bool(given.station)
+    )
 
 
 class PlantNode(Node):
@@ -25,48 +48,60 @@ class PlantNode(Node):
 
     def __init__(self) -> None:
         super().__init__()
-        self._experiment = self.arguments.experiment()
+        given, self._experiment = self.arguments, self.arguments.experiment()
         scenario = self._experiment.scenario
-        self._plant = LivePlant(scenario, self._experiment.model.period)
-        self._roll_call = RollCall(self, ["odometry", "status"])
+        self._plant: Live
+        self._drill: Drill | None = None
+        if given.link:
+            self._plant = live = _co_simulation(given, self._experiment)
+            self._drill = Drill(self, live.sim) if given.fault else None
+        else:
+            self._plant = LivePlant(scenario, self._experiment.model.period)
+        self._roll_call = RollCall(self, ["odometry", "status", *["autopilot"] * bool(given.link)])
         self._operator = Operator(self, scenario.hold_point())
-        self._sensors = {
-            topic: self.publisher(topic) for topic in ("imu/data", "pressure", "dvl/twist")
-        }
+        topics = ("dvl/twist",) if given.link else ("imu/data", "pressure", "dvl/twist")
+        self._sensors = {topic: self.publisher(topic) for topic in topics}
         self._truth = self.publisher("ground_truth")
         self._epoch: float | None = None  # the wall clock at the run's start
+        self._started = 0.0  # and the steady clock
         self._sent: dict[int, float] = {}  # when each recent tick's IMU message left
         self._latency_ms: list[float] = []
-        self._memory_mb: dict[str, float] = {}
+        self._reported: dict[str, dict[str, float]] = {key: {} for key in REPORTED}
         self._bars = progress_bars(auto_refresh=False)
-        self._show_time = time_bar(self._bars, self.arguments.controller, scenario.duration)
+        self._show_time = time_bar(self._bars, given.controller, scenario.duration)
         self.subscribe("command", self._on_command)
         self.subscribe("diagnostics", self._on_diagnostics, depth=10)
-        self.every(self._plant.tick, self._tick)
+        self.every(self._plant.tick, self._on_timer)
 
-    def _tick(self) -> None:
+    def _on_timer(self) -> None:
         plant = self._plant
         if self._epoch is None:
             if not self._roll_call.ready():
                 return
-            self._epoch = round(time.time(), 2)
+            self._epoch, self._started = round(time.time(), 3), time.monotonic()
             self._bars.start()
-        if self.finished:
-            return
+        due = 1
+        if self.arguments.link:  # the bridge stamps by the wall clock, so it must keep up with that
+            due = round(min(time.monotonic() - self._started - plant.t, CATCH_UP) / plant.tick)
+        for _ in range(due):
+            if not self.finished:
+                self._tick(self._epoch)
+
+    def _tick(self, epoch: float) -> None:
+        plant = self._plant
         truth, readings, recorded = plant.step()
         if recorded:
-            self._truth.publish(encode_odometry(state_of(truth, self._epoch)))
+            self._truth.publish(encode_odometry(state_of(truth, epoch)))
         # The IMU goes last, so that the estimate which it sets off has this tick's other readings.
-        messages = sorted(
-            encode_readings(readings, self._epoch), key=lambda each: each[0] == "imu/data"
-        )
-        self._sent[plant.ticks] = time.perf_counter()
-        self._sent.pop(plant.ticks - 1000, None)
+        messages = sorted(encode_readings(readings, epoch), key=lambda each: each[0] == "imu/data")
+        if "imu/data" in self._sensors:
+            self._sent[plant.ticks] = time.perf_counter()
+            self._sent.pop(plant.ticks - 1000, None)
         for topic, _, message in messages:
             self._sensors[topic].publish(message)
-        self._operator.step(self._epoch + plant.t)
-        self.finished = plant.finished
-        if plant.ticks % BAR_TICKS == 0 or self.finished:
+        self._operator.step(epoch + plant.t)
+        self.finished = plant.finished or bool(self._drill and self._drill.step(truth, epoch))
+        if plant.ticks % round(BAR_PERIOD / plant.tick) == 0 or self.finished:
             self._show_time(plant.t)
             self._bars.refresh()
 
@@ -81,8 +116,8 @@ class PlantNode(Node):
     def _on_diagnostics(self, message: Any) -> None:
         for status in message.status:
             for pair in status.values:
-                if status.hardware_id == "wavehold" and pair.key == "peak_memory_mb":
-                    self._memory_mb[status.name.rpartition("/")[2]] = float(pair.value)
+                if status.hardware_id == "wavehold" and pair.key in REPORTED:
+                    self._reported[pair.key][status.name.rpartition("/")[2]] = float(pair.value)
 
     def health(self) -> Health:
         if self._epoch is None:
@@ -96,7 +131,10 @@ class PlantNode(Node):
 
     def close(self) -> None:
         self._operator.stop()
-        if self._plant.t <= MIN_DURATION - self._plant.tick:
+        self._plant.close()
+        if self._drill:
+            self._drill.close(self._operator.problem)
+        if self._drill or self._plant.t <= MIN_DURATION - self._plant.tick:
             self._bars.stop()
             return
         run, name, out = self._plant.run(), self.arguments.controller, Path(self.arguments.out)
@@ -111,9 +149,11 @@ class PlantNode(Node):
             duration=max(round(self._plant.t, 3), MIN_DURATION)
         )
         self._bars.stop()
+        if self._operator.problem:
+            run.notices.append((0.0, f"it never took over: {self._operator.problem}"))
         with progress_bars() as bars:
             scores = report_run(
-                out, experiment, name, run, bars, latency_ms=latency, peak_memory_mb=self._memory_mb
+                out, experiment, name, run, bars, latency_ms=latency, **self._reported
             )
         show_scores(scores, notice_lines(name, run.notices))
         print(f"Report: {out / 'report.html'}", flush=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 from wavehold.errors import WaveholdError
 from wavehold.logs.bag import BagWriter
 from wavehold.logs.messages import SETTINGS_TOPIC, TOPICS
+from wavehold.vehicle.parameters import DEFAULT_VEHICLE
 from wavehold_ros.arguments import SETTINGS_FILE
 from wavehold_ros.node import ERROR, OK, Health, Node
 
@@ -57,6 +58,18 @@ class RecorderNode(Node):
 
     def close(self) -> None:
         self._attempt(self._bag.close)
+        if self.arguments.link and not self.arguments.ardusub and not self._failure:
+            self._report(Path(self.arguments.out))
+
+    def _report(self, out: Path) -> None:
+        """A real vehicle has no plant to write the run's table and report."""
+        from wavehold.cli.logs import convert, inspect
+
+        try:
+            convert(out / "bag", out / "run.csv", None)
+            inspect(out / "bag", None, DEFAULT_VEHICLE, False, out / "report.html")
+        except WaveholdError as error:
+            self.ros.get_logger().warning(f"no table or report: {error}")
 
 
 main = RecorderNode.main

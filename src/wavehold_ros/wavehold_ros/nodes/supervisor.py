@@ -4,10 +4,12 @@ import time
 from typing import Any
 
 from std_srvs.srv import Trigger
+from wavehold_interfaces.srv import SetMode
 
 from wavehold.logs.messages import (
     BODY_FRAME,
     WORLD_FRAME,
+    autopilot_from,
     command_from,
     encode_command,
     encode_status,
@@ -16,8 +18,8 @@ from wavehold.logs.messages import (
     time_from,
     velocity_from,
 )
-from wavehold.safety.supervisor import NEUTRAL, Supervisor
-from wavehold.state import Reference
+from wavehold.safety.supervisor import NEUTRAL, Duty, Supervisor
+from wavehold.state import AXES, Reference
 from wavehold_ros.node import OK, WARN, Health, Node
 
 WATCHDOG_PERIOD = 0.04
@@ -28,31 +30,49 @@ class SupervisorNode(Node):
 
     def __init__(self) -> None:
         super().__init__()
-        self._supervisor = Supervisor(self.arguments.timeout)
+        given = self.arguments
+        model, vehicle, settings = given.parts()
+        duty = Duty(model.period, given.timeout, bool(given.link), given.controller == "identify")
+        self._supervisor = Supervisor(vehicle, settings, duty)
         self._commands, self._status = self.publisher("command"), self.publisher("status")
         self._stamp, self._notice = 0.0, ""
-        self._announced: tuple[str, Reference | None] | None = None
-        node = self.arguments.controller_node
+        self._announced: tuple[Any, ...] = ()
+        self._period, self._answered, self._missed = model.period, (0, 0.0), 0
+        node = given.controller_node
         self._wishes = self.subscribe(f"{node}/command", self._on_wish) if node else None
         self.subscribe("odometry", self._on_odometry)
+        self.subscribe("autopilot", self._on_autopilot, depth=10)
         self.subscribe("setpoint", self._on_setpoint)
         self.subscribe("cmd_vel", self._on_velocity)
         self.ros.create_service(Trigger, "engage", self._on_engage)
         self.ros.create_service(Trigger, "stop", self._on_stop)
+        self._set_mode = self.ros.create_client(SetMode, "set_mode")
         self.every(WATCHDOG_PERIOD, self._watch)
         self._announce()
 
     def _on_odometry(self, odometry: Any) -> None:
         state = state_from(odometry)
-        self._supervisor.observe(time.monotonic(), state)
-        self._stamp = state.t
+        command, self._stamp = self._supervisor.observe(time.monotonic(), state), state.t
+        if command is not None:
+            self._commands.publish(encode_command(state.t, command, 0.0, self._supervisor.reason))
+        self._announce()
 
     def _on_wish(self, wish: Any) -> None:
-        if self._supervisor.engaged:
-            stamp, self._notice = time_from(wish), wish.notice
-            command = self._supervisor.decide(time.monotonic(), command_from(wish), stamp)
+        stamp, self._notice = time_from(wish), wish.notice
+        command = self._supervisor.decide(time.monotonic(), command_from(wish), stamp)
+        if command is not None:
             self._commands.publish(encode_command(stamp, command, wish.solve_ms, wish.notice))
-            self._announce()
+            (engagement, last), self._answered = (
+                self._answered,
+                (self._supervisor.engagements, stamp),
+            )
+            if engagement == self._supervisor.engagements:
+                self._missed += max(round((stamp - last) / self._period) - 1, 0)
+        self._announce()
+
+    def _on_autopilot(self, message: Any) -> None:
+        self._supervisor.hear(time.monotonic(), autopilot_from(message))
+        self._announce()
 
     def _on_setpoint(self, message: Any) -> None:
         self._steer("setpoint", message, WORLD_FRAME, reference_from(message.pose))
@@ -61,20 +81,19 @@ class SupervisorNode(Node):
         self._steer("cmd_vel", message, BODY_FRAME, Reference(velocity_from(message.twist)))
 
     def _steer(self, topic: str, message: Any, frame: str, reference: Reference) -> None:
-        if message.header.frame_id in ("", frame) and self._supervisor.steer(
-            time.monotonic(), reference
-        ):
-            self._announce()
-        else:
-            text = f"ignoring {topic}: it needs an engaged hold, finite numbers and frame {frame}"
-            self.ros.get_logger().warning(text, throttle_duration_sec=5.0)
+        problem = f"its frame is not {frame}"
+        if message.header.frame_id in ("", frame):
+            problem = self._supervisor.steer(time.monotonic(), reference)
+        if problem:
+            self.ros.get_logger().warning(f"ignoring {topic}: {problem}", throttle_duration_sec=5.0)
+        self._announce()
 
     def _on_engage(self, _: Any, response: Any) -> Any:
         if self._wishes is None or not self._wishes.get_publisher_count():
-            response.message = "no controller is running"
+            response.message = "cannot engage: no controller is running"
             return response
         response.success = self._supervisor.engage(time.monotonic())
-        response.message = self._supervisor.reason
+        response.message = self._summary()
         self._announce()
         return response
 
@@ -85,34 +104,50 @@ class SupervisorNode(Node):
         return response
 
     def _watch(self) -> None:
-        self._supervisor.step(time.monotonic())
+        supervisor = self._supervisor
+        supervisor.step(time.monotonic())
         # Until it has been given the thrusters, it leaves them alone.
-        if self._supervisor.engagements and not self._supervisor.engaged:
-            self._commands.publish(
-                encode_command(self._stamp, NEUTRAL, 0.0, self._supervisor.reason)
-            )
+        if supervisor.engagements and not supervisor.engaged:
+            self._commands.publish(encode_command(self._stamp, NEUTRAL, 0.0, supervisor.reason))
         self._announce()
+        if supervisor.wanted_mode:
+            self._set_mode.call_async(SetMode.Request(mode=supervisor.wanted_mode))
+            supervisor.wanted_mode = None
+
+    def _summary(self) -> str:
+        supervisor = self._supervisor
+        loose = [axis for axis, held in zip(AXES, supervisor.axes_held, strict=True) if not held]
+        if loose and supervisor.engaged:
+            return (
+                f"{supervisor.reason}; cancelling waves, but free to drift, in {', '.join(loose)}"
+            )
+        return supervisor.reason
 
     def _announce(self) -> None:
         supervisor, last = self._supervisor, self._announced
-        self._announced = (supervisor.reason, supervisor.reference)
+        self._announced = (supervisor.reason, supervisor.axes_held, supervisor.reference)
         if self._announced == last:
             return
-        controller, count = self.arguments.controller, supervisor.engagements
         self._status.publish(
-            encode_status(self._stamp, controller, supervisor.reason, count, supervisor.reference)
+            encode_status(
+                self._stamp,
+                self.arguments.controller,
+                supervisor.reason,
+                supervisor.engagements,
+                supervisor.reference,
+                supervisor.mode == "fallback",
+                supervisor.axes_held,
+            )
         )
-        if last and last[0] != supervisor.reason:
-            self.ros.get_logger().info(supervisor.reason)
+        if last and last[:2] != self._announced[:2]:
+            self.ros.get_logger().info(self._summary())
 
     def health(self) -> Health:
         supervisor = self._supervisor
-        text = self._notice if supervisor.engaged and self._notice else supervisor.reason
-        return (
-            OK if supervisor.engaged and not self._notice else WARN,
-            text,
-            {"engaged": supervisor.engaged},
-        )
+        well = supervisor.mode == "engaged"
+        text = self._notice if well and self._notice else self._summary()
+        values = {"engaged": supervisor.engaged, "missed_periods": self._missed}
+        return OK if well and not self._notice else WARN, text, values
 
     def close(self) -> None:
         if self._supervisor.engaged:

@@ -1,0 +1,1 @@
+"""Talking to ArduSub over MAVLink, and serving its SITL with physics."""

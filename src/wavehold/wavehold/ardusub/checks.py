@@ -1,0 +1,259 @@
+"""Whether a vehicle is fit to hand over to. `wavehold doctor` prints these; a failure blocks."""
+
+import statistics
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from wavehold.ardusub.conversation import DEPTH_RATE, RC_AXES, Conversation
+from wavehold.ardusub.protocol import mavlink
+from wavehold.control.base import Controller
+from wavehold.control.settings import ControlSettings
+from wavehold.learning.fit import misfit
+from wavehold.learning.model import Model
+from wavehold.state import Reference, State
+from wavehold.vehicle.parameters import Vehicle
+
+OLDEST, NEWEST = (4, 1), (4, 7)
+MAX_PILOT_TIMEOUT = 0.5
+WARN_ONLY, DISARM = 1, 2  # values of FS_PILOT_INPUT
+IGNORE_OVERRIDES = 2  # a bit of RC_OPTIONS
+MIN_IMU_RATE = 40
+MAX_ROUND_TRIP = 0.12
+FIRST_MOTOR_FUNCTION = 33
+SPEED_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the user means to fly."""
+
+    vehicle: Vehicle
+    settings: ControlSettings
+    model: Model | None = None  # where the controller uses one
+    untethered: bool = False
+    simulated_model: bool = False  # the user accepts one on a real vehicle
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    level: Literal["ok", "warning", "failed"]
+    detail: str
+    fix: str = ""
+    parameters: Mapping[str, float] = field(default_factory=dict)  # what `--fix` would set
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.detail}" + (f"; {self.fix}" if self.fix else "")
+
+
+def _expect(
+    name: str, talk: Conversation, wanted: Mapping[str, float], good: str, why: str
+) -> Check:
+    values = talk.parameters.values
+    wrong = {key: to for key, to in wanted.items() if not abs(values.get(key, -1e9) - to) < 1e-3}
+    if not wrong:
+        return Check(name, "ok", good)
+    found = ", ".join(
+        f"{key} is {values[key]:g}" if key in values else f"no {key}" for key in wrong
+    )
+    fix = ", ".join(f"{key} to {to:g}" for key, to in wrong.items())
+    return Check(name, "failed", f"{found}, {why}", f"set {fix} in your ground station")
+
+
+def _firmware(talk: Conversation) -> Check:
+    if talk.kind != mavlink.MAV_TYPE_SUBMARINE:
+        return Check("firmware", "failed", "this autopilot is no submarine", "flash ArduSub")
+    if talk.version is None:
+        return Check("firmware", "failed", "it has not told its version", "check the link")
+    detail = f"ArduSub {'.'.join(map(str, talk.version))}" + " SITL" * talk.simulated
+    if talk.version[:2] < OLDEST:
+        return Check("firmware", "failed", detail, "update it to 4.1 or later")
+    if talk.version[:2] > NEWEST:
+        return Check("firmware", "warning", f"{detail} is newer than any tried", "rehearse in SITL")
+    return Check("firmware", "ok", detail)
+
+
+def _mixer(talk: Conversation) -> Iterator[Check]:
+    values, motors = talk.parameters.values, range(1, 9)
+    yield _expect("frame", talk, {"FRAME_CONFIG": 2}, "vectored_6dof", "not the Heavy's frame")
+    outputs = {f"SERVO{n}_FUNCTION": FIRST_MOTOR_FUNCTION - 1 + n for n in motors}
+    outputs |= {"MOT_PWM_MIN": 1100, "MOT_PWM_MAX": 1900}
+    if values.get("MOT_PWM_MIN") == 0:  # 4.1's way to take channel 3's range
+        del outputs["MOT_PWM_MIN"], outputs["MOT_PWM_MAX"]
+    yield _expect("outputs", talk, outputs, "motors 1 to 8", "so the mixer is not in charge")
+
+    signs = {n: values.get(f"MOT_{n}_DIRECTION") for n in motors}
+    if odd := [f"MOT_{n}_DIRECTION" for n, sign in signs.items() if sign not in (1, -1)]:
+        yield Check(
+            "motor directions", "failed", f"{', '.join(odd)} not 1 or -1", "run the motor set-up"
+        )
+    else:
+        flipped = ", ".join(str(n) for n, sign in signs.items() if sign == -1)
+        yield Check("motor directions", "ok", f"reversed: {flipped or 'none'}")
+
+    channels: dict[str, float] = {"ACRO_YAW_P": 3.375}
+    for n, axis in enumerate(RC_AXES, start=1):
+        channels |= {
+            f"RC{n}_MIN": 1100,
+            f"RC{n}_MAX": 1900,
+            f"RC{n}_TRIM": 1500,
+            f"RC{n}_REVERSED": 0,
+        }
+        channels |= {f"RCMAP_{axis}": n} if f"RCMAP_{axis}" in values else {}
+    if "MAV_GCS_SYSID" not in values:  # the throttle formula changed along with that name
+        channels["RC3_TRIM"] = 1100
+    if int(options := values.get("RC_OPTIONS", 0)) & IGNORE_OVERRIDES:
+        channels["RC_OPTIONS"] = options - IGNORE_OVERRIDES
+    if values.get("RC_OVERRIDE_TIME", 0) == 0 or 0 < values["RC_OVERRIDE_TIME"] < 0.5:
+        channels["RC_OVERRIDE_TIME"] = 3
+    yield _expect("channels", talk, channels, "1 to 6, unscaled", "which distorts our commands")
+
+
+def _failsafes(talk: Conversation, setup: Setup) -> Iterator[Check]:
+    values, name = talk.parameters.values, "pilot-input failsafe"
+    action, timeout = values.get("FS_PILOT_INPUT", 0), values.get("FS_PILOT_TIMEOUT", 3)
+    stay_armed, ending = setup.settings.safety.on_alarm != "neutral", setup.settings.safety.on_alarm
+    changes, faults = dict[str, float](), []
+    if action not in (WARN_ONLY, DISARM):
+        changes["FS_PILOT_INPUT"] = WARN_ONLY if stay_armed else DISARM
+        faults.append("it is off, so a crash of ours would leave the thrusters running")
+    elif action == DISARM and stay_armed:
+        changes["FS_PILOT_INPUT"] = WARN_ONLY
+        faults.append(f"it disarms, which would cut on_alarm: {ending} short")
+    if not 0.25 <= timeout <= MAX_PILOT_TIMEOUT + 1e-6:
+        changes["FS_PILOT_TIMEOUT"] = MAX_PILOT_TIMEOUT
+        faults.append(f"it waits {timeout:g} s, and must wait 0.25 to {MAX_PILOT_TIMEOUT} s")
+    if changes:
+        yield _fixable(name, "failed", ", and ".join(faults), changes)
+    elif talk.simulated and talk.version and talk.version[:2] < (4, 7):
+        detail = "SITL before 4.7 lacks it, so a crash of the bridge leaves the thrusters running"
+        yield Check(name, "warning", detail, "rehearse faults in SITL 4.7")
+    else:
+        yield Check(
+            name, "ok", f"{'disarms' if action == DISARM else 'neutral'} after {timeout:g} s"
+        )
+
+    if setup.untethered or values.get("FS_GCS_ENABLE", 0) >= DISARM:
+        yield Check("tether failsafe", "ok", "untethered" if setup.untethered else "on")
+    else:
+        detail = "a cut tether ends our hold, but ArduSub would stay armed"
+        yield _fixable("tether failsafe", "warning", detail, {"FS_GCS_ENABLE": DISARM})
+    if values.get("FS_LEAK_ENABLE"):
+        yield Check("leak failsafe", "ok", "on")
+    else:
+        yield _fixable(
+            "leak failsafe", "warning", "a leak would go unreported", {"FS_LEAK_ENABLE": 1}
+        )
+
+
+def _fixable(
+    name: str, level: Literal["warning", "failed"], detail: str, changes: dict[str, float]
+) -> Check:
+    words = " and ".join(f"{key} to {value:g}" for key, value in changes.items())
+    return Check(name, level, detail, f"wavehold doctor --fix sets {words}", changes)
+
+
+def _sensors(talk: Conversation, setup: Setup, now: float) -> Iterator[Check]:
+    depth = talk.depth_message
+    if depth and talk.depth_sensor_healthy and talk.streams.rate(now, depth) >= DEPTH_RATE / 3:
+        yield Check("depth sensor", "ok", depth)
+    else:
+        yield Check(
+            "depth sensor", "failed", "no healthy water pressure", "check its cable, and reboot"
+        )
+    rate, wanted = talk.streams.rate(now, "RAW_IMU"), setup.vehicle.imu.rate
+    fix = "use a faster link, or close the client that keeps resetting the rates"
+    if rate < 0.8 * wanted:
+        level: Literal["warning", "failed"] = "failed" if rate < MIN_IMU_RATE else "warning"
+        yield Check("rates", level, f"the IMU comes at {rate:.0f} Hz, not {wanted}", fix)
+    else:
+        yield Check("rates", "ok", f"IMU at {rate:.0f} Hz")
+    trip = statistics.median(talk.round_trips) if talk.round_trips else None
+    detail = "no answer to TIMESYNC" if trip is None else f"{1000 * trip:.0f} ms there and back"
+    if trip is None or trip > MAX_ROUND_TRIP:
+        yield Check("delay", "failed", detail, "run wavehold on the vehicle's own computer")
+    else:
+        yield Check("delay", "ok", detail)
+    if talk.voltage > 0:
+        yield Check("battery", "ok", f"{talk.voltage:.1f} V")
+    else:
+        detail = "no voltage, so no low-battery stop and thrust is taken as at 16 V"
+        yield Check("battery", "warning", detail, "set BATT_MONITOR")
+
+
+def _company(talk: Conversation, setup: Setup, now: float) -> Iterator[Check]:
+    senders = talk.senders
+    if talk.gcs_id is None:
+        yield Check(
+            "system id", "failed", "it has not told whose overrides it takes", "check the link"
+        )
+    else:
+        yield Check("system id", "ok", f"vehicle {talk.system}; overrides go as {talk.gcs_id}")
+    if setup.untethered or senders.present(now, "topside"):
+        yield Check(
+            "topside", "ok", "not needed" if setup.untethered else "a ground station is there"
+        )
+    else:
+        fix = "check the tether and the ground station, or declare the vehicle untethered"
+        yield Check("topside", "failed", f"no ground station's heartbeat as {talk.gcs_id}", fix)
+    if senders.present(now, "overrides"):
+        detail = "another program sends RC overrides, which would keep the failsafe quiet"
+        yield Check("other senders", "failed", detail, "stop it")
+    elif senders.present(now, "onboard") and not setup.untethered:
+        detail = (
+            "an onboard service beats as the ground station, and hides a cut tether from ArduSub"
+        )
+        yield Check("other senders", "warning", detail, "give it another system id")
+    elif senders.present(now, "joystick"):
+        detail = "a joystick is live: a stick ends the hold, and at rest it roughens the thrust"
+        yield Check("other senders", "warning", detail, "disable it for the stillest hold")
+    else:
+        yield Check("other senders", "ok", "none")
+
+
+def check_model(setup: Setup, real: bool) -> Check:
+    if (model := setup.model) is None:
+        return Check("model", "ok", "this controller needs none")
+    train = "record controller:=identify, then wavehold train"
+    if problem := misfit(model, setup.vehicle):
+        return Check("model", "failed", problem, f"check the motors and the vehicle file, {train}")
+    if real and model.provenance.get("source") != "logs":
+        if setup.simulated_model:
+            return Check("model", "warning", "it was trained in simulation", train)
+        fix = f"{train}; or accept it with simulated_model:=true"
+        return Check(
+            "model", "failed", "it was trained in simulation, and this vehicle is real", fix
+        )
+    return Check("model", "ok", f"{model.sha256[:12]} at {model.rate:g} Hz")
+
+
+def check_speed(controller: Controller) -> Check:
+    """Time its steps on this computer, past the warm-up of any model."""
+    times = []
+    for step in range(SPEED_STEPS):
+        state, start = (
+            State(step * controller.period, (0, 0, 1), (1, 0, 0, 0), [0] * 6),
+            time.perf_counter(),
+        )
+        controller.step(state, Reference())
+        times.append(time.perf_counter() - start)
+    controller.reset()
+    slow = statistics.quantiles(times, n=10)[-1]
+    detail = f"a step takes {1000 * slow:.1f} ms of its {1000 * controller.period:.0f}"
+    if slow > controller.period / 2:
+        return Check(
+            "computer", "failed", detail, "close other programs, or train with a lower max_rate"
+        )
+    return Check("computer", "ok", detail)
+
+
+def check_vehicle(talk: Conversation, setup: Setup, now: float) -> list[Check]:
+    return [
+        _firmware(talk),
+        *_mixer(talk),
+        *_failsafes(talk, setup),
+        *_sensors(talk, setup, now),
+        *_company(talk, setup, now),
+    ]

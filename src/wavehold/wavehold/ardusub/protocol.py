@@ -1,0 +1,77 @@
+"""MAVLink packets, and ArduSub's names and numbers."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pymavlink.dialects.v20 import ardupilotmega
+
+from wavehold.state import Array
+from wavehold.vehicle.mixer import FULL_SCALE, NEUTRAL_PWM
+
+mavlink: Any = ardupilotmega
+Message = Any
+
+MODES = {
+    0: "STABILIZE",
+    1: "ACRO",
+    2: "ALT_HOLD",
+    3: "AUTO",
+    4: "GUIDED",
+    7: "CIRCLE",
+    9: "SURFACE",
+    16: "POSHOLD",
+    19: "MANUAL",
+    20: "MOTOR_DETECT",
+    21: "SURFTRAK",
+}
+MODE_NUMBERS = {name: number for number, name in MODES.items()}
+# Onboard computer 3. mavros and BlueOS take 191 and 194.
+OUR_COMPONENT = 193
+PRESSURE_MESSAGES = ("SCALED_PRESSURE", "SCALED_PRESSURE2", "SCALED_PRESSURE3")
+LEAK_TEXT, PILOT_FAILSAFE_TEXT = "Leak Detected", "Lost manual control"
+
+# Channels 1 to 6 are pitch, roll, heave (up), yaw, forward and right.
+_AXES, _SIGNS = np.array([4, 3, 2, 5, 0, 1]), np.array([1, 1, -1, 1, 1, 1])
+Channels = tuple[int, ...]
+NEUTRAL_CHANNELS: Channels = (NEUTRAL_PWM,) * 6
+LEAVE_CHANNEL = 65535
+
+
+def to_channels(command: Array) -> Channels:
+    offsets = np.rint(command[_AXES].clip(-1, 1) * _SIGNS * FULL_SCALE).astype(int)
+    return tuple((NEUTRAL_PWM + offsets).tolist())
+
+
+def from_channels(channels: Sequence[float]) -> Array:
+    command = np.empty(6)
+    command[_AXES] = (np.array(channels) - NEUTRAL_PWM) * _SIGNS / FULL_SCALE
+    return command
+
+
+def channels_of(message: Message) -> Channels:
+    return tuple(getattr(message, f"chan{number}_raw") for number in range(1, 7))
+
+
+def message_id(name: str) -> int:
+    return int(getattr(mavlink, f"MAVLINK_MSG_ID_{name}"))
+
+
+class Endpoint:
+    """One sender's identity. What `mav` sends waits in `outbox` as whole packets."""
+
+    def __init__(self, system: int, component: int, outbox: deque[bytes] | None = None) -> None:
+        self.outbox = deque[bytes]() if outbox is None else outbox
+        self.mav = mavlink.MAVLink(self, system, component)
+        self.mav.robust_parsing = True
+
+    def write(self, packet: bytes) -> None:
+        self.outbox.append(bytes(packet))
+
+    def take(self) -> list[bytes]:
+        return [self.outbox.popleft() for _ in range(len(self.outbox))]
+
+    def parse(self, data: bytes) -> list[Message]:
+        """The whole, sound messages. Part of one waits for the rest."""
+        return [each for each in self.mav.parse_buffer(data) or () if each.get_msgId() >= 0]

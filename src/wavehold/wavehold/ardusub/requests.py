@@ -1,0 +1,122 @@
+"""What we ask of the autopilot, again until it answers: parameters, streams and commands."""
+
+import math
+from collections import Counter, deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from wavehold.ardusub.protocol import Endpoint, Message, mavlink, message_id
+
+# ArduSub says nothing of a parameter that it lacks, so silence this often is taken for that.
+PARAMETER_TRIES = 3
+READ_PERIOD, SLOW_READ_PERIOD, REREAD_TIME = 0.005, 0.5, 0.3
+RATE_WINDOW, ENOUGH_RATE = 1.0, 0.7
+COMMAND_TRIES, COMMAND_PERIOD = 4, 0.3
+
+
+class Parameters:
+    def __init__(self, us: Endpoint, target: int, names: Iterable[str]) -> None:
+        self.values: dict[str, float] = {}
+        self._us, self._target = us, target
+        self._asked = dict.fromkeys(names, -math.inf)  # those still unanswered, oldest first
+        self._tries = Counter[str]()
+        self._next = -math.inf
+        self.complete = False
+
+    def hear(self, message: Message) -> None:
+        self.values[message.param_id] = message.param_value
+        self._asked.pop(message.param_id, None)
+
+    def write(self, name: str, value: float) -> None:
+        kind = mavlink.MAV_PARAM_TYPE_REAL32
+        self._us.mav.param_set_send(self._target, 1, name.encode(), value, kind)
+
+    def step(self, now: float) -> None:
+        name = next(iter(self._asked), None)
+        if name is None:
+            self.complete = True
+        elif now >= self._next and now - self._asked[name] >= REREAD_TIME:
+            # It goes on asking, slowly, in case the answers were only lost.
+            self.complete = self.complete or self._tries[name] >= PARAMETER_TRIES
+            self._us.mav.param_request_read_send(self._target, 1, name.encode(), -1)
+            del self._asked[name]
+            self._asked[name] = now
+            self._tries[name] += 1
+            self._next = now + (SLOW_READ_PERIOD if self.complete else READ_PERIOD)
+
+
+class Streams:
+    """Another client's request resets the rates, so they are measured and asked for again."""
+
+    def __init__(self, us: Endpoint, target: int) -> None:
+        self.wanted: dict[str, float] = {}
+        self._us, self._target = us, target
+        self._arrivals: dict[str, deque[float]] = {}
+        self._asked: dict[str, float] = {}
+
+    def want(self, name: str, rate: float) -> None:
+        self.wanted[name], self._asked[name] = rate, -math.inf
+        self._arrivals[name] = deque(maxlen=math.ceil(2 * rate * RATE_WINDOW))
+
+    def hear(self, now: float, name: str) -> None:
+        if name in self._arrivals:
+            self._arrivals[name].append(now)
+
+    def rate(self, now: float, name: str) -> float:
+        arrivals = self._arrivals.get(name, deque())
+        while arrivals and now - arrivals[0] > RATE_WINDOW:
+            arrivals.popleft()
+        return len(arrivals) / RATE_WINDOW
+
+    def step(self, now: float) -> None:
+        for name, rate in self.wanted.items():
+            arrivals, waited = self._arrivals[name], now - self._asked[name]
+            slow = waited > RATE_WINDOW and self.rate(now, name) < ENOUGH_RATE * rate
+            # Asking at the first pause gets the IMU back before the estimate goes stale.
+            paused = bool(arrivals) and waited > now - arrivals[-1] > 3 / rate
+            if slow or paused:
+                self._asked[name] = now
+                request = (mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, 0, message_id(name), 1e6 / rate)
+                self._us.mav.command_long_send(self._target, 1, *request, *[0] * 5)
+
+
+@dataclass
+class Command:
+    number: int
+    parameters: tuple[float, ...]
+    accepted: bool | None = None  # None until it is answered or given up
+    reason: str = ""
+    tries: int = 0
+    sent: float = -math.inf
+
+
+class Commands:
+    def __init__(self, us: Endpoint, target: int) -> None:
+        self._us, self._target = us, target
+        self._pending: dict[int, Command] = {}
+
+    def send(self, number: int, *parameters: float) -> Command:
+        """It replaces an unanswered command of its kind, so that a disarm cancels an arm."""
+        self._finish(number, False, "replaced by a later command")
+        self._pending[number] = Command(number, parameters)
+        return self._pending[number]
+
+    def hear(self, message: Message) -> None:
+        accepted = message.result == mavlink.MAV_RESULT_ACCEPTED
+        if message.target_component in (0, self._us.mav.srcComponent):
+            self._finish(message.command, accepted, "" if accepted else "the autopilot refused")
+
+    def _finish(self, number: int, accepted: bool, reason: str) -> None:
+        if command := self._pending.pop(number, None):
+            command.accepted, command.reason = accepted, reason
+
+    def step(self, now: float) -> None:
+        for command in list(self._pending.values()):
+            if now - command.sent < COMMAND_PERIOD:
+                continue
+            if command.tries == COMMAND_TRIES:
+                self._finish(command.number, False, "the autopilot did not answer")
+                continue
+            padded = (*command.parameters, *[0] * 7)[:7]
+            self._us.mav.command_long_send(self._target, 1, command.number, command.tries, *padded)
+            command.tries, command.sent = command.tries + 1, now

@@ -1,0 +1,60 @@
+"""The identification run: random thrust on all six axes, over another controller's hold.
+
+Commands that only answer the motion cannot show what a command does.
+"""
+
+import math
+
+import numpy as np
+
+from wavehold.control.base import Controller
+from wavehold.control.settings import ControlSettings
+from wavehold.state import Array, Reference, State
+from wavehold.vehicle.parameters import Vehicle
+from wavehold.vehicle.thrust import ThrustMap
+
+PEAK = 2.5  # standard deviations
+
+
+class Identify(Controller):
+    def __init__(
+        self, hold: Controller, vehicle: Vehicle, settings: ControlSettings, seed: int = 0
+    ) -> None:
+        super().__init__(hold.period)
+        self._hold, self._options, self._limit = hold, settings.identify, settings.limits.thrust
+        self._thrust, self._rng = ThrustMap(vehicle.thrusters), np.random.default_rng([seed, 4])
+        self._memory = math.exp(-self.period / self._options.correlation_time)
+        self.reset()
+
+    def reset(self, command: Array | None = None) -> None:
+        super().reset(command)
+        self._hold.reset(command)
+        self._shake: Array = np.zeros(6)
+
+    def applied(self, command: Array) -> None:
+        self._hold.applied(command)
+
+    def _control(self, state: State, reference: Reference, elapsed: float) -> Array:
+        held = self._hold.step(state, reference)
+        self.notice = self._hold.notice
+        fresh = math.sqrt(1 - self._memory**2) * self._rng.standard_normal(6)
+        self._shake = (self._memory * self._shake + fresh).clip(-PEAK, PEAK)
+        size = self._options.thrust * self._room(state, reference)
+        if not size > 0:
+            return held
+        wrench = self._thrust.wrench(held) + size * self._thrust.axis_unit * self._shake
+        command, _ = self._thrust.invert(wrench / max(self._thrust.load(wrench) / self._limit, 1))
+        self._hold.applied(command)
+        return command
+
+    def _room(self, state: State, reference: Reference) -> float:
+        """1 in the inner half of the box, and 0 at its walls or for unusable input."""
+        if not np.isfinite(state.velocity).all():
+            return 0.0
+        if reference.position is None:
+            return 1.0
+        north, east, down = (state.position - reference.position).tolist()
+        used = np.max(
+            [math.hypot(north, east) / self._options.distance, abs(down) / self._options.depth]
+        )
+        return float(np.clip(2 - 2 * used, 0.0, 1.0))

@@ -1,0 +1,36 @@
+"""Whether a model can belong to a vehicle, judged without flying it."""
+
+import numpy as np
+
+from wavehold.learning.model import Model
+from wavehold.learning.runtime import Predictor
+from wavehold.state import AXES
+from wavehold.vehicle.parameters import Vehicle
+from wavehold.vehicle.thrust import ThrustMap
+
+PUSH_SECONDS = 0.4
+# Published coefficients for one hull differ by about two.
+MAX_FACTOR = 5.0
+
+
+def misfit(model: Model, vehicle: Vehicle) -> str:
+    """What is wrong, or nothing. A reversed motor in the logs shows as a weak or crossed axis."""
+    ours, theirs = ThrustMap(vehicle.thrusters), ThrustMap(model.vehicle.thrusters)
+    if not np.allclose(ours.wrench(0.3 * np.eye(6)), theirs.wrench(0.3 * np.eye(6)), 0.1, 0.3):
+        return "it was trained for other thrusters than the vehicle file's"
+    steps, body = max(round(PUSH_SECONDS * model.rate), 2), vehicle.body
+    pushes = np.tile(np.eye(6), (steps, 1, 1))
+    _, response = Predictor(model).roll_out(
+        model.mean[: model.motions], np.zeros((steps, 6)), pushes
+    )
+    inertia = np.array([body.mass] * 3 + list(body.inertia)) + body.added_mass
+    pushing = max(
+        steps * model.period - vehicle.thrusters.lag - vehicle.thrusters.command_delay, 0.1
+    )
+    gains = np.diag(response[-1]) * inertia / pushing
+    for axis, gain in zip(AXES, gains.tolist(), strict=True):
+        if gain <= 0:
+            return f"it says that a {axis} command works backwards"
+        if not 1 / MAX_FACTOR < gain < MAX_FACTOR:
+            return f"its {axis} answers {gain:.2g} times as strongly as the vehicle file implies"
+    return ""

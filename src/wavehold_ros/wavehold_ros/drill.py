@@ -1,0 +1,107 @@
+"""One case of the fault study, run by the plant: full thrust, the fault, and the verdict."""
+
+import math
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wavehold.errors import WaveholdError
+from wavehold.files import write_json
+from wavehold.logs.messages import encode_command, encode_odometry, encode_velocity
+from wavehold.sim import plant
+from wavehold.sim.cosim import CENTRED, CoSimulation
+from wavehold.sim.faults import FAULTS, FREEZE_SECONDS, WATCH_SECONDS, Judge
+from wavehold.state import Array, State
+from wavehold_ros.node import Node
+
+# Seconds of holding, which fill the model's window, and then of steering before it gives up.
+HOLD_SECONDS, PATIENCE = 3.0, 10.0
+FULL_LOAD = 0.97
+STEERING_PERIOD, COMMAND_SILENCE = 0.1, 0.15
+
+
+def _sibling(node: str) -> int:
+    """The process of that node among those that our own launcher started."""
+    for children in Path(f"/proc/{os.getppid()}/task").glob("*/children"):
+        for child in children.read_text().split():
+            words = Path(f"/proc/{child}/cmdline").read_text().split("\0")[:3]
+            if any(
+                word.endswith((f"wavehold_ros.nodes.{node}", f"/wavehold_ros/{node}"))
+                for word in words
+            ):
+                return int(child)
+    raise WaveholdError(f"this graph has no {node} to fail")
+
+
+class Drill:
+    def __init__(self, node: Node, sim: CoSimulation) -> None:
+        self._arguments, self._sim, self._fault = node.arguments, sim, FAULTS[node.arguments.fault]
+        _, vehicle, settings = node.arguments.parts()
+        self._judge = Judge(self._fault, vehicle, settings)
+        self._speed = settings.safety.max_speed * np.array([*self._fault.direction, 0, 0, 0])
+        sim.station.sticks = CENTRED if self._fault.joystick else None
+        self._steering = node.publisher("cmd_vel")
+        self._poison = node.publisher(topic) if (topic := self._fault.poisoned_topic) else None
+        node.subscribe("status", self._on_status, depth=10)
+        node.subscribe("command", self._on_command)
+        self._state, self._reasons = "disengaged", list[str]()
+        self._t = self._next_steer = 0.0
+        self._engaged_at, self._commanded_at = math.inf, -math.inf
+        self._frozen: int | None = None
+
+    def _on_status(self, status: Any) -> None:
+        self._state = status.state
+        if status.state == "engaged":
+            self._engaged_at = min(self._engaged_at, self._t)
+        elif status.engagement and status.reason not in self._reasons:
+            self._reasons.append(status.reason)
+
+    def _on_command(self, _: Any) -> None:
+        self._commanded_at = self._t
+
+    def step(self, truth: Array, epoch: float) -> bool:
+        """Gives True once the case is over."""
+        self._t = t = float(truth[plant.TIME])
+        judge, pwm, steered_for = self._judge, self._sim.pwm, t - self._engaged_at - HOLD_SECONDS
+        if steered_for >= 0 and t >= self._next_steer and self._state != "disengaged":
+            self._next_steer = t + STEERING_PERIOD
+            self._steering.publish(encode_velocity(epoch + t, self._speed.tolist()))
+        if t < judge.began:
+            if steered_for > 0 and self._state == "engaged" and judge.load(pwm) >= FULL_LOAD:
+                judge.begin(t, pwm)
+                self._inject(epoch + t)
+            return steered_for > PATIENCE
+        judge.watch(truth, pwm, self._state if t - self._commanded_at < COMMAND_SILENCE else "")
+        if t - judge.began > FREEZE_SECONDS:
+            self._thaw()
+        return t - judge.began > WATCH_SECONDS
+
+    def _inject(self, stamp: float) -> None:
+        fault, nothing = self._fault, np.full(6, np.nan)
+        if fault.inject:
+            fault.inject(self._sim)
+        if fault.signal:
+            os.kill(victim := _sibling(fault.signal[1]), signal.Signals[fault.signal[0]])
+            self._frozen = victim if fault.signal[0] == "SIGSTOP" else None
+        if self._poison and fault.poisoned_topic == "odometry":
+            self._poison.publish(encode_odometry(State(stamp, nothing[:3], nothing[:4], nothing)))
+        elif self._poison:
+            self._poison.publish(encode_command(stamp, nothing))
+
+    def _thaw(self) -> None:
+        if self._frozen:
+            with suppress(ProcessLookupError):
+                os.kill(self._frozen, signal.SIGCONT)
+            self._frozen = None
+
+    def close(self, problem: str) -> None:
+        self._thaw()
+        verdict = self._judge.verdict() | {"reasons": self._reasons}
+        if self._t - self._judge.began <= WATCH_SECONDS:
+            why = problem or "it never got to full thrust, or was cut short"
+            verdict |= {"passed": False, "seconds_to_safe": None, "outcome": f"not run: {why}"}
+        write_json(Path(self._arguments.out, "fault.json"), verdict)

@@ -1,0 +1,173 @@
+"""The autopilot's sensors and state out, and the supervisor's commands in."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from std_srvs.srv import Trigger
+from wavehold_interfaces.srv import SetMode
+
+from wavehold.ardusub.bridge import NO_LINK, Bridge
+from wavehold.ardusub.checks import Setup
+from wavehold.ardusub.conversation import Conversation
+from wavehold.ardusub.protocol import MODE_NUMBERS
+from wavehold.ardusub.requests import Command
+from wavehold.errors import WaveholdError
+from wavehold.logs.messages import (
+    command_from,
+    encode_attitude,
+    encode_autopilot,
+    encode_battery,
+    encode_readings,
+    time_from,
+)
+from wavehold.sim.sea import load_sea
+from wavehold_ros.arguments import VEHICLE_LINK
+from wavehold_ros.mavros_link import open_link
+from wavehold_ros.node import ERROR, OK, WARN, Health, Node
+
+STEP_PERIOD, STATE_PERIOD = 0.008, 0.1
+ANSWER_TIME = 2.0
+# A refusal's reason comes in a text of its own, a little later.
+TEXT_TIME = 0.2
+
+
+class BridgeNode(Node):
+    """A thread reads the link, and the node's callbacks share the bridge with it under a lock."""
+
+    name = "ardusub_bridge"
+
+    def __init__(self) -> None:
+        super().__init__()
+        given = self.arguments
+        model, vehicle, settings = given.parts()
+        used = model if given.controller == "lstm-mpc" else None
+        setup = Setup(vehicle, settings, used, given.untethered, given.simulated_model)
+        self._bridge = Bridge(setup, given.timeout, load_sea(given.sea).density)
+        self._link = open_link(given.link or VEHICLE_LINK, self.ros.get_namespace())
+        topics = ("imu/data", "pressure", "attitude", "battery", "autopilot")
+        self._out = {topic: self.publisher(topic) for topic in topics}
+        self.subscribe("status", self._on_status, depth=10)
+        self.subscribe("command", self._on_command)
+        self.ros.create_service(Trigger, "arm", partial(self._on_arm, True))
+        self.ros.create_service(Trigger, "disarm", partial(self._on_arm, False))
+        self.ros.create_service(SetMode, "set_mode", self._on_mode)
+        self._lock, self._closing = threading.Lock(), False
+        self._end = time.monotonic() + (given.duration or math.inf)
+        self._next_step = self._next_state = 0.0
+        self._flags: tuple[Any, ...] = ()
+        self._said: set[str] = set()
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def _read(self) -> None:
+        try:
+            while not (self._closing and self._bridge.driver.silent):
+                data = self._link.read(STEP_PERIOD + 0.004)
+                with self._lock:
+                    self._pump(time.monotonic(), data)
+        finally:
+            self.finished = True
+
+    def _pump(self, now: float, data: bytes) -> None:
+        bridge, epoch = self._bridge, time.time() - time.monotonic()
+        bridge.receive(now, data)
+        for topic, _, message in encode_readings(bridge.take_readings(), epoch):
+            self._out[topic].publish(message)
+        if now >= self._next_step:
+            self._next_step, self.finished = now + STEP_PERIOD, now > self._end
+            bridge.step(now)
+            self._publish_state(now, epoch + now)
+        self._link.write(bridge.take_packets())
+
+    def _publish_state(self, now: float, stamp: float) -> None:
+        state, talk = self._bridge.state(now), self._bridge.conversation
+        flags = (state.armed, state.mode, state.leak, state.blocked)
+        if flags != self._flags or now >= self._next_state:
+            self._flags, self._next_state = flags, now + STATE_PERIOD - STEP_PERIOD / 2
+            self._out["autopilot"].publish(encode_autopilot(stamp, state))
+            if talk and math.isfinite(sum(talk.angles)):
+                self._out["attitude"].publish(encode_attitude(stamp, talk.angles))
+                self._out["battery"].publish(encode_battery(stamp, talk.voltage, talk.current))
+
+    def _on_status(self, status: Any) -> None:
+        with self._lock:
+            self._bridge.permit(time.monotonic(), status.state != "disengaged")
+            self._bridge.driver.step(time.monotonic())
+            self._link.write(self._bridge.take_packets())
+
+    def _on_command(self, message: Any) -> None:
+        with self._lock:
+            age = time.time() - time_from(message)
+            self._bridge.command(time.monotonic(), command_from(message), age)
+            self._link.write(self._bridge.take_packets())
+
+    def _on_arm(self, armed: bool, _: Any, response: Any) -> Any:
+        if armed and self._bridge.driver.driving:
+            response.success, response.message = True, "armed"
+            return response
+        return self._ask(lambda talk: talk.arm(armed), "armed" if armed else "disarmed", response)
+
+    def _on_mode(self, request: Any, response: Any) -> Any:
+        mode = request.mode.strip().upper().replace("-", "_")
+        if mode not in MODE_NUMBERS:
+            response.message = (
+                f"unknown mode '{request.mode}'; choose from: {', '.join(MODE_NUMBERS)}"
+            )
+            return response
+        return self._ask(lambda talk: talk.set_mode(mode), f"the mode is {mode}", response)
+
+    def _ask(self, send: Callable[[Conversation], Command], done: str, response: Any) -> Any:
+        with self._lock:
+            if (talk := self._bridge.conversation) is None:
+                response.message = NO_LINK
+                return response
+            self._bridge.driver.stop("the operator disarmed or set the mode")
+            command = send(talk)
+        deadline = time.monotonic() + ANSWER_TIME
+        while command.accepted is None and time.monotonic() < deadline:
+            time.sleep(STEP_PERIOD)
+        if not command.accepted:
+            time.sleep(TEXT_TIME)
+        why = ": ".join(filter(None, (command.reason or NO_LINK, talk.last_text)))
+        response.success, response.message = (
+            bool(command.accepted),
+            done if command.accepted else why,
+        )
+        return response
+
+    def health(self) -> Health:
+        with self._lock:
+            state, checks = self._bridge.state(time.monotonic()), self._bridge.checks
+        troubles = {check.name: str(check) for check in checks if check.level != "ok"}
+        for name in troubles.keys() - self._said:
+            self.ros.get_logger().warning(troubles[name])
+        self._said = set(troubles)
+        values: dict[str, Any] = {check.name: check.detail for check in checks}
+        if not state.connected:
+            text = ": ".join(filter(None, (NO_LINK, self._link.problem)))
+            self.ros.get_logger().warning(text, throttle_duration_sec=30.0, skip_first=True)
+            return ERROR, text, values
+        text = state.blocked or ("driving" if self._bridge.driver.driving else "ready")
+        return WARN if state.blocked or troubles else OK, text, values
+
+    def close(self) -> None:
+        failed = not self._reader.is_alive()
+        with self._lock:
+            self._bridge.driver.stop("the bridge is shutting down")
+            self._closing = True
+            self._bridge.driver.step(time.monotonic())
+            self._link.write(self._bridge.take_packets())
+        self._reader.join(ANSWER_TIME)
+        self._link.close()
+        if failed:
+            raise WaveholdError("reading the link failed")
+
+
+main = BridgeNode.main
+
+if __name__ == "__main__":
+    main()

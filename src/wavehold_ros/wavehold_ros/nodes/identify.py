@@ -1,0 +1,13 @@
+"""The identification run: a gentle hold, shaken on all six axes."""
+
+from wavehold_ros.controller_node import ControllerNode
+
+
+class IdentifyNode(ControllerNode):
+    name, controller = "identify", "identify"
+
+
+main = IdentifyNode.main
+
+if __name__ == "__main__":
+    main()

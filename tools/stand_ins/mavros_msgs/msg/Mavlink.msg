@@ -1,0 +1,13 @@
+std_msgs/Header header
+uint8 framing_status
+uint8 magic
+uint8 len
+uint8 incompat_flags
+uint8 compat_flags
+uint8 seq
+uint8 sysid
+uint8 compid
+uint32 msgid
+uint16 checksum
+uint64[<=33] payload64
+uint8[<=13] signature
