@@ -54,6 +54,7 @@ class Hull(NamedTuple):
     propeller: float
     tether_drag: float
     tether_position: Vector
+    floor_pushes: bool = True  # off where a physics engine finds the contacts
 
 
 class Motion(NamedTuple):
@@ -61,6 +62,18 @@ class Motion(NamedTuple):
     attitude: Quaternion
     velocity: Vector
     rate: Vector
+
+
+class Loads(NamedTuple):
+    """What acts on the hull, in its own frame, short of turning its momentum and the water's."""
+
+    force: Vector
+    moment: Vector
+    momentum: Vector  # of the water that moves with the hull
+    spin_momentum: Vector
+    wet: float  # the share of the hull under water
+    headroom: float
+    floor_gap: float
 
 
 def make_hull(vehicle: Vehicle, density: float) -> Hull:
@@ -131,10 +144,7 @@ def _wet_share(depth: float, height: float) -> float:
 
 
 @helper
-def accelerate(
-    hull: Hull, waves: Waves, flow: Flow, motion: Motion, thrust: Array
-) -> tuple[Vector, Vector, float, float]:
-    """Body-frame rates of velocity and of rotation, then the clearance above and below."""
+def loads_on(hull: Hull, waves: Waves, flow: Flow, motion: Motion, thrust: Array) -> Loads:
     q, velocity, rate = motion.attitude, motion.velocity, motion.rate
     down = to_body(q, (0.0, 0.0, 1.0))
     inward = add(down, to_body(q, flow.slope))  # how immersion grows across the hull
@@ -158,7 +168,7 @@ def accelerate(
         corner = add(hull.centre, scale(_row(hull.cells, i), math.sqrt(3)))
         gap = waves.water_depth - motion.position[2] - dot(down, corner)
         headroom, floor_gap = min(headroom, immersion + dot(inward, corner)), min(floor_gap, gap)
-        if gap < 0:
+        if gap < 0 and hull.floor_pushes:
             rubbing = scale(add(velocity, cross(rate, corner)), FLOOR_DAMPING * min(-200 * gap, 1))
             load = scale(subtract(scale(down, FLOOR_STIFFNESS * gap), rubbing), hull.mass)
             force, moment = add(force, load), add(moment, cross(corner, load))
@@ -179,19 +189,25 @@ def accelerate(
     seen = subtract(add(local, apply(gradient, subtract(velocity, current))), cross(rate, water))
     momentum = times(added, slip)
     force = add(force, subtract(times(added, seen), scale(times(hull.linear_drag, slip), wet)))
-    force = subtract(force, cross(rate, add(scale(velocity, hull.mass), momentum)))
 
     spin_drag = add(
         times(hull.linear_spin_drag, spin), times(hull.quadratic_spin_drag, _signed_square(spin))
     )
     moment = add(moment, times(added_spin, times(hull.spin_coupling, _shear(gradient_rate))))
     moment = subtract(moment, add(scale(spin_drag, wet), cross(slip, momentum)))
-    moment = subtract(moment, cross(rate, add(times(hull.inertia, rate), times(added_spin, spin))))
+    return Loads(force, moment, momentum, times(added_spin, spin), wet, headroom, floor_gap)
 
-    mass, inertia = add((hull.mass, hull.mass, hull.mass), added), add(hull.inertia, added_spin)
+
+@helper
+def accelerate(hull: Hull, loads: Loads, motion: Motion) -> tuple[Vector, Vector]:
+    """Body-frame rates of velocity and of rotation."""
+    velocity, rate = motion.velocity, motion.rate
+    force = subtract(loads.force, cross(rate, add(scale(velocity, hull.mass), loads.momentum)))
+    spin_momentum = add(times(hull.inertia, rate), loads.spin_momentum)
+    moment = subtract(loads.moment, cross(rate, spin_momentum))
+    mass = add((hull.mass, hull.mass, hull.mass), scale(hull.added_mass, loads.wet))
+    inertia = add(hull.inertia, scale(hull.added_inertia, loads.wet))
     return (
         (force[0] / mass[0], force[1] / mass[1], force[2] / mass[2]),
         (moment[0] / inertia[0], moment[1] / inertia[1], moment[2] / inertia[2]),
-        headroom,
-        floor_gap,
     )

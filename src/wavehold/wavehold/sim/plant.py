@@ -19,8 +19,8 @@ from wavehold.frames import (
     to_body,
     to_world,
 )
-from wavehold.sim.flow import flow_at
-from wavehold.sim.hull import Hull, Motion, accelerate, make_hull
+from wavehold.sim.flow import Flow, flow_at
+from wavehold.sim.hull import Hull, Loads, Motion, accelerate, loads_on, make_hull
 from wavehold.sim.sea import Sea, Waves, make_waves
 from wavehold.state import Array, State
 from wavehold.vehicle.mixer import mix
@@ -51,13 +51,50 @@ def motion_of(row: Array) -> Motion:
 
 
 @helper
-def _moved(start: Motion, during: Motion, linear: Vector, angular: Vector, dt: float) -> Motion:
+def moved(start: Motion, during: Motion, linear: Vector, angular: Vector, dt: float) -> Motion:
     return Motion(
         add(start.position, scale(to_world(during.attitude, during.velocity), dt)),
         normalise(multiply(start.attitude, from_rotation_vector(scale(during.rate, dt)))),
         add(start.velocity, scale(linear, dt)),
         add(start.rate, scale(angular, dt)),
     )
+
+
+@helper
+def spool(thrust: Array, wanted: Array, lag: float, dt: float) -> None:
+    """Let the thrust follow its steady value for `dt`."""
+    share = 1 - math.exp(-dt / lag)
+    for motor in range(8):
+        thrust[motor] += share * (wanted[motor] - thrust[motor])
+
+
+@helper
+def record(
+    row: Array,
+    t: float,
+    end: Motion,
+    thrust: Array,
+    middle: Motion,
+    rates: tuple[Vector, Vector],
+    flow: Flow,
+    loads: Loads,
+) -> None:
+    """Write a row of truth. `middle` and what follows it are from the tick's middle."""
+    for motor in range(8):
+        row[THRUST + motor] = thrust[motor]
+    row[ATTITUDE], row[ATTITUDE + 1], row[ATTITUDE + 2], row[ATTITUDE + 3] = end.attitude
+    for column, values in (
+        (POSITION, end.position),
+        (VELOCITY, end.velocity),
+        (RATE, end.rate),
+        (ACCELERATION, add(rates[0], cross(middle.rate, middle.velocity))),
+        (SPIN_UP, rates[1]),
+        (MEAN_RATE, middle.rate),
+        (WATER_ACCELERATION, flow.acceleration),
+    ):
+        _put(row, column, values)
+    row[TIME], row[HEAD], row[ELEVATION] = t, flow.head, flow.elevation
+    row[HEADROOM], row[FLOOR_GAP] = loads.headroom, loads.floor_gap
 
 
 @kernel
@@ -70,34 +107,17 @@ def _integrate(
     """
     motion, thrust = motion_of(last), last[THRUST:].copy()
     flow = flow_at(waves, last[TIME], motion.position)
-    half_step = 1 - math.exp(-dt / 2 / lag)
     for tick in range(len(rows)):
         t = (round(last[TIME] / dt) + tick + 1) * dt
-        linear, angular, _, _ = accelerate(hull, waves, flow, motion, thrust)
-        middle = _moved(motion, motion, linear, angular, dt / 2)
-        for motor in range(8):
-            thrust[motor] += half_step * (wanted[tick, motor] - thrust[motor])
+        linear, angular = accelerate(hull, loads_on(hull, waves, flow, motion, thrust), motion)
+        middle = moved(motion, motion, linear, angular, dt / 2)
+        spool(thrust, wanted[tick], lag, dt / 2)
         flow = flow_at(waves, t - dt / 2, middle.position)
-        linear, angular, headroom, floor_gap = accelerate(hull, waves, flow, middle, thrust)
-        motion = _moved(motion, middle, linear, angular, dt)
-
-        row = rows[tick]
-        for motor in range(8):
-            thrust[motor] += half_step * (wanted[tick, motor] - thrust[motor])
-            row[THRUST + motor] = thrust[motor]
-        row[ATTITUDE], row[ATTITUDE + 1], row[ATTITUDE + 2], row[ATTITUDE + 3] = motion.attitude
-        for column, values in (
-            (POSITION, motion.position),
-            (VELOCITY, motion.velocity),
-            (RATE, motion.rate),
-            (ACCELERATION, add(linear, cross(middle.rate, middle.velocity))),
-            (SPIN_UP, angular),
-            (MEAN_RATE, middle.rate),
-            (WATER_ACCELERATION, flow.acceleration),
-        ):
-            _put(row, column, values)
-        row[TIME], row[HEAD], row[ELEVATION] = t, flow.head, flow.elevation
-        row[HEADROOM], row[FLOOR_GAP] = headroom, floor_gap
+        loads = loads_on(hull, waves, flow, middle, thrust)
+        linear, angular = accelerate(hull, loads, middle)
+        motion = moved(motion, middle, linear, angular, dt)
+        spool(thrust, wanted[tick], lag, dt / 2)
+        record(rows[tick], t, motion, thrust, middle, (linear, angular), flow, loads)
 
 
 def state_of(row: Array, epoch: float = 0.0) -> State:
@@ -151,7 +171,7 @@ class Plant:
             arrival, self._wanted = self._in_transit.popleft()
             wanted[arrival - self._ticks :] = self._wanted
         rows = np.empty((ticks, TRUTH_WIDTH))
-        _integrate(self._hull, self.waves, self.truth, wanted, self._lag, self.tick, rows)
+        self._move(wanted, rows)
         if not abs(rows[-1, VELOCITY]) + abs(rows[-1, RATE]) < 1e3:
             raise WaveholdError(
                 f"the simulation blew up at {rows[-1, TIME]:.2f} s: the vehicle is too light "
@@ -159,3 +179,6 @@ class Plant:
             )
         self.truth, self._ticks = rows[-1], self._ticks + ticks
         return rows
+
+    def _move(self, wanted: Array, rows: Array) -> None:
+        _integrate(self._hull, self.waves, self.truth, wanted, self._lag, self.tick, rows)
