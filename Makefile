@@ -2,8 +2,11 @@
 PYTHON ?= python3
 SETUP = $(PYTHON) tools/bootstrap.py
 RUN = . .venv/env.sh &&
+GAZEBO = $(or $(WAVEHOLD_GAZEBO),.gazebo)
+GAZEBO_PACKAGES = python=3.11 gz-sim=10.1.0 gz-sim-python=10.1.0 gz-math-python=9.0.0 sdformat-python=16.0.1 \
+	libgz-physics=9.1.0 dartsim-cpp=6.16.7
 
-.PHONY: demo up test lint bench model reference setup setup-train clean
+.PHONY: demo up test lint bench model reference gazebo setup setup-train clean
 
 demo: setup
 	@$(RUN) if [ -n "$$WAVEHOLD_HAS_ROS" ]; then wavehold up sim duration:=30 $(ARGS); else wavehold demo; fi
@@ -28,6 +31,13 @@ model: setup-train
 
 reference: setup
 	@$(RUN) PYTHONPATH="src/wavehold_ros:$$PYTHONPATH" python tools/reference.py > docs/reference.md
+
+# Its own environment, since Gazebo's bindings fix the Python version.
+gazebo:
+	@command -v micromamba > /dev/null || { \
+		echo "make gazebo needs micromamba, the conda-forge installer, on the PATH" >&2; exit 1; }
+	micromamba $(if $(wildcard $(GAZEBO)/conda-meta),install,create) --yes --quiet \
+		--prefix "$(abspath $(GAZEBO))" --override-channels --channel conda-forge $(GAZEBO_PACKAGES)
 
 setup:
 	@$(SETUP)

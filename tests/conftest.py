@@ -15,6 +15,7 @@ from wavehold.cli.ros import why_no_ros
 from wavehold.control.settings import load_control
 from wavehold.learning.model import SHIPPED_MODEL, load_model
 from wavehold.settings import changed
+from wavehold.sim.gazebo_process import why_no_gazebo
 from wavehold.vehicle.parameters import load_vehicle
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -31,7 +32,8 @@ def why_no_acados():
 
 
 def pytest_runtest_setup(item):
-    for name, why_not in (("ros", why_no_ros), ("acados", why_no_acados)):
+    needs = {"ros": why_no_ros, "acados": why_no_acados, "gazebo": why_no_gazebo}
+    for name, why_not in needs.items():
         if item.get_closest_marker(name) and (problem := why_not()):
             required = name in os.environ.get("WAVEHOLD_REQUIRE", "").split(",")
             (pytest.fail if required else pytest.skip)(f"needs {name}: {problem}")

@@ -7,13 +7,14 @@ import numpy as np
 
 from wavehold.errors import WaveholdError
 from wavehold.frames import from_euler
+from wavehold.sim.gazebo import GazeboPlant
 from wavehold.sim.plant import Plant
 from wavehold.sim.sea import Sea, make_waves
 from wavehold.state import Reference
 from wavehold.vehicle.parameters import Vehicle
 
 MIN_DURATION, MAX_DURATION = 1.0, 14400.0
-PLANTS = ("physics",)
+PLANTS = {"physics": Plant, "gazebo": GazeboPlant}
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Scenario:
 
     def make_plant(self) -> Plant:
         """The caller closes it."""
-        return Plant(self.vehicle, self.sea, self.seed, self.duration)
+        return PLANTS[self.plant](self.vehicle, self.sea, self.seed, self.duration)
 
     def hold_point(self) -> Reference:
         return Reference(
