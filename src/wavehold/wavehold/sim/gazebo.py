@@ -27,7 +27,17 @@ from wavehold.sim.flow import flow_at
 from wavehold.sim.gazebo_process import GazeboProcess, wants_window
 from wavehold.sim.gazebo_world import world_sdf
 from wavehold.sim.hull import ZERO, Hull, Loads, Motion, accelerate, loads_on
-from wavehold.sim.plant import THRUST, TIME, Plant, motion_of, moved, record, spool, triple
+from wavehold.sim.plant import (
+    RUNAWAY_SPEED,
+    THRUST,
+    TIME,
+    Plant,
+    motion_of,
+    moved,
+    record,
+    spool,
+    triple,
+)
 from wavehold.sim.sea import Sea, Waves
 from wavehold.state import Array
 from wavehold.vehicle.parameters import Vehicle
@@ -69,14 +79,15 @@ def _coasted(motion: Motion, dt: float) -> Motion:
 
 
 @helper
-def _wrench(hull: Hull, loads: Loads, motion: Motion) -> tuple[Vector, Vector]:
+def _wrench(
+    hull: Hull, loads: Loads, motion: Motion, linear: Vector, angular: Vector
+) -> tuple[Vector, Vector]:
     """The loads, less what Gazebo's added mass gives: that is all wet, and in still water."""
     velocity, rate, dry = motion.velocity, motion.rate, 1 - loads.wet
     momentum, spin_momentum = times(hull.added_mass, velocity), times(hull.added_inertia, rate)
     force = subtract(loads.force, cross(rate, subtract(loads.momentum, momentum)))
     moment = subtract(loads.moment, cross(rate, subtract(loads.spin_momentum, spin_momentum)))
     moment = add(moment, cross(velocity, momentum))
-    linear, angular = accelerate(hull, loads, motion)
     force = add(force, scale(times(hull.added_mass, linear), dry))
     moment = add(moment, scale(times(hull.added_inertia, angular), dry))
     return to_world(motion.attitude, force), to_world(motion.attitude, moment)
@@ -105,10 +116,11 @@ def _converse(
         still = Motion(ahead.position, ahead.attitude, ZERO, ZERO)
         middle = moved(ahead, still, linear, angular, dt / 2)
         loads = loads_on(hull, waves, flow, middle, thrust)
-        force, moment = _wrench(hull, loads, middle)
-        if not np.isfinite(dot(force, force) + dot(moment, moment)):
+        linear, angular = accelerate(hull, loads, middle)
+        if not np.sqrt(dot(linear, linear) + dot(angular, angular)) * dt < RUNAWAY_SPEED:
             rows[tick:] = np.nan  # for the plant to report; Gazebo would abort on it
             break
+        force, moment = _wrench(hull, loads, middle, linear, angular)
         if not _exchange(socket, force, moment, patience, reply):
             return tick
 

@@ -32,6 +32,7 @@ TIME, POSITION, ATTITUDE, VELOCITY, RATE = 0, 1, 4, 8, 11
 ACCELERATION, SPIN_UP, MEAN_RATE, WATER_ACCELERATION = 14, 17, 20, 23
 HEAD, ELEVATION, HEADROOM, FLOOR_GAP, THRUST = 26, 27, 28, 29, 30
 TRUTH_WIDTH = 38
+RUNAWAY_SPEED = 1e3
 
 
 @helper
@@ -172,7 +173,7 @@ class Plant:
             wanted[arrival - self._ticks :] = self._wanted
         rows = np.empty((ticks, TRUTH_WIDTH))
         self._move(wanted, rows)
-        if not abs(rows[-1, VELOCITY]) + abs(rows[-1, RATE]) < 1e3:
+        if not abs(rows[-1, VELOCITY]) + abs(rows[-1, RATE]) < RUNAWAY_SPEED:
             raise WaveholdError(
                 f"the simulation blew up at {rows[-1, TIME]:.2f} s: the vehicle is too light "
                 "for its damping; check body.inertia, or raise imu.rate for a finer step"

@@ -8,6 +8,7 @@ import numpy as np
 from wavehold.errors import WaveholdError
 from wavehold.frames import from_euler
 from wavehold.sim.gazebo import GazeboPlant
+from wavehold.sim.gazebo_process import why_no_gazebo
 from wavehold.sim.plant import Plant
 from wavehold.sim.sea import Sea, make_waves
 from wavehold.state import Reference
@@ -28,6 +29,8 @@ class Scenario:
     def __post_init__(self) -> None:
         if self.plant not in PLANTS:
             raise WaveholdError(f"unknown plant '{self.plant}'; choose from: {', '.join(PLANTS)}")
+        if self.plant == "gazebo" and (problem := why_no_gazebo()):
+            raise WaveholdError(problem)
         if not MIN_DURATION <= self.duration <= MAX_DURATION:
             raise WaveholdError(
                 f"duration must be {MIN_DURATION:g} to {MAX_DURATION:g} s, got {self.duration:g}"
