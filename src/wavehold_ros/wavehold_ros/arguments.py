@@ -66,7 +66,7 @@ class Arguments(Settings):
         default="basin-irregular",
     )
     vehicle: str = setting(
-        "A vehicle's name or a YAML file; empty for the default, or on a vehicle the model's, or a log's own.",
+        "A vehicle's name or a YAML file; empty for the default, the model's or the log's.",
         default="",
     )
     model: str = setting("A model file; empty for the shipped one.", default="")

@@ -41,13 +41,15 @@ class Residual(nn.Module):
         correction: Tensor = self.head(hidden) * self.spread
         return windows.flatten(-2) @ self.linear.T + self.bias + correction
 
-    def forward(self, chunks: Tensor, steps: int) -> Tensor:
+    def forward(self, clean: Tensor, noise: Tensor, steps: int) -> Tensor:
         """Errors (cases, steps, motions) from origins within chunks of (batch, time, sample)."""
         window, motions = self.window, self.motions
+        chunks = clean + noise
         spans = chunks.unfold(1, window + steps, 1).transpose(2, 3)
+        actual = clean[:, window:, :motions].unfold(1, steps, 1).transpose(2, 3)
         if steps == 1:
             hidden = self.lstm(chunks[:, :-1])[0][:, window - 1 :]
-            errors = self._next(spans[:, :, :-1], hidden) - spans[:, :, -1, :motions]
+            errors = self._next(spans[:, :, :-1], hidden) - actual[:, :, 0]
             return errors.reshape(-1, 1, motions)
 
         # torch returns the cell only at a sequence's end, so run from one origin to the next.
@@ -63,7 +65,7 @@ class Residual(nn.Module):
             if step + 1 < steps:
                 sample = torch.cat([future[-1], spans[:, window + step, motions:]], dim=1)[:, None]
                 past, memory = torch.cat([past[:, 1:], sample], dim=1), self.lstm(sample, memory)[1]
-        return torch.stack(future, dim=1) - spans[:, window:, :motions]
+        return torch.stack(future, dim=1) - actual[:, ::STRIDE].transpose(0, 1).flatten(0, 1)
 
     def export(self, model: Model) -> Model:
         weights = {name: value.double().numpy() for name, value in self.state_dict().items()}
@@ -111,16 +113,28 @@ def fit_network(
     network = Residual(model, model.error / model.scale[: model.motions])
     seen = _Chunks(training, model.window + steps, CHUNK)
     unseen = _Chunks(validation, model.window + steps, VALIDATION_CHUNK)
-    with torch.no_grad():
-        unit = network(seen.at(seen.tiling[:2000]), steps).square().mean(dim=0).sqrt() + 1e-6
+    # Without the noise floor, it would learn back the gain that the linear path gave up.
+    floor = torch.tensor(settings.noise_floor / model.scale[:6], dtype=torch.float32)
 
-    def loss(chunks: Tensor) -> Tensor:
-        errors = network(chunks, steps) / unit
+    def noisy_errors(chunks: Tensor, generator: torch.Generator | None = None) -> Tensor:
+        noise = torch.zeros_like(chunks)
+        noise[..., :6] = floor * torch.randn((*chunks.shape[:2], 6), generator=generator)
+        errors: Tensor = network(chunks, noise, steps)
+        return errors
+
+    with torch.no_grad():
+        unit = noisy_errors(seen.at(seen.tiling[:2000])).square().mean(dim=0).sqrt() + 1e-6
+
+    def loss(chunks: Tensor, generator: torch.Generator | None = None) -> Tensor:
+        errors = noisy_errors(chunks, generator) / unit
         return nn.functional.huber_loss(errors, torch.zeros_like(errors))
 
     def validate() -> float:
+        same = torch.Generator().manual_seed(settings.seed)
         with torch.no_grad():
-            return sum(float(loss(unseen.at(each))) for each in torch.split(unseen.tiling, BATCH))
+            return sum(
+                float(loss(unseen.at(each), same)) for each in torch.split(unseen.tiling, BATCH)
+            )
 
     optimiser = torch.optim.AdamW(network.parameters(), settings.learning_rate, weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, settings.updates)

@@ -7,13 +7,15 @@ import numpy as np
 
 from wavehold.errors import WaveholdError
 from wavehold.frames import from_euler
+from wavehold.sim.gazebo import GazeboPlant
+from wavehold.sim.gazebo_process import why_no_gazebo
 from wavehold.sim.plant import Plant
 from wavehold.sim.sea import Sea, make_waves
 from wavehold.state import Reference
 from wavehold.vehicle.parameters import Vehicle
 
 MIN_DURATION, MAX_DURATION = 1.0, 14400.0
-PLANTS = ("physics",)
+PLANTS = {"physics": Plant, "gazebo": GazeboPlant}
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Scenario:
     def __post_init__(self) -> None:
         if self.plant not in PLANTS:
             raise WaveholdError(f"unknown plant '{self.plant}'; choose from: {', '.join(PLANTS)}")
+        if self.plant == "gazebo" and (problem := why_no_gazebo()):
+            raise WaveholdError(problem)
         if not MIN_DURATION <= self.duration <= MAX_DURATION:
             raise WaveholdError(
                 f"duration must be {MIN_DURATION:g} to {MAX_DURATION:g} s, got {self.duration:g}"
@@ -38,7 +42,7 @@ class Scenario:
 
     def make_plant(self) -> Plant:
         """The caller closes it."""
-        return Plant(self.vehicle, self.sea, self.seed, self.duration)
+        return PLANTS[self.plant](self.vehicle, self.sea, self.seed, self.duration)
 
     def hold_point(self) -> Reference:
         return Reference(
