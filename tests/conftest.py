@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from rig import Rig
+from ros_graph import Observer
 from wavehold import WaveholdError, make_controller
 from wavehold.cli.ros import why_no_ros
 from wavehold.control.settings import load_control
@@ -31,8 +33,17 @@ def why_no_acados():
     return None
 
 
+def why_no_sitl():
+    return None if os.environ.get("ARDUSUB") else "ARDUSUB names no SITL binary"
+
+
 def pytest_runtest_setup(item):
-    needs = {"ros": why_no_ros, "acados": why_no_acados, "gazebo": why_no_gazebo}
+    needs = {
+        "ros": why_no_ros,
+        "acados": why_no_acados,
+        "gazebo": why_no_gazebo,
+        "sitl": why_no_sitl,
+    }
     for name, why_not in needs.items():
         if item.get_closest_marker(name) and (problem := why_not()):
             required = name in os.environ.get("WAVEHOLD_REQUIRE", "").split(",")
@@ -63,6 +74,20 @@ def measured():
     return folder
 
 
+@pytest.fixture(params=["stand-in", pytest.param("sitl", marks=pytest.mark.sitl)])
+def ardusub(request):
+    """The same test against our stand-in and against the real thing."""
+    return os.environ["ARDUSUB"] if request.param == "sitl" else request.param
+
+
+@pytest.fixture
+def rig():
+    made = []
+    yield lambda *arguments, **options: made.append(Rig(*arguments, **options)) or made[-1]
+    for each in made:
+        each.sim.close()
+
+
 @pytest.fixture
 def cli(tmp_path):
     def run(*arguments, **options):
@@ -72,3 +97,15 @@ def cli(tmp_path):
         )
 
     return run
+
+
+@pytest.fixture
+def observer(monkeypatch):
+    import rclpy
+
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
+    watching = Observer(rclpy)
+    yield watching
+    watching.node.destroy_node()
+    rclpy.shutdown()

@@ -3,13 +3,22 @@ import pytest
 from numpy.testing import assert_allclose
 
 from wavehold.estimation.estimator import Estimator
-from wavehold.frames import add, cross, subtract, to_world, turn_between
+from wavehold.frames import (
+    add,
+    cross,
+    from_euler,
+    multiply,
+    subtract,
+    to_euler,
+    to_world,
+    turn_between,
+)
 from wavehold.settings import changed
 from wavehold.sim import plant as column
 from wavehold.sim.plant import Plant, state_of
 from wavehold.sim.sea import load_sea
 from wavehold.sim.sensors import Sensors
-from wavehold.state import ATMOSPHERE, DVL, GRAVITY, HEADING, IMU, PRESSURE
+from wavehold.state import ATMOSPHERE, DVL, GRAVITY, HEADING, IMU, POSE, PRESSURE
 
 
 def drift(vehicle, sea, seed, seconds):
@@ -128,11 +137,80 @@ def test_it_rides_out_a_dvl_drop_out_and_says_so(vehicle):
     assert estimator.silence(DVL) == pytest.approx(3.1, abs=0.11)
 
 
-def test_a_long_dvl_outage_ends_the_estimate_until_the_dvl_returns(vehicle):
-    _, errors = velocity_errors(vehicle, lambda t, r: r[r[:, 1] != DVL] if 10 < t < 20 else r)
-    assert errors[50:145].max() < 0.05
-    assert np.isinf(errors[152:198]).all()
+def test_a_long_dvl_outage_leaves_the_wave_band_until_the_dvl_returns(vehicle):
+    estimator, errors = velocity_errors(
+        vehicle, lambda t, r: r[r[:, 1] != DVL] if 10 < t < 20 else r
+    )
+    assert errors[50:200].max() < 0.08
     assert errors[205:].max() < 0.015
+    assert estimator.step(np.empty((0, 8))).aided
+
+
+def test_without_depth_there_is_no_estimate(vehicle):
+    _, errors = velocity_errors(vehicle, lambda t, r: r[r[:, 1] != PRESSURE] if 10 < t < 20 else r)
+    assert np.isinf(errors[132:198]).all()
+    assert errors[205:].max() < 0.015
+
+
+def test_a_frozen_dvl_is_left_out_but_a_steady_test_signal_is_not(vehicle):
+    def freeze(t, readings):
+        readings[(readings[:, 1] == DVL) & (t > 10), 2:5] = 0.01
+        return readings
+
+    assert velocity_errors(vehicle, freeze)[0].silence(DVL) > 19
+    steady = [
+        [
+            [t, IMU, 0, 0, 0, 0, 0, -GRAVITY],
+            [t, PRESSURE, 2e5, *[0] * 5],
+            [t, HEADING, *[0] * 6],
+            [t, DVL, 0.2, *[0] * 5],
+        ]
+        for t in np.arange(500) / 100
+    ]
+    state = Estimator(vehicle, 1000).step(np.concatenate(steady))
+    assert (state.t, state.aided, state.velocity[0]) == (4.99, True, pytest.approx(0.2, abs=1e-3))
+
+
+def test_a_turned_dvl_with_a_slow_clock_is_put_right(vehicle):
+    """The readings are spoiled by hand, so that this does not rest on the simulator's mounting."""
+    mounted = Estimator(changed(vehicle, dvl={"rotation": [0, 0, 90], "clock_offset": 0.2}), 1000)
+    plain = Estimator(vehicle, 1000)
+    for _, readings in drift(vehicle, load_sea(), 0, 5):
+        wanted, dvl = plain.step(readings), readings[:, 1] == DVL
+        readings[dvl, 0] -= 0.2
+        readings[dvl, 2:4] = readings[dvl][:, [3, 2]] * [1, -1]  # its x points to starboard
+        state = mounted.step(readings)
+    assert_allclose(state.velocity, wanted.velocity, atol=1e-9)
+
+
+def test_motion_capture_takes_the_place_of_the_dvl_and_the_compass(vehicle):
+    arm, turn, origin = (0.1, 0.05, -0.3), from_euler(0, 0, 2.0), (5.0, -3.0, -1.0)
+    marked = changed(
+        vehicle, dvl={"loss": 1}, external_pose={"position": arm, "rotation": [180, 0, 0]}
+    )
+    estimator, errors = Estimator(marked, 1000), []
+    for row, readings in drift(marked, load_sea(), 0, 60):
+        truth = state_of(row)
+        place = add(origin, to_world(turn, add(truth.position, to_world(truth.attitude, arm))))
+        angles = to_euler(multiply(multiply(turn, truth.attitude), from_euler(np.pi, 0, 0)))
+        state = estimator.step(
+            np.vstack([readings, *[[truth.t, POSE, *place, *angles]] * (truth.t > 3)])
+        )
+        errors.append(np.abs(state.velocity - truth.velocity)[:3].max() if truth.t > 10 else 0)
+    assert max(errors) < 0.015
+    assert state.aided
+    assert_allclose(state.position[:2], add(origin, to_world(turn, truth.position))[:2], atol=0.005)
+    assert state.position[2] == pytest.approx(truth.position[2], abs=0.02)
+
+
+def test_a_compass_that_is_left_out_cannot_turn_the_estimate(vehicle):
+    def steel(t, readings):
+        readings[readings[:, 1] == HEADING, 2] += np.sin(t)
+        return readings
+
+    estimator, errors = velocity_errors(changed(vehicle, compass={"use": False}), steel)
+    assert errors[50:].max() < 0.015
+    assert not estimator.step(np.empty((0, 8))).headed
 
 
 def test_it_recovers_when_the_gate_has_locked_the_truth_out(vehicle):

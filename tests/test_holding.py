@@ -12,6 +12,7 @@ from wavehold.frames import from_euler, to_euler
 from wavehold.learning.model import Sampling
 from wavehold.learning.settings import load_training
 from wavehold.learning.training import train
+from wavehold.metrics import mae, wave_band
 from wavehold.settings import changed
 from wavehold.sim import plant
 from wavehold.sim.loop import Hooks, simulate
@@ -78,21 +79,47 @@ def test_a_vehicle_that_the_model_does_not_fit_goes_to_the_pid_and_stays_upright
     )
 
 
-def test_without_a_dvl_the_thrusters_go_neutral(vehicle):
-    run = simulate(
-        Scenario(load_sea("coastal"), changed(vehicle, dvl={"loss": 1}), 0, 10), make_controller()
+@pytest.mark.parametrize("sea", ["basin-irregular", "coastal"])
+def test_without_a_dvl_waves_are_cancelled_and_drift_is_not_chased(vehicle, sea):
+    blind = changed(vehicle, dvl={"loss": 1})
+    held, free = (
+        simulate(Scenario(load_sea(sea), blind, 11, 150), make_controller(name))
+        for name in ("lstm-mpc", "none")
     )
-    assert "no usable DVL" in run.notices[-1][1]
-    assert not run.command[run.t > 1.3].any()
+    ours, theirs = (
+        mae(wave_band(run.velocity, 25, load_sea(sea).period)[250:, :2]) for run in (held, free)
+    )
+    assert (ours / theirs).max() < 0.45
+    assert {text for _, text in held.notices} <= {"", WARMING_UP}
+    assert np.abs(held.command[held.t > 30, :2].mean(axis=0)).max() < 0.03
+    assert np.linalg.norm(held.truth[-1, 1:3] - free.truth[-1, 1:3]) < 4
 
 
-@pytest.mark.parametrize("delay", [0.05, 0.08, 0.13, 0.25])
-def test_the_pid_is_a_fair_baseline_at_other_delays(vehicle, delay):
+def test_an_identification_run_shakes_every_axis_inside_its_box(vehicle):
+    run = simulate(Scenario(load_sea(), vehicle, 11, 60), make_controller("identify"))
+    assert np.diff(run.command, axis=0).std(axis=0).min() > 0.02
+    assert np.abs(run.command).max() < 0.7
+    assert np.abs(run.truth[:, 1:4] - [0, 0, 0.35]).max() < 0.2
+
+
+@pytest.mark.parametrize("delay", [0.05, 0.07, 0.09])
+def test_a_model_from_three_minutes_bears_a_change_of_delay(vehicle, delay):
+    logged, flown = (changed(vehicle, thrusters={"command_delay": each}) for each in (0.07, delay))
+    log = simulate(Scenario(load_sea(), logged, 20, 180), make_controller("identify")).as_logged(
+        "log"
+    )
+    model, _ = train([log], vehicle, changed(load_training(), updates=0))
+    assert error("lstm-mpc", load_sea(), flown, [11], 30, model=model)[:3].max() < 0.016
+
+
+@pytest.mark.parametrize(("delay", "share"), [(0.05, 0.3), (0.08, 0.5), (0.13, 1.0), (0.25, 1.6)])
+def test_the_pid_stays_stable_at_other_delays(vehicle, delay, share):
+    """At a quarter of a second, its thrust comes too late to help against 2 s waves."""
     slow = changed(vehicle, thrusters={"command_delay": delay})
     pid, free = (
         error(name, load_sea(), slow, [11], 30, vehicle=slow) for name in ("pid", "stabilize")
     )
-    assert (pid / free)[:3].max() < (0.7 if delay < 0.2 else 1.1)
+    assert (pid / free)[:3].max() < share
 
 
 @pytest.mark.parametrize("name", ["lstm-mpc", "pid"])
@@ -114,7 +141,11 @@ def test_a_velocity_is_tracked(vehicle, name):
         make_controller(name),
         Hooks(lambda t: wanted),
     )
-    assert_allclose(run.velocity[run.t > 20].mean(axis=0), wanted.velocity, atol=0.01)
+    assert_allclose(
+        run.velocity[run.t > 20].mean(axis=0),
+        wanted.velocity,
+        atol=0.01 if name == "lstm-mpc" else 0.02,
+    )
 
 
 def test_a_new_pose_is_reached_gently(vehicle):

@@ -7,110 +7,17 @@ import signal
 import subprocess
 import sys
 import time
-from collections import defaultdict
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
 
+from ros_graph import NAMESPACE, axes, graph, node_ids
 from wavehold.logs.reading import read_log
 
 pytestmark = pytest.mark.ros
 NODES = {"plant", "estimator", "predictor", "mpc", "supervisor", "recorder"}
-NAMESPACE = f"/test_{os.getpid()}"
-
-
-@contextmanager
-def graph(out, *arguments, name="sim"):
-    # The generous timeout keeps a busy test machine from tripping the supervisor.
-    command = [
-        sys.executable,
-        "-m",
-        "wavehold",
-        "up",
-        name,
-        f"out:={out}",
-        f"namespace:={NAMESPACE}",
-        "timeout:=1",
-    ]
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen([*command, *arguments], **options) as process:
-        try:
-            yield process
-        finally:
-            process.send_signal(signal.SIGINT)
-            process.output = process.communicate(timeout=120)[0]
-
-
-def node_ids(process):
-    children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-    names = (Path(f"/proc/{child}/cmdline").read_text().split("\0")[2] for child in children)
-    return {
-        name.rpartition(".")[2]: int(child) for name, child in zip(names, children, strict=True)
-    }
-
-
-class Observer:
-    """An ordinary rclpy node, which shares none of the product's message code."""
-
-    def __init__(self, rclpy):
-        from diagnostic_msgs.msg import DiagnosticArray
-        from nav_msgs.msg import Odometry
-        from rclpy.qos import DurabilityPolicy, QoSProfile
-        from tf2_msgs.msg import TFMessage
-        from wavehold_interfaces.msg import AxisCommand, Status
-
-        self.rclpy, self.node = rclpy, rclpy.create_node("observer", namespace=NAMESPACE)
-        self.heard = defaultdict(list)
-        latched = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        for kind, topic, qos in (
-            (Odometry, "ground_truth", 10),
-            (AxisCommand, "command", 10),
-            (TFMessage, "tf", 10),
-            (DiagnosticArray, "diagnostics", 20),
-            (Status, "status", latched),
-        ):
-            self.node.create_subscription(kind, topic, self.heard[topic].append, qos)
-
-    def wait(self, condition, seconds=120):
-        deadline = time.monotonic() + seconds
-        while not condition():
-            assert time.monotonic() < deadline
-            self.rclpy.spin_once(self.node, timeout_sec=0.05)
-
-    def more(self, topic, count):
-        wanted = len(self.heard[topic]) + count
-        self.wait(lambda: len(self.heard[topic]) >= wanted)
-        return self.heard[topic][-count:]
-
-    def state(self, state):
-        self.wait(lambda: self.heard["status"] and self.heard["status"][-1].state == state)
-        return self.heard["status"][-1]
-
-    def call(self, kind, name, **fields):
-        client = self.node.create_client(kind, name)
-        assert client.wait_for_service(60)
-        future = client.call_async(kind.Request(**fields))
-        self.wait(future.done, 30)
-        return future.result()
-
-
-@pytest.fixture
-def observer(monkeypatch):
-    import rclpy
-
-    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
-    rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
-    watching = Observer(rclpy)
-    yield watching
-    watching.node.destroy_node()
-    rclpy.shutdown()
-
-
-def axes(command):
-    return [command.surge, command.sway, command.heave, command.roll, command.pitch, command.yaw]
 
 
 @pytest.mark.acados
@@ -199,7 +106,7 @@ def test_an_operator_engages_steers_asks_and_stops(tmp_path, observer, model):
     assert {path.name for path in (tmp_path / "out").iterdir()} >= {"bag", "report.html", "run.csv"}
 
 
-def test_a_second_graph_keeps_out_and_a_frozen_controller_gives_neutral(tmp_path, observer, cli):
+def test_a_second_graph_keeps_out_and_the_supervisor_steps_down(tmp_path, observer, cli):
     with graph(tmp_path / "out", "controller:=pid") as process:
         observer.state("engaged")
         second = cli("up", "sim", f"namespace:={NAMESPACE}", "out:=second")
@@ -211,8 +118,12 @@ def test_a_second_graph_keeps_out_and_a_frozen_controller_gives_neutral(tmp_path
 
         controller = node_ids(process)["pid"]
         os.kill(controller, signal.SIGSTOP)
-        assert observer.state("disengaged").reason == "the controller's command is stale"
+        assert "the controller's command is stale" in observer.state("fallback").reason
         os.kill(controller, signal.SIGCONT)
+        assert np.any([axes(command) for command in observer.more("command", 25)[-10:]])
+        os.kill(estimator := node_ids(process)["estimator"], signal.SIGSTOP)
+        assert observer.state("disengaged").reason == "the estimate is stale"
+        os.kill(estimator, signal.SIGCONT)
         assert not np.any([axes(command) for command in observer.more("command", 75)[-60:]])
 
 

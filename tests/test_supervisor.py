@@ -1,100 +1,272 @@
+import math
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from wavehold import Reference, State
+from wavehold.control.settings import load_control
 from wavehold.frames import from_euler
-from wavehold.safety.supervisor import Supervisor
+from wavehold.safety.bounds import bounded
+from wavehold.safety.supervisor import Duty, Supervisor
+from wavehold.settings import changed
+from wavehold.state import Autopilot
+from wavehold.vehicle.mixer import mix
+from wavehold.vehicle.parameters import load_vehicle
+from wavehold.vehicle.power import current, voltage_gain
 
-WISH = np.array([0.5, 0, 0, 0, 0, -2.0])
-
-
-def at(t, north=1.0):
-    return State(t, (north, 2, 3), from_euler(0.1, -0.1, 1.0), np.zeros(6))
-
-
-@pytest.fixture
-def engaged():
-    supervisor = Supervisor(timeout=0.25)
-    supervisor.observe(0.0, at(0.0))
-    assert supervisor.engage(0.0)
-    return supervisor
+WISH = np.array([0.2, 0, 0, 0, 0, -0.1])
+READY = Autopilot(True, True, "MANUAL", False, 3.0, 16.0, (1500,) * 8, "")
+VEHICLE, CONTROL, STEP = load_vehicle(), load_control(), 0.04
 
 
-def run_until(supervisor, end):
-    for now in np.arange(0.1, end + 0.01, 0.1):
-        supervisor.observe(now, at(now, north=now))
-        command = supervisor.decide(now, WISH, now)
-    return command
+class Flight:
+    """Feeds a supervisor; an input that is None stays silent."""
+
+    def __init__(self, boxed=False, **safety):
+        self.supervisor = Supervisor(
+            VEHICLE, changed(CONTROL, safety=safety), Duty(STEP, 0.15, True, boxed)
+        )
+        self.t, self.commands = 0.0, []
+        self.run(0.2)
+
+    def run(self, seconds, wish=WISH, autopilot=READY, estimate=True, skew=0.0, lag=0.0, **state):
+        for _ in range(round(seconds / STEP)):
+            self.t += STEP
+            now, supervisor = self.t, self.supervisor
+            if autopilot:
+                supervisor.hear(now, autopilot)
+            values = {
+                "t": now + skew,
+                "position": (1, 2, 3),
+                "attitude": from_euler(0.1, -0.1, 1.0),
+                "velocity": np.zeros(6),
+            }
+            values |= {
+                key: value(now) if callable(value) else value for key, value in state.items()
+            }
+            answers = [supervisor.observe(now, State(**values))] if estimate else []
+            if wish is not None:
+                answers.append(supervisor.decide(now, wish, now + skew - lag))
+            supervisor.step(now)
+            self.commands += [each for each in answers if each is not None]
+        return supervisor
+
+    def engaged(self):
+        assert self.supervisor.engage(self.t), self.supervisor.reason
+        self.run(0.2)
+        return self
+
+    def in_fallback(self):
+        assert self.engaged().run(0.4, wish=None).mode == "fallback"
+        return self
 
 
-def test_it_starts_disengaged_and_needs_a_fresh_estimate():
-    supervisor = Supervisor(timeout=0.25)
-    assert not supervisor.engage(0.0)
-    assert_array_equal(run_until(supervisor, 1), 0)
-    assert not supervisor.steer(1.0, Reference())
-    assert not supervisor.engage(2.0)
-    assert supervisor.reason == "cannot engage without a fresh estimate"
+def swinging(period, size=0.1):
+    return lambda t: np.eye(6)[0] * size * math.sin(2 * math.pi * t / period)
 
 
-def test_engaging_holds_the_present_pose_level_and_passes_bounded_commands(engaged):
-    assert_array_equal(run_until(engaged, 1), [0.5, 0, 0, 0, 0, -1])
-    assert_array_equal(engaged.reference.position, [1, 2, 3])
-    assert_allclose(engaged.reference.attitude, from_euler(0, 0, 1.0))
+def test_it_starts_disengaged_and_stays_so():
+    flight = Flight()
+    assert flight.run(5).mode == "disengaged"
+    assert not flight.commands
+    assert not any(flight.supervisor.axes_held)
+    assert "not engaged" in flight.supervisor.steer(flight.t, Reference())
 
 
-def command_goes_silent(supervisor):
-    supervisor.observe(0.3, at(0.3))
-    supervisor.step(0.3)
+def test_engaging_holds_the_present_pose_level_and_passes_the_wish():
+    flight = Flight().engaged()
+    assert_array_equal(flight.commands[-1], WISH)
+    assert_array_equal(flight.supervisor.reference.position, [1, 2, 3])
+    assert_allclose(flight.supervisor.reference.attitude, from_euler(0, 0, 1.0))
+    assert flight.supervisor.engage(flight.t)
+    assert flight.supervisor.engagements == 1
 
 
-def estimate_repeats(supervisor):
-    for now in (0.1, 0.2, 0.3):
-        supervisor.observe(now, at(0.0))
-        supervisor.decide(now, WISH, 0.0)
+ENDINGS = {
+    "estimate is stale": [
+        {"estimate": False},
+        {"position": (np.nan, 0, 0)},
+        {"attitude": (0, 0, 0, 0)},
+    ],
+    "max_tilt": [{"attitude": lambda t: from_euler(min(t / 2, 1), 0, 1)}],
+    "max_speed": [{"velocity": (0.8, 0, 0.8, 0, 0, 0)}],
+    "max_rate": [{"velocity": (0, 0, 0, 0, 0, 3)}],
+    "min_depth": [{"position": lambda t: (1, 2, max(3.2 - t, -0.1))}],
+    "leak": [{"autopilot": replace(READY, leak=True)}],
+    "battery is low": [{"autopilot": replace(READY, voltage=12.0)}],
+    "bridge is silent": [{"autopilot": None}],
+    "a stick": [{"autopilot": replace(READY, blocked="the pilot moved a stick")}],
+}
+CASES = [(reason, inputs) for reason, each in ENDINGS.items() for inputs in each]
+JUMPS = [
+    ("jumped", inputs)
+    for inputs in (
+        {"skew": 5},
+        {"skew": -5},
+        {"position": (3, 2, 3)},
+        {"attitude": from_euler(0, 0, 2)},
+    )
+]
 
 
-def estimate_is_nan(supervisor):
-    for now in (0.1, 0.2, 0.3):
-        supervisor.observe(now, at(now, north=np.nan))
-        supervisor.decide(now, WISH, now)
+@pytest.mark.parametrize("start", [Flight.engaged, Flight.in_fallback])
+@pytest.mark.parametrize(("reason", "inputs"), CASES + JUMPS)
+def test_a_fault_ends_the_hold_until_the_operator_engages_again(start, reason, inputs):
+    flight = start(Flight())
+    assert flight.run(4, **inputs).mode == "disengaged"
+    assert reason in flight.supervisor.reason
+    flight.commands.clear()
+    assert flight.run(2).mode == "disengaged"
+    assert not flight.commands
+    assert flight.engaged().supervisor.mode == "engaged"
+    assert flight.supervisor.engagements == 2
+
+
+@pytest.mark.parametrize(("reason", "inputs"), CASES)
+def test_the_same_faults_refuse_engagement(reason, inputs):
+    flight = Flight()
+    assert not flight.run(4, **inputs).engage(flight.t)
+    assert reason.replace("estimate is stale", "no fresh estimate") in flight.supervisor.reason
+
+
+def test_an_estimate_whose_stamp_stands_still_is_stale():
+    flight = Flight().engaged()
+    assert flight.run(0.2, t=flight.t).reason == "the estimate is stale"
+
+
+@pytest.mark.parametrize("start", [Flight.engaged, Flight.in_fallback])
+def test_the_operator_stops_it(start):
+    flight = start(Flight())
+    flight.supervisor.stop()
+    assert flight.run(1).mode == "disengaged"
 
 
 @pytest.mark.parametrize(
-    ("fault", "reason"),
+    ("reason", "inputs"),
     [
-        (command_goes_silent, "command is stale"),
-        (estimate_repeats, "estimate is stale"),
-        (estimate_is_nan, "estimate is stale"),
-        (lambda supervisor: supervisor.decide(0.1, WISH * np.nan, 0.0), "not finite"),
-        (lambda supervisor: supervisor.decide(0.1, WISH, -1.0), "answers a stale estimate"),
-        (lambda supervisor: supervisor.observe(0.1, at(5.0, north=0)), "clock jumped"),
-        (lambda supervisor: supervisor.stop(), "stopped by the operator"),
+        ("is stale", {"wish": None}),
+        ("not finite", {"wish": WISH * np.nan}),
+        ("stale estimate", {"lag": 1}),
     ],
 )
-def test_a_fault_gives_neutral_until_the_operator_engages_again(engaged, fault, reason):
-    fault(engaged)
-    assert reason in engaged.reason
-    assert_array_equal(run_until(engaged, 1), 0)
-    assert engaged.engage(1.0)
-    assert engaged.engagements == 2
-    assert engaged.decide(1.0, WISH, 1.0).any()
+def test_a_failed_controller_gives_way_to_the_pid_without_a_jump_and_for_good(reason, inputs):
+    flight = Flight().engaged()
+    flight.commands.clear()
+    assert flight.run(0.4, **inputs).mode == "fallback"
+    assert reason in flight.supervisor.reason
+    assert_allclose(flight.commands[0], WISH)
+    assert flight.run(3, velocity=(0.1, 0, 0, 0, 0, 0)).mode == "fallback"
+    assert flight.commands[-1][0] < -0.1
+    assert np.abs(np.diff(flight.commands, axis=0)).max() < 0.2
 
 
-def test_a_silent_velocity_gives_way_to_holding_where_it_got_to(engaged):
-    assert engaged.steer(0.0, Reference([0.2, 0, 0, 0, 0, 0]))
-    run_until(engaged, 0.4)
-    assert engaged.reference.position is None
-    run_until(engaged, 1)
-    assert_array_equal(engaged.reference.velocity, 0)
-    assert engaged.reference.position[0] == pytest.approx(0.5, abs=0.11)
+def test_oscillation_steps_down_to_the_pid_and_then_to_neutral():
+    flight = Flight().engaged()
+    assert flight.run(1.4, velocity=swinging(0.4)).mode == "fallback"
+    assert flight.run(1.4, velocity=swinging(0.4)).mode == "disengaged"
+    assert "oscillates" in flight.supervisor.reason
+
+
+@pytest.mark.parametrize(("period", "size"), [(1.2, 0.5), (2, 0.5), (0.4, 0.02)])
+def test_waves_and_small_ripples_are_not_oscillation(period, size):
+    assert Flight().engaged().run(20, velocity=swinging(period, size)).mode == "engaged"
+
+
+@pytest.mark.parametrize(
+    ("choice", "mode"), [("neutral", None), ("depth-hold", "ALT_HOLD"), ("surface", "SURFACE")]
+)
+@pytest.mark.parametrize("alarm", [{"leak": True}, {"voltage": 11.0}])
+def test_an_alarm_ends_in_the_users_choice(choice, mode, alarm):
+    assert (
+        Flight(on_alarm=choice).engaged().run(2.2, autopilot=replace(READY, **alarm)).wanted_mode
+        == mode
+    )
+
+
+def test_an_alarm_leaves_a_mode_that_the_autopilot_chose():
+    surfacing = replace(READY, leak=True, blocked="the mode is SURFACE, not MANUAL")
+    supervisor = Flight(on_alarm="depth-hold").engaged().run(0.1, autopilot=surfacing)
+    assert (supervisor.mode, supervisor.wanted_mode) == ("disengaged", None)
+
+
+def test_a_brief_sag_or_an_unknown_voltage_is_no_alarm():
+    flight = Flight().engaged()
+    for voltage in (11.0, 15.0, 11.0, math.nan, math.nan):
+        assert flight.run(1.6, autopilot=replace(READY, voltage=voltage)).mode == "engaged"
+
+
+def test_it_says_which_axes_are_held_and_does_not_chase_what_drifted():
+    flight = Flight().engaged()
+    assert flight.supervisor.axes_held == (True,) * 6
+    assert flight.run(1, aided=False, headed=False).axes_held == (
+        False,
+        False,
+        True,
+        True,
+        True,
+        False,
+    )
+    assert flight.run(1, position=(4, 2, 3.1)).mode == "engaged"
+    assert_array_equal(flight.supervisor.reference.position, [4, 2, 3])
+
+
+def test_an_estimate_without_a_dvl_must_settle_first():
+    flight = Flight()
+    assert not flight.run(2, aided=False).engage(flight.t)
+    assert flight.run(4, aided=False).engage(flight.t)
+
+
+def test_a_velocity_is_capped_and_a_silent_one_gives_way_to_holding_where_it_got_to():
+    flight = Flight().engaged()
+    assert flight.supervisor.steer(flight.t, Reference([3, 0, 0, 0, 0, 0.2])) == ""
+    assert_allclose(flight.run(0.4).reference.velocity, [0.8, 0, 0, 0, 0, 0.2])
+    reference = flight.run(0.4, position=(1.3, 2, 3)).reference
+    assert_array_equal([*reference.position, *reference.velocity], [1.3, 2, 3, *[0] * 6])
 
 
 @pytest.mark.parametrize(
     "bad",
-    [Reference([np.nan] * 6), Reference(position=(np.inf, 0, 0)), Reference(attitude=(0, 0, 0, 0))],
+    [
+        Reference([np.nan] * 6),
+        Reference(position=(np.inf, 0, 0)),
+        Reference(attitude=(0, 0, 0, 0)),
+        Reference(position=(1, 2, -0.5)),
+        Reference(position=(30, 2, 3)),
+        Reference(position=(1, 2, 3), attitude=from_euler(0.7, 0, 0)),
+    ],
 )
-def test_a_senseless_setpoint_changes_nothing(engaged, bad):
-    before = engaged.reference
-    assert not engaged.steer(0.0, bad)
-    assert engaged.reference is before
+def test_a_senseless_or_unsafe_setpoint_changes_nothing(bad):
+    flight = Flight().engaged()
+    before = flight.supervisor.reference
+    assert flight.supervisor.steer(flight.t, bad)
+    assert flight.supervisor.reference is before
+
+
+@pytest.mark.parametrize("way", [(1, 0, 0), (0, 0, 1), (0, 0, -1)])
+def test_an_identification_run_ends_at_its_box(way):
+    flight = Flight(boxed=True).engaged()
+    assert "box" in flight.supervisor.steer(flight.t, Reference([0.1, 0, 0, 0, 0, 0]))
+    start = flight.t
+    assert flight.run(
+        0.4, position=lambda t: np.add((1, 2, 3), np.multiply(way, (t - start) / 2))
+    ).engaged
+    assert (
+        "box"
+        in flight.run(
+            2, position=lambda t: np.add((1, 2, 3), np.multiply(way, (t - start) / 2))
+        ).reason
+    )
+
+
+@given(st.lists(st.floats(-3, 3), min_size=6, max_size=6), st.sampled_from([12, 16, 20, math.nan]))
+def test_any_wish_stays_within_the_output_and_current_limits(wish, voltage):
+    wish = np.array(wish)
+    command = bounded(wish, CONTROL.safety, VEHICLE.thrusters, voltage)
+    pwm = mix(command / voltage_gain(VEHICLE.thrusters, voltage))
+    assert np.abs(pwm).max() <= 380
+    assert current(VEHICLE.thrusters, pwm, voltage) <= 60
+    assert command @ wish >= 0.1 * wish.clip(-1, 1) @ wish

@@ -1,0 +1,146 @@
+"""The direct links and `wavehold doctor`, against the stand-in on this host in real time."""
+
+import json
+import os
+import select
+import socket
+import struct
+import tty
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bench_autopilot import on_the_bench, over_udp
+from wavehold import WaveholdError
+from wavehold.ardusub.link import DirectLink, free_port
+from wavehold.ardusub.sitl import Sitl, parse_servos
+from wavehold.learning.fit import misfit
+from wavehold.learning.settings import load_training
+from wavehold.learning.training import train
+from wavehold.logs.log import motion_log
+from wavehold.settings import changed
+from wavehold.sim.stand_in import StandIn
+from wavehold.studies.pretrain import collect
+
+SAFE = {"FS_PILOT_TIMEOUT": 0.5}
+
+
+def doctor(cli, link, *options):
+    done = cli("doctor", "--link", link, "--json", *options)
+    report = json.loads(done.stdout)
+    assert done.returncode == (not report["passed"])
+    return {check["name"]: check for check in report["checks"] if check["level"] == "failed"}
+
+
+def test_doctor_without_a_link_checks_the_install(cli):
+    done = cli("doctor")
+    assert done.returncode == 0
+    assert {"solver:", "computer:", "model:"} <= set(done.stdout.split())
+
+
+def test_doctor_changes_parameters_only_when_asked_and_keeps_a_backup(cli, tmp_path):
+    autopilot, port = StandIn({"FS_PILOT_INPUT": 0}), free_port()
+    link, before = f"udpin:127.0.0.1:{port}", dict(autopilot.parameters)
+    with over_udp(autopilot, port):
+        assert "--fix" in doctor(cli, link)["pilot-input failsafe"]["fix"]
+        assert (autopilot.parameters, list(tmp_path.iterdir())) == (before, [])
+        assert doctor(cli, link, "--fix") == {}
+    assert autopilot.parameters == before | {"FS_PILOT_INPUT": 2, "FS_PILOT_TIMEOUT": 0.5}
+    rows = [line.split("\t")[2:4] for line in next(tmp_path.iterdir()).read_text().splitlines()[1:]]
+    assert rows == [["FS_PILOT_INPUT", "0"], ["FS_PILOT_TIMEOUT", "3"]]
+    assert not autopilot.armed
+
+
+def test_doctor_over_serial(cli):
+    ours, theirs = os.openpty()
+    tty.setraw(theirs)
+    os.set_blocking(ours, False)
+
+    def read():
+        return os.read(ours, 4096) if select.select([ours], [], [], 0)[0] else b""
+
+    with on_the_bench(StandIn(SAFE), read, lambda data: os.write(ours, data)):
+        assert doctor(cli, f"{os.ttyname(theirs)},115200") == {}
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_doctor_over_tcp_reconnects(cli):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        accepted = []
+
+        def read():
+            if select.select([server], [], [], 0)[0]:
+                accepted.append(server.accept()[0])
+                accepted[0].close()  # the first connection is dropped
+            live = accepted[1:] and select.select(accepted[-1:], [], [], 0)[0]
+            return accepted[-1].recv(4096) if live else b""
+
+        with on_the_bench(
+            StandIn(SAFE), read, lambda data: accepted[1:] and accepted[-1].send(data)
+        ):
+            assert doctor(cli, f"tcp:127.0.0.1:{server.getsockname()[1]}") == {}
+    assert len(accepted) == 2
+    accepted[1].close()
+
+
+def test_doctor_says_when_nothing_answers(cli):
+    assert list(doctor(cli, f"udpin:127.0.0.1:{free_port()}")) == ["link"]
+
+
+@pytest.mark.parametrize(
+    "address", ["", "14550", "udpin:14550", "udpin:127.0.0.1:99999", "dive.tlog"]
+)
+def test_a_wrong_link_is_named(address):
+    with pytest.raises(WaveholdError, match="udpin:HOST:PORT"):
+        DirectLink(address)
+
+
+def test_a_port_that_a_hold_is_using_is_left_to_it():
+    link = DirectLink(address := f"udpin:127.0.0.1:{free_port()}")
+    link.read(0)
+    with pytest.raises(WaveholdError, match="in use"):
+        DirectLink(address)
+    link.close()
+
+
+@given(
+    st.binary(max_size=80),
+    st.sampled_from([b"", struct.pack("<H", 18458), struct.pack("<H", 29569)]),
+)
+def test_only_whole_servo_packets_are_taken(tail, magic):
+    packet = magic + tail
+    whole = (packet[:2], len(packet)) in ((b"\x1a\x48", 40), (b"\x81\x73", 72))
+    assert (parse_servos(packet) is not None) == whole
+
+
+def test_a_servo_packet_gives_its_count_and_motors():
+    assert parse_servos(struct.pack("<HHI16H", 18458, 1200, 9, *range(16))) == (9, tuple(range(8)))
+
+
+def test_a_program_that_is_not_sitl_is_named(tmp_path):
+    (program := tmp_path / "other").write_text("#!/bin/sh\necho unknown option\n")
+    program.chmod(0o755)
+    with pytest.raises(WaveholdError, match="physics link: unknown option"):
+        Sitl(str(program), {})
+
+
+def test_a_model_must_fit_the_vehicle(vehicle, control, model):
+    assert misfit(model, vehicle) == ""
+    assert "implies" in misfit(model, changed(vehicle, body={"mass": 200}))
+    weak = (0.5 * np.array(vehicle.thrusters.curve_forward)).tolist()
+    assert "other thrusters" in misfit(model, changed(vehicle, thrusters={"curve_forward": weak}))
+
+    signals = collect(vehicle, control, 25, None, 20).signals
+    velocity = np.hstack([signals["velocity"].values, signals["rates"].values])
+    for signs, problem in (
+        (1, ""),
+        ([1, 1, -1, 1, 1, 1], "it says that a heave command works backwards"),
+    ):
+        log = motion_log("log", signals["rates"].t, velocity, signals["command"].values * signs)
+        assert (
+            misfit(train([log], vehicle, changed(load_training(), updates=0))[0], vehicle)
+            == problem
+        )
