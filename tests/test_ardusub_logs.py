@@ -195,3 +195,39 @@ def test_a_dive_with_no_dvl_says_so(measured, vehicle):
     assert [axis for axis, share in found["measured"].items() if share] == list("wpqr")
     assert not any(found["excited"].values())
     assert "u and v were never measured" in found["training"]["reason"]
+
+
+@pytest.mark.parametrize(
+    "junk", [bytes(600), b"\xa3\x95\x77" * 200, b"\x7f" * 600], ids=["zeros", "unknown", "huge"]
+)
+def test_a_damaged_block_costs_only_its_own_messages(tmp_path, capfd, junk):
+    content = dataflash()
+    place = content.index(struct.pack("<H", 1540), len(content) // 3)
+    log = read(tmp_path, content[:place] + junk + content[place + len(junk) :])
+    command = log.signals["command"]
+    assert (len(command.t), command.t[-1]) == (96, 10.9)
+    assert_allclose(command.values, [COMMAND] * 96, atol=1e-12)
+    assert "damaged" in log.warnings[0]
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_damaged_format_costs_only_its_own_signal(tmp_path):
+    for letters in (b"QB?fffffB", b"QBXfffffB", b"QBZZZZZZB"):
+        log = read(tmp_path, dataflash().replace(b"QBffffffB", letters))
+        assert (log.has("rates"), len(log.signals["velocity"].t)) == (False, 100)
+
+
+def test_a_motor_turned_round_during_a_telemetry_log_is_reported(tmp_path):
+    change = dialect.MAVLink_param_value_message(b"MOT_2_DIRECTION", -1, 9, 9, 0)
+    later = struct.pack(">Q", round(1.7e15 + 1e7)) + change.pack(dialect.MAVLink(None, 1, 1))
+    log = read(tmp_path, telemetry(np.arange(100) / 10) + later)
+    assert_allclose(log.signals["command"].values[0], COMMAND, atol=1e-12)
+    assert "MOT_2_DIRECTION changes" in log.warnings[0]
+
+
+@pytest.mark.parametrize("spare", ["1500,1500", "1100,1500", "0,0"])
+def test_six_thrusters_are_told_from_eight_without_parameters(tmp_path, spare):
+    header = "t," + ",".join(f"pwm{motor}" for motor in range(1, 9))
+    rows = [f"{t},1500,1500,1500,1500,{pwm},{pwm},{spare}" for t, pwm in ((0, 1600), (1, 1300))]
+    log = read(tmp_path, "\n".join([header, *rows, ""]).encode(), "six.csv")
+    assert_allclose(log.signals["command"].values, np.outer([0.25, -0.5], np.eye(6)[2]), atol=1e-12)

@@ -1,12 +1,19 @@
-"""ArduSub's on-board log (.BIN). pymavlink indexes it, and only the fields in use are decoded."""
+"""ArduSub's on-board log (.BIN), of which only the fields in use are decoded.
 
+pymavlink supplies the field types. Its reader gives up at some damage and prints a line for each
+byte of the rest, so the messages are found here.
+"""
+
+import mmap
+import re
 import struct
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from pymavlink import DFReader
+from pymavlink.DFReader import FORMAT_TO_STRUCT
 
 from wavehold.logs.log import Log, Signal
 from wavehold.logs.packed import gather, require_countable
@@ -15,6 +22,9 @@ from wavehold.state import Array
 ARMED_EVENT, DISARMED_EVENT = 10, 11
 # Bits of the EKF's status, which EKF_STATUS_REPORT shares.
 HORIZONTAL_VELOCITY, CONSTANT_POSITION = 2, 128
+HEADER_BYTES = 3
+# A message that describes another: its type, length, name, field letters and field names.
+_FMT = re.compile(rb"\xa3\x95\x80(.)(.)(\w[\w\0]{3})([A-Za-z\0]{16})(.{64})", re.DOTALL)
 
 
 def is_aided(flags: Array) -> Array:
@@ -22,49 +32,80 @@ def is_aided(flags: Array) -> Array:
     return np.asarray(bits == HORIZONTAL_VELOCITY, dtype=float)
 
 
-class _Index(DFReader.DFReader_binary):  # type: ignore[misc]
-    def init_clock(self) -> None:
-        """Skip the search for a GPS time, which decodes the whole of a log that has none."""
+class _Format(NamedTuple):
+    name: str
+    length: int
+    letters: str
+    columns: list[str]
+
+
+def _text(field: bytes) -> str:
+    return field.partition(b"\0")[0].decode(errors="replace")
+
+
+def _size(letters: str) -> int:
+    """Of a message's header and these fields."""
+    return HEADER_BYTES + struct.calcsize("<" + "".join(FORMAT_TO_STRUCT[c][0] for c in letters))
+
+
+def _formats(data: mmap.mmap) -> dict[int, _Format]:
+    formats = {0x80: _Format("FMT", 89, "", [])}
+    for kind, length, name, letters, columns in _FMT.findall(data):
+        found = _Format(_text(name), length[0], _text(letters), _text(columns).split(","))
+        # One that does not add up can still be counted, but not decoded.
+        if not set(found.letters) <= FORMAT_TO_STRUCT.keys() or _size(found.letters) > found.length:
+            found = found._replace(letters="")
+        if found.length > HEADER_BYTES:
+            formats.setdefault(kind[0], found)
+    return formats
+
+
+def _starts(data: mmap.mmap, formats: dict[int, _Format]) -> Any:
+    """With no checksum to go by, a message is whole if the next starts where it should."""
+    kinds = defaultdict[int, bytes](bytes)
+    for kind, each in formats.items():
+        kinds[each.length] += b"\\x%02x" % kind
+    bodies = b"|".join(b"[%s].{%d}" % (kinds[size], size - HEADER_BYTES) for size in kinds)
+    message = re.compile(rb"\xa3\x95(?:%s)(?=\xa3\x95|\xa3?\Z)" % bodies, re.DOTALL)
+    return np.fromiter(map(re.Match.start, message.finditer(data)), np.int64)
 
 
 class _Messages:
     def __init__(self, path: Path) -> None:
-        self._path, self._index = path, _Index(str(path))
-        self._data = np.frombuffer(self._index.data_map, dtype=np.uint8)
-        self._index.filehandle.close()
-        self._index.name_to_id.setdefault("FMT", 0x80)  # not every log describes its own FMT
+        with path.open("rb") as file:
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._path, self._data = path, np.frombuffer(data, dtype=np.uint8)
+        formats = _formats(data)
+        starts = _starts(data, formats)
+        kinds = self._data[starts + 2]
+        ends = np.bincount(kinds, minlength=256).cumsum()
+        grouped = np.split(starts[kinds.argsort(kind="stable")], ends[:-1])
+        present = {kind: each for kind, each in formats.items() if len(grouped[kind])}
+        self._formats = {each.name: each for each in present.values()}
+        self._offsets = {each.name: grouped[kind] for kind, each in present.items()}
 
     def offsets(self, name: str) -> Any:
-        """Of the messages that are whole."""
-        if (kind := self._index.name_to_id.get(name)) is None:
-            return np.empty(0, dtype=int)
-        offsets = np.array(self._index.offsets[kind], dtype=int)
-        return offsets[offsets + self._index.formats[kind].len <= len(self._data)]
+        return self._offsets.get(name, np.empty(0, dtype=int))
 
     def census(self) -> Iterator[tuple[str, int, int, Array]]:
         """Each type's name, count and bytes, and its first and last time if it has any."""
-        for name, kind in self._index.name_to_id.items():
-            if len(offsets := self.offsets(name)):
-                ends = self._fields(name, ["TimeUS"], offsets[[0, -1]])[:, 0] / 1e6
-                yield (
-                    name,
-                    len(offsets),
-                    len(offsets) * self._index.formats[kind].len,
-                    ends[ends > 0],
-                )
+        for name, offsets in self._offsets.items():
+            ends = self._fields(name, ["TimeUS"], offsets[[0, -1]])[:, 0] / 1e6
+            yield name, len(offsets), len(offsets) * self._formats[name].length, ends[ends > 0]
 
     def _fields(self, name: str, fields: list[str], offsets: Any) -> Array:
         values = np.full((len(offsets), len(fields)), np.nan)
         if not len(offsets):
             return values
-        layout = self._index.formats[self._index.name_to_id[name]]
-        codes = [DFReader.FORMAT_TO_STRUCT[letter] for letter in layout.format]
+        _, _, letters, names = self._formats[name]
         for column, field in enumerate(fields):
-            if field in layout.columns:
-                place = layout.columns.index(field)
-                start = 3 + struct.calcsize("<" + "".join(code[0] for code in codes[:place]))
-                values[:, column] = gather(self._data, offsets + start, f"<{codes[place][0]}")
-                values[:, column] *= codes[place][1] or 1.0
+            if field and field in names[: len(letters)]:
+                place = names.index(field)
+                code, factor, _ = FORMAT_TO_STRUCT[letters[place]]
+                if not code.endswith("s"):
+                    numbers = gather(self._data, offsets + _size(letters[:place]), f"<{code}")
+                    values[:, column] = numbers
+                    values[:, column] *= factor or 1.0
         return values
 
     def instances(self, name: str, key: str, fields: str) -> dict[int, tuple[Array, Array]]:
@@ -72,6 +113,7 @@ class _Messages:
         offsets = self.offsets(name)
         require_countable(self._path, name, len(offsets))
         rows = self._fields(name, [key, "TimeUS", *fields.split()], offsets)
+        rows = rows[np.isfinite(rows[:, 1])]
         keys = np.nan_to_num(rows[:, 0])
         return {
             int(each): (rows[keys == each, 1] / 1e6, rows[keys == each, 2:])
@@ -87,7 +129,7 @@ class _Messages:
         if len(offsets):
             names = gather(self._data, offsets + 11, "S16")  # after the header and TimeUS
             values = self._fields("PARM", ["Value"], offsets)[:, 0].tolist()
-            yield from zip((name.decode(errors="replace") for name in names), values, strict=True)
+            yield from zip(map(_text, names), values, strict=True)
 
 
 def read_dataflash(path: Path) -> Log:
@@ -98,11 +140,7 @@ def read_dataflash(path: Path) -> Log:
     log.duration = float(np.ptp(times)) if len(times) else 0.0
     if unread := path.stat().st_size - sum(size for _, _, size, _ in census):
         log.warnings.append(f"cut short or damaged: {unread} bytes belong to no whole message")
-    for name, value in messages.parameters():
-        if log.parameters.setdefault(name, value) != value and name.endswith("_DIRECTION"):
-            log.warnings.append(
-                f"{name} changes during the log; its first value is used throughout"
-            )
+    log.set_parameters(messages.parameters())
 
     t, ekf = messages.first("XKF1", "C", "Roll Pitch Yaw VN VE VD PN PE PD")
     log.add("angles", t, np.radians(ekf[:, :3]), "XKF1")
@@ -115,8 +153,8 @@ def read_dataflash(path: Path) -> Log:
     log.add("pwm", *messages.first("RCOU", "", "C1 C2 C3 C4 C5 C6 C7 C8"), "RCOU")
     log.add("location", *messages.first("POS", "", "Lat Lng"), "POS")
     barometers = messages.instances("BARO", "I", "Press")
-    if (primary := int(log.parameters.get("BARO_PRIMARY", 0))) in barometers:
-        log.add("pressure", *barometers[primary], f"BARO {primary}")
+    if (primary := log.parameters.get("BARO_PRIMARY", 0)) in barometers:
+        log.add("pressure", *barometers[int(primary)], f"BARO {primary:g}")
 
     t, events = messages.first("EV", "", "Id")
     changes = np.isin(events[:, 0], (ARMED_EVENT, DISARMED_EVENT))

@@ -7,10 +7,11 @@ import numpy as np
 from wavehold.frames import from_euler, normalise, to_body, to_euler
 from wavehold.logs.log import Log
 from wavehold.logs.mapping import ColumnMap
+from wavehold.state import Array
 from wavehold.vehicle.mixer import FULL_SCALE, MIXER, NEUTRAL_PWM
 
 # By FRAME_CONFIG. The six-thruster frame has the same first six motors, without pitch.
-FRAMES = {1: MIXER[:6] * [1, 1, 1, 1, 0, 1], 2: MIXER}
+FRAMES: dict[float, Array] = {1: MIXER[:6] * [1, 1, 1, 1, 0, 1], 2: MIXER}
 # The share of the PWM's spread that the mixer may leave unexplained.
 MIXER_TOLERANCE = 0.15
 
@@ -53,8 +54,11 @@ def derive(log: Log, layout: ColumnMap) -> None:
 def _unmix(log: Log, layout: ColumnMap) -> None:
     pwm = log.signals["pwm"]
     present = np.isfinite(pwm.values[0])
-    frame = log.parameters.get("FRAME_CONFIG", 2 if present[6:].any() else 1)
-    if (mixer := FRAMES.get(int(frame))) is None:
+    # On six thrusters, outputs 7 and 8 are off or hold a light or a camera still.
+    moves = np.ptp(pwm.values, axis=0) > 0
+    six = not present[6:].any() or (moves[4:6].any() and not moves[6:].any())
+    frame = log.parameters.get("FRAME_CONFIG", 1 if six else 2)
+    if (mixer := FRAMES.get(frame)) is None:
         log.warnings.append(
             f"FRAME_CONFIG {frame:g} is not a vectored frame, so the PWM gives no axis commands"
         )

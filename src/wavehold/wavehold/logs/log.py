@@ -4,6 +4,7 @@ Signals keep their own clocks. Reading one at a time `t` never uses a later samp
 """
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -160,6 +161,15 @@ class Log:
             rows = rows[np.unique(t[rows], return_index=True)[1]]
             t, values, arrival = t[rows], values[rows], None if arrival is None else arrival[rows]
         self.signals[name] = Signal(t, values, source, name in STATES, arrival)
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def set_parameters(self, values: Iterable[tuple[str, float]]) -> None:
+        for name, value in values:
+            if self.parameters.setdefault(name, value) != value and name.endswith("_DIRECTION"):
+                self.warn(f"{name} changes during the log; its first value is used throughout")
 
     def has(self, *names: str) -> bool:
         return all(

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from wavehold.errors import WaveholdError
 from wavehold.logs.log import MAX_SAMPLES
 
-# pymavlink indexes every message of a file, at about a byte of memory for each byte of file.
+# Every message of such a file is indexed in memory.
 MAX_ARDUPILOT_BYTES = 4_000_000_000
 
 

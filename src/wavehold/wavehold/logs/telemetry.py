@@ -168,10 +168,9 @@ def read_telemetry(path: Path) -> Log:
                 f"holds {len(senders)} autopilots; only system {messages.sender >> 8} is read"
             )
     names, values = messages.raw("PARAM_VALUE", "param_id param_value")[1]
-    log.parameters = {
-        name.decode(errors="replace"): float(value)
-        for name, value in zip(names, values, strict=True)
-    }
+    log.set_parameters(
+        zip((name.decode(errors="replace") for name in names), values.tolist(), strict=True)
+    )
     clock = _Clock(messages)
     if clock.reboots.any():
         log.warnings.append("the autopilot reboots; its clock is carried on after a gap")
