@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sqlite3
+import struct
 
 import numpy as np
 import pytest
@@ -39,7 +40,7 @@ def store_for(ros1):
     return store
 
 
-def write(path, form, prefixes=("/mavros",), rows=range(ROWS)):
+def write(path, form, prefixes=("/mavros",), rows=range(ROWS), restart=ROWS):
     """A mavros run that faces north, with the speed east counting up, and a topic of no use."""
     container, _, packing = form.partition("-")
     store = store_for(ros1 := container == "ros1")
@@ -63,7 +64,7 @@ def write(path, form, prefixes=("/mavros",), rows=range(ROWS)):
     with writer:
         connections = {}
         for row in rows:
-            stamp = new("builtin_interfaces/msg/Time", 1000 + row // 10, row % 10 * 10**8)
+            stamp = new("builtin_interfaces/msg/Time", 1000 + row % restart // 10, row % 10 * 10**8)
             header = new("std_msgs/msg/Header", *[row] * ros1, stamp, "map"[: row % 4])
             north = new("Quaternion", 0, 0, 0.5**0.5, 0.5**0.5)
             messages = {
@@ -128,7 +129,9 @@ def test_every_form_gives_the_same_log_and_most_of_it_when_cut(tmp_path, form):
     )
 
 
-@pytest.mark.parametrize("form", ["mcap", "mcap-storage", "sqlite3", "ros1", "ros1-lz4"])
+@pytest.mark.parametrize(
+    "form", ["mcap", "mcap-storage", "mcap-message", "sqlite3", "ros1", "ros1-lz4"]
+)
 def test_damage_anywhere_gives_a_log_or_one_clear_error(tmp_path, form):
     path = data_file(write(tmp_path / "run", form, rows=range(60)))
     content, rng, opened = path.read_bytes(), np.random.default_rng(0), 0
@@ -269,3 +272,45 @@ def test_a_real_mavros_bag_matches_rosbags(measured, cli, tmp_path):
     assert (found["messages"], found["duration"]) == (9187, pytest.approx(92.221, abs=1e-3))
     assert "pwm5" in found["training"]["reason"]
     assert "rates, rad/s" in (tmp_path / "plots.html").read_text()
+
+
+def test_a_folder_of_split_ros1_bags_is_one_log(tmp_path):
+    (tmp_path / "run_0.bag").touch()
+    for part in range(3):
+        write(tmp_path / f"run_{part + 1}.bag", "ros1", rows=range(10 * part, 10 * part + 10))
+    log = read_log(tmp_path)
+    assert assert_sound(log) == 30
+    assert not any("metadata" in warning for warning in log.warnings)
+
+
+def test_stamps_that_start_again_lose_and_shuffle_nothing(tmp_path):
+    log = read_log(write(tmp_path / "run", "mcap", rows=range(100), restart=60))
+    assert_allclose(log.signals["velocity"].values[:, 1], np.arange(100) / 1000, atol=1e-9)
+    assert "jump back" in log.warnings[0]
+
+
+def test_recordings_that_overlap_are_reported(tmp_path):
+    for part in range(2):
+        write(tmp_path / f"{part}.bag", "ros1", rows=range(30))
+    assert any("may overlap" in warning for warning in read_log(tmp_path).warnings)
+
+
+def test_a_wrong_count_in_a_files_index_is_reported(tmp_path):
+    path = data_file(write(tmp_path / "run", "mcap", rows=range(20)))
+    head, _, tail = path.read_bytes().rpartition(struct.pack("<HQ", 1, 20))
+    path.write_bytes(head + struct.pack("<HQ", 1, 25) + tail)
+    assert "lists 25 messages on /mavros/rc/out, and 20 were read" in read_log(path).warnings[0]
+
+
+def test_a_map_that_cannot_apply_is_not_passed_over(tmp_path):
+    path = write(tmp_path / "run", "mcap", rows=range(20))
+    depth = {"depth": "/mavros/rc/out:channels[2]"}
+    for settings, idle in (
+        ({"frame": "flu", "reversed_motors": []}, ["frame"]),
+        ({"columns": depth, "scale": {"u": 2}, "time_unit": "ms"}, ["scale, time_unit"]),
+        ({"columns": depth, "scale": {"depth": 2}, "frame": "flu"}, []),
+    ):
+        warnings = "\n".join(read_log(path, ColumnMap(**settings)).warnings)
+        assert re.findall("the map's (.*) cannot apply", warnings) == idle
+    with pytest.raises(WaveholdError, match="no topic in the map's namespace 'rov'"):
+        read_log(path, ColumnMap(namespace="rov"))

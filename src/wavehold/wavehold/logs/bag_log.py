@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
+from rosbags.serde import SerdeError
 from rosbags.typesys import (
     Stores,
     TypesysError,
@@ -21,12 +22,12 @@ from ruamel.yaml.error import YAMLError
 from wavehold.errors import WaveholdError
 from wavehold.frames import to_euler
 from wavehold.logs.fields import decode_fields
-from wavehold.logs.log import Log
+from wavehold.logs.log import Log, runs_backwards
 from wavehold.logs.mapping import ColumnMap, from_rep103, to_our_units
 from wavehold.logs.messages import SETTINGS_TOPIC, decode, typestore
 from wavehold.logs.packed import require_countable
 from wavehold.logs.salvage import Topic, zstd
-from wavehold.logs.storage import ZSTD, Storage, open_storage
+from wavehold.logs.storage import ROS1_FORMAT, ZSTD, Storage, open_storage
 from wavehold.logs.topics import MAVROS_TYPES, Source, choose_sources, find_topic
 from wavehold.state import Array
 
@@ -45,9 +46,10 @@ def bag_files(path: Path) -> list[Path]:
     files = [
         each for each in files if not (each.suffix == ".zstd" and each.with_suffix("") in files)
     ]
+    files = files or list(path.glob("*.bag"))
     if not files:
         inner = f"; try {path / 'bag'}" if (path / "bag").is_dir() else ""
-        raise WaveholdError(f"{path}: this folder holds no .mcap or .db3 file{inner}")
+        raise WaveholdError(f"{path}: this folder holds no .mcap, .db3 or .bag file{inner}")
     return sorted(
         files, key=lambda each: re.sub(r"\d+", lambda digits: digits[0].zfill(20), each.name)
     )
@@ -56,7 +58,8 @@ def bag_files(path: Path) -> list[Path]:
 def read_bag(path: Path, layout: ColumnMap) -> Log:
     with ExitStack() as stack:
         storages = {file.name: open_storage(file, stack) for file in bag_files(path)}
-        log = Log(path.resolve().name, next(iter(storages.values())).format)
+        fullest = max(storages.values(), key=lambda storage: storage.counts.total())
+        log = Log(path.resolve().name, fullest.format)
         counts, named = Counter[Topic](), Counter[str]()
         for storage in storages.values():
             counts.update(storage.counts)
@@ -67,6 +70,7 @@ def read_bag(path: Path, layout: ColumnMap) -> Log:
         log.duration = (max(times) - min(times)) / 1e9 if times else 0.0
 
         topics = [topic for topic, count in counts.items() if count]
+        _require_namespace(layout.namespace, log)
         sources = choose_sources(topics, layout, log)
         for source in sources:
             require_countable(path, source.topic.name, named[source.topic.name])
@@ -75,10 +79,24 @@ def read_bag(path: Path, layout: ColumnMap) -> Log:
         log.warnings += [
             f"{name} {storage.problem}" for name, storage in storages.items() if storage.problem
         ]
-    if path.is_dir():
+    log.warnings += [
+        f"the index lists {named[name]} messages on {name}, and {len(table['arrival'])} were read"
+        for name, table in tables.items()
+        if len(table["arrival"]) != named[name]
+    ]
+    if path.is_dir() and log.format != ROS1_FORMAT:
         _compare_with_metadata(path / "metadata.yaml", log)
     _add_signals(log, sources, tables, layout)
     return log
+
+
+def _require_namespace(namespace: str, log: Log) -> None:
+    prefix = f"{namespace.strip('/')}/"
+    if prefix != "/" and not any(name.lstrip("/").startswith(prefix) for name in log.counts):
+        raise WaveholdError(
+            f"{log.name}: no topic in the map's namespace '{namespace}'; "
+            f"found {', '.join(log.counts)[:300]}"
+        )
 
 
 def _compare_with_metadata(path: Path, log: Log) -> None:
@@ -149,7 +167,7 @@ def _decode(
 ) -> dict[str, dict[str, Array]]:
     """For each topic in use, a column for each field path and for the recorder's time."""
     ros1, topics = (
-        log.format == "ROS 1 bag",
+        log.format == ROS1_FORMAT,
         {source.topic.name: source.topic for source in sources},
     )
     types = {name: _types_for(topic, ros1, log) for name, topic in topics.items()}
@@ -179,10 +197,15 @@ def _decode(
             [*topics, *([settings.name] if settings else [])]
         ):
             if message[:4] == ZSTD and not ros1:
-                message = zstd.decompress(message)
+                try:
+                    message = zstd.decompress(message)
+                except zstd.ZstdError:
+                    message = b""  # counted among those that do not fit their type
             if (batch := pending.get(topic.name)) is None:
-                with suppress(ValueError):
+                try:
                     log.settings = dict(json.loads(decode(SETTINGS_TOPIC, message).data))
+                except (ValueError, TypeError, IndexError, SerdeError):
+                    log.warn(f"the run's settings on {topic.name} are unreadable")
                 continue
             batch[0].append(time)
             batch[1].append(message)
@@ -209,6 +232,14 @@ def _clocks(tables: dict[str, dict[str, Array]], log: Log) -> dict[str, tuple[Ar
         log.warnings.append(
             "the topics' stamps are on different clocks, so the recorder's times are used"
         )
+        lags = {}
+    # Sorting by stamps that start again would shuffle the two parts into each other.
+    if any(
+        runs_backwards(stamps[name][stamps[name] > 0])
+        and not runs_backwards(tables[name]["arrival"])
+        for name in lags
+    ):
+        log.warnings.append("the stamps jump back in time, so the recorder's times are used")
         lags = {}
     lag, clocks = min(lags.values(), default=0.0), {}
     for name, table in tables.items():

@@ -46,7 +46,13 @@ STATES = ("armed", "aided", "hold")  # these last until they change
 GAP_STEPS = 2.5
 SAME_TIME = 1e-5
 RATE_TOLERANCE = 0.05
+# Seconds by which samples may come out of order. Beyond that, the clock was set back.
+MAX_DISORDER = 1.0
 MAX_SAMPLES = 20_000_000  # of one signal: 14 hours at 400 Hz
+
+
+def runs_backwards(t: Array) -> bool:
+    return bool((np.diff(t) < -MAX_DISORDER).any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,6 +162,8 @@ class Log:
             rows = np.flatnonzero(finite[:, present].all(axis=1) & np.isfinite(t))
             if not (len(rows) and present.any()):
                 return
+            if runs_backwards(t[rows]):
+                self.warn("its clock jumps back, so parts of it may overlap; split the log")
             # Of samples with one stamp, a state's last counts and anything else's first.
             rows = rows[::-1] if name in STATES else rows
             rows = rows[np.unique(t[rows], return_index=True)[1]]

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from wavehold.errors import WaveholdError
 from wavehold.frames import flip_attitude, flip_body, flip_world, wrap
@@ -56,6 +56,16 @@ class ColumnMap(Settings):
         for name in columns.keys() - set(known):
             raise ValueError(f"'{name}' is not one of our columns: {' '.join(known)}")
         return columns
+
+    @model_validator(mode="after")
+    def _one_clock(self) -> Self:
+        if self.rate and "t" in self.columns:
+            raise ValueError("give either rate or a column for t, not both")
+        return self
+
+    def changes(self) -> set[str]:
+        """The settings that differ from their defaults."""
+        return set(self.model_dump(exclude_defaults=True))
 
 
 def load_map(name: str | Path | None) -> ColumnMap:

@@ -19,8 +19,23 @@ def read_log(path: Path | str, layout: ColumnMap | None = None) -> Log:
         raise WaveholdError(f"{path}: no such file or folder")
     layout = layout or ColumnMap()
     log = _read(path, layout)
+    if idle := _without_effect(layout, log):
+        log.warn(f"the map's {', '.join(sorted(idle))} cannot apply to this log")
     derive(log, layout)
     return log
+
+
+def _without_effect(layout: ColumnMap, log: Log) -> set[str]:
+    stated = layout.changes() - {"command_lag", "reversed_motors"}
+    if log.format == "CSV":
+        return stated & {"namespace"}
+    if not log.format.lower().startswith("ros"):
+        return stated
+    # In a bag, units and frames apply only to the fields that the map names.
+    named = layout.columns.keys() - {"t"}
+    idle = stated & {"rate", "time_unit"} if named else stated - {"namespace", "columns"}
+    idle |= {"column t"} if "t" in layout.columns else set()
+    return idle | ({"scale"} if layout.scale.keys() - named else set())
 
 
 def _read(path: Path, layout: ColumnMap) -> Log:

@@ -20,6 +20,7 @@ from wavehold.logs.salvage import Message, Topic, mcap_messages, ros1_messages, 
 
 MCAP, SQLITE, ROS1, ZSTD = b"\x89MCAP", b"SQLite format 3", b"#ROSBAG V2.0", b"\x28\xb5\x2f\xfd"
 BAG_MAGIC = (MCAP, SQLITE, ROS1, ZSTD)
+ROS1_FORMAT = "ROS 1 bag"
 MAX_UNPACKED_BYTES = 50_000_000_000
 _WHOLE = "typeof(timestamp) = 'integer' AND typeof(data) = 'blob'"
 CUT = "was cut short or not closed; read as far as it goes"
@@ -49,7 +50,7 @@ def open_storage(path: Path, stack: ExitStack) -> Storage:
     if start.startswith(MCAP):
         return _indexed("rosbag2 MCAP", McapReader(path), path, mcap_messages, stack)
     if start.startswith(ROS1):
-        return _indexed("ROS 1 bag", Ros1Reader(path), path, ros1_messages, stack)
+        return _indexed(ROS1_FORMAT, Ros1Reader(path), path, ros1_messages, stack)
     return Storage("rosbag2", lambda _: iter(()), problem="is empty or not a bag file")
 
 
