@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from wavehold import WaveholdError
 from wavehold.frames import to_euler
 from wavehold.logs import table
-from wavehold.logs.mapping import load_map
+from wavehold.logs.mapping import ColumnMap, load_map
 from wavehold.logs.reading import read_log
 from wavehold.logs.table import read_table
 from wavehold.sim.sea import load_sea
@@ -61,8 +61,10 @@ def test_gzip(saved):
         0,
         0.5,
     ]
-    with pytest.raises(WaveholdError, match=r"b\.csv\.gz"):
-        read_table(saved(CLEAN, "b.csv.gz"), ["t"])
+    # A browser may unpack a download and keep its name.
+    assert read_table(saved(CLEAN, "b [1]*.csv.gz"), ["t"])["t"].tolist() == [0, 0.5]
+    with pytest.raises(WaveholdError, match=r"c\.csv\.gz"):
+        read_table(saved(b"\x1f\x8b" + CLEAN.encode(), "c.csv.gz"), ["t"])
 
 
 def test_a_table_cut_short_keeps_its_whole_rows(saved):
@@ -129,6 +131,7 @@ def test_a_map_converts_names_units_frames_and_motors(saved):
         (LOG + "0,0,0,0,45" + ",0" * 8, "line 2: 45 in column 'p'.*angle_unit"),
         (LOG + "0" + ",0" * 11 + ",400", "400 in column 'cmd_yaw'.*command_scale"),
         ("t,pwm1\n0,0.5", "0.5 in column 'pwm1'.*microseconds"),
+        ("t,u\n,1\n", "'t' holds no time"),
         ("when,u\n0,1", "no column 't'"),
     ],
 )
@@ -184,3 +187,34 @@ def test_bad_settings_get_one_line(saved, content, message):
     with pytest.raises(WaveholdError, match=f"sea.yaml.*{message}") as error:
         load_sea(saved(content, "sea.yaml"))
     assert "\n" not in str(error.value)
+
+
+@pytest.mark.parametrize("last", ["-", "1.5e-", "15", "1500\0\0\0", "1\0\0"])
+def test_a_cut_in_the_last_cell_costs_only_that_row(saved, last):
+    rows = "".join(f"{row},1600\n" for row in range(20))
+    found = read_table(saved(f"t,pwm1\n{rows}20,{last}"), ("t", "pwm1"))
+    assert found["pwm1"].tolist() == [1600] * 20
+    assert "cut short" in found.warnings[0]
+
+
+@pytest.mark.parametrize("zone", ["", "Z", "+00:00"])
+def test_dates_and_truth_values_are_read_as_pandas_writes_them(saved, zone):
+    rows = [
+        f"1970-01-02 00:00:{second}{zone},1,{armed}"
+        for second, armed in (("00", "False"), ("00.040", "True"), ("00.080000", "TRUE"))
+    ]
+    log = read_log(saved("\n".join(["t,u,armed", *rows])))
+    assert_allclose(log.signals["velocity"].t - 86400, [0, 0.04, 0.08], atol=1e-9)
+    assert log.signals["armed"].values[:, 0].tolist() == [0, 1, 1]
+
+
+def test_a_mapped_column_loses_the_meaning_of_its_name(saved):
+    layout = ColumnMap(columns={"p": "Roll", "q": "pitch", "r": "yaw", "u": "v", "v": "u"})
+    log = read_log(saved("t,u,v,roll,pitch,yaw\n0,1,2,0.1,0.2,0.3\n"), layout)
+    assert log.signals.keys() == {"velocity", "rates"}
+    assert_array_equal(log.signals["velocity"].values, [[2, 1, np.nan]])
+
+
+def test_a_map_with_two_clocks_is_refused(saved):
+    with pytest.raises(WaveholdError, match="either rate or a column for t"):
+        load_map(saved("rate: 10\ncolumns: {t: stamp}", "map.yaml"))

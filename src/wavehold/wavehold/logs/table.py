@@ -1,11 +1,13 @@
 """Numeric CSV files, plain or gzipped, as people save them."""
 
 import csv
+import mmap
 import re
 import zlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +20,14 @@ from wavehold.state import Array
 
 MAX_BYTES = 1_000_000_000
 HEADER_LINES = 50
+PEEK_BYTES = 100_000
 SEPARATORS = ",;\t| "
 _SI_UNITS = ("s", "m", "m/s", "rad", "rad/s", "us", "μs", "-")
 _UNIT_SUFFIX = re.compile(rf"\s*[(\[]({'|'.join(_SI_UNITS)})[)\]]$")
+_NUMBERS_ONLY = re.compile(r"[-+\d.eE,;|\s]*")
 _BLANKS = ["", "na", "n/a", "#n/a", "null", "none", "nan"]
+_TRUTH = {"true": "1", "false": "0"}
+GZIP_MAGIC = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
@@ -38,14 +44,16 @@ class Table:
 
     def stacked(self, names: Sequence[str]) -> Array:
         """These columns side by side. One that the file lacks is NaN."""
-        known = self.numbers.columns
-        columns = (pl.col(name) if name in known else pl.lit(np.nan) for name in names)
-        return self.numbers.select(
-            each.alias(str(place)) for place, each in enumerate(columns)
-        ).to_numpy()
+        columns = {
+            str(place): self.numbers[name] if name in self.numbers else np.nan
+            for place, name in enumerate(names)
+        }
+        return pl.DataFrame(columns).to_numpy()
 
     def require_rising(self, name: str) -> None:
         values = self[name]
+        if (values[1:] > values[:-1]).all():
+            return
         known = np.isfinite(values)
         for row in np.flatnonzero(np.diff(values[known]) <= 0):
             raise WaveholdError(
@@ -53,17 +61,20 @@ class Table:
             )
 
 
-def _key(name: str) -> str:
+@cache
+def column_key(name: str) -> str:
     return _UNIT_SUFFIX.sub("", name.strip().lstrip("#").strip().casefold()).replace(" ", "_")
 
 
-def _content(path: Path) -> tuple[bytes, bool]:
-    """The text, and whether a packed file was cut short."""
-    content, cut = b"", False
+def _content(path: Path) -> tuple[bytes | mmap.mmap, bool]:
+    """The text, and whether it is known to be cut short. A plain file is mapped, not copied."""
+    content: bytes | mmap.mmap = b""
+    cut = False
     try:
-        if (size := path.stat().st_size) <= MAX_BYTES:
-            content = path.read_bytes()
-        if content and path.suffix.lower() == ".gz":
+        if 0 < (size := path.stat().st_size) <= MAX_BYTES:
+            with path.open("rb") as file:
+                content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        if content[:2] == GZIP_MAGIC:
             packed, blocks = content, []
             while packed and size <= MAX_BYTES:  # a file may be several, joined
                 stream = zlib.decompressobj(wbits=31)
@@ -74,72 +85,95 @@ def _content(path: Path) -> tuple[bytes, bool]:
         raise WaveholdError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
     if size > MAX_BYTES:
         raise WaveholdError(f"{path}: a table may hold {MAX_BYTES // 10**6} MB; split it")
+    if content[-2:] == b"\0\0":  # what a power cut leaves
+        content, cut = content[:].rstrip(b"\0"), True
     if b"\0" in content[:4096]:
-        raise WaveholdError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'")
-    return content if b"\n" in content else content.replace(b"\r", b"\n"), cut
+        raise WaveholdError(
+            f"{path}: not UTF-8 text; unpack a packed log, or save a table as 'CSV UTF-8'"
+        )
+    return content if content.find(b"\n", 0) >= 0 else content[:].replace(b"\r", b"\n"), cut
 
 
-def _header(content: bytes, keys: set[str]) -> tuple[int, str, list[str]]:
+def _ends_in_mid_row(tail: bytes, separator: str) -> bool:
+    """A last line with no line end may be whole, so it takes a sign that it is not."""
+    lines = tail.rsplit(b"\n", 11)[-11:]
+    *above, last = (line.strip(b"\r").split(separator.encode()) for line in lines)
+    if not above or not any(cell.strip() for cell in last):
+        return False
+    # Whole numbers of one width, such as PWM, show when digits are missing.
+    widths = {len(row[-1]) if row[-1].isdigit() else 0 for row in above}
+    return (
+        len(last) < len(above[-1])
+        or bool(re.fullmatch(rb"[-+]|[-+]?[\d.,]+[eE][-+]?", last[-1]))
+        or (len(widths) == 1 and 0 < len(last[-1]) < widths.pop())
+    )
+
+
+def _header(start: bytes, keys: set[str]) -> tuple[int, str, list[str]]:
     """The line, separator and names of the row that holds most of the wanted columns."""
-    lines = content[:100_000].decode("utf-8-sig", errors="replace").split("\n")[:HEADER_LINES]
+    lines = start.decode("utf-8-sig", errors="replace").split("\n", HEADER_LINES)[:HEADER_LINES]
     candidates = [
         (number, separator, next(csv.reader([line.replace("\r", "")], delimiter=separator)))
         for number, line in enumerate(lines)
+        if not number or not _NUMBERS_ONLY.fullmatch(line)
         for separator in SEPARATORS
     ]
     return max(
         candidates,
-        key=lambda row: (len(keys & set(map(_key, row[2]))), row[1] != " ", bool(row[2])),
+        key=lambda row: (len(keys & set(map(column_key, row[2]))), row[1] != " ", bool(row[2])),
     )
 
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
     """Names match in any letter case, and may carry an SI unit in brackets."""
     (content, cut), wanted = _content(path), [*required, *optional]
-    line, separator, header = _header(content, set(map(_key, wanted)))
-    keys = [_key(name) for name in header]
-    if missing := [name for name in required if _key(name) not in keys]:
+    line, separator, header = _header(content[:PEEK_BYTES], set(map(column_key, wanted)))
+    keys = [column_key(name) for name in header]
+    if missing := [name for name in required if column_key(name) not in keys]:
         found = ", ".join(name.strip() for name in header if name.strip())[:150] or "nothing"
         raise WaveholdError(f"{path}: no column {', '.join(map(repr, missing))}; found {found}")
-    places = {name: keys.index(_key(name)) for name in wanted if _key(name) in keys}
+    places = {name: keys.index(column_key(name)) for name in wanted if column_key(name) in keys}
     if not places:
         raise WaveholdError(f"{path}: none of its columns is one of ours; name them with --map")
-    end = content.rfind(b"\n") + 1
-    last, before = content[end:], content[content.rfind(b"\n", 0, end - 1) + 1 : end]
-    if cut := cut or (
-        bool(last.strip()) and last.count(separator.encode()) < before.count(separator.encode())
-    ):
-        content = content[:end]
+    if cut := cut or _ends_in_mid_row(content[-PEEK_BYTES:], separator):
+        content = content[: content.rfind(b"\n", 0) + 1]
     for name in places:
-        if keys.count(_key(name)) > 1:
+        if keys.count(column_key(name)) > 1:
             raise WaveholdError(f"{path}: more than one column is called '{name}'")
     read = partial(
-        pl.read_csv, content, has_header=False, separator=separator, encoding="utf8-lossy"
+        pl.read_csv,
+        content if isinstance(content, bytes) else path.absolute(),
+        has_header=False,
+        separator=separator,
+        encoding="utf8-lossy",
+        glob=False,
     )
     kinds = {
         str(place): pl.Float64 if place in places.values() else pl.String
         for place in range(len(header))
     }
-    chosen = [pl.nth(place).alias(name) for name, place in places.items()]
+
+    def chosen(frame: pl.DataFrame) -> pl.DataFrame:
+        return pl.DataFrame({name: frame.to_series(place) for name, place in places.items()})
+
     first = line + 2
     try:
-        numbers = read(skip_lines=line + 1, schema=kinds).select(chosen)
+        numbers = chosen(read(skip_lines=line + 1, schema=kinds))
     except pl.exceptions.PolarsError:
         # Not plain numbers throughout. As text it is several times slower, but can say why.
         try:
-            text = read(skip_lines=line, infer_schema=False)[1:].select(
-                each.str.strip_chars() for each in chosen
-            )
+            text = chosen(read(skip_lines=line, infer_schema=False)[1:])
         except pl.exceptions.PolarsError as error:
             raise WaveholdError(
                 f"{path}: the rows do not fit the header ({str(error).splitlines()[0]})"
             ) from None
+        text = text.select(pl.all().str.strip_chars())
         if text.height and all(
             (cell or "-").strip("()[]").casefold() in _SI_UNITS for cell in text.row(0)
         ):
             text, first = text[1:], first + 1
         numbers = _numbers(text, path, first)
-    lines = np.arange(numbers.height, dtype=np.int64) + first
+    lines = np.arange(first, first + numbers.height, dtype=np.int64)
     if all(column.has_nulls() for column in numbers):
         filled = numbers.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
         numbers, lines = numbers.filter(filled), lines[filled.to_numpy()]
@@ -148,13 +182,23 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     return Table(path, numbers, lines, ["cut short; its last, partial row was left out"] * cut)
 
 
+def _column(text: pl.Series) -> pl.Series:
+    """Numbers, true and false, or ISO 8601 times as seconds. Any other cell is null."""
+    numbers = text.str.replace("\N{MINUS SIGN}", "-", literal=True).cast(pl.Float64, strict=False)
+    if numbers.count() or not text.count():
+        return numbers
+    if text.str.contains(r"^\d{4}-\d\d-\d\d[T ]\d").any():
+        with suppress(pl.exceptions.PolarsError):
+            times = text.str.to_datetime(time_unit="us", time_zone="UTC", strict=False)
+            return times.dt.epoch("us") / 1e6
+    return text.str.to_lowercase().replace(_TRUTH).cast(pl.Float64, strict=False)
+
+
 def _numbers(text: pl.DataFrame, path: Path, first_line: int) -> pl.DataFrame:
     # A comma is a decimal mark only in a file that never uses a point as one.
     if not any(column.str.contains(".", literal=True).any() for column in text):
         text = text.select(pl.all().str.replace(",", ".", literal=True))
-    numbers = text.select(
-        pl.all().str.replace("\N{MINUS SIGN}", "-", literal=True).cast(pl.Float64, strict=False)
-    )
+    numbers = pl.DataFrame([_column(column) for column in text])
     for name in text.columns:
         for row in (numbers[name].is_null() & text[name].is_not_null()).arg_true():
             if (cell := text[name][row]).casefold() not in _BLANKS:
