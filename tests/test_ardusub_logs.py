@@ -10,6 +10,8 @@ from pymavlink.dialects.v20 import ardupilotmega as dialect
 
 from wavehold import WaveholdError
 from wavehold.logs import packed, reading
+from wavehold.logs.export import as_columns, carried_over
+from wavehold.logs.log import Log
 from wavehold.logs.mapping import ColumnMap
 from wavehold.logs.reading import read_log
 from wavehold.state import COMMAND_COLUMNS
@@ -231,3 +233,25 @@ def test_six_thrusters_are_told_from_eight_without_parameters(tmp_path, spare):
     rows = [f"{t},1500,1500,1500,1500,{pwm},{pwm},{spare}" for t, pwm in ((0, 1600), (1, 1300))]
     log = read(tmp_path, "\n".join([header, *rows, ""]).encode(), "six.csv")
     assert_allclose(log.signals["command"].values, np.outer([0.25, -0.5], np.eye(6)[2]), atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["sitl_multisine.BIN", "sitl_multisine.tlog"])
+def test_slowly_logged_pwm_does_not_bias_the_delay(measured, vehicle, name):
+    truth, logged = (
+        inspect_log(read_log(measured / "ardusub" / each), vehicle)["delay"]
+        for each in ("sitl_multisine_truth.csv", name)
+    )
+    assert logged == pytest.approx(truth, abs=0.025)
+
+
+def test_convert_keeps_the_motion_beyond_the_commands_and_notes_what_it_carries():
+    log, t = Log("dive", "MAVLink telemetry"), np.arange(500) / 50
+    log.add("rates", t, np.outer(t, [1, 0, 0]), "rates")
+    log.add("velocity", t[::10], np.zeros((50, 3)), "velocity")
+    log.add("command", t[100:200:5], np.zeros((20, 6)), "command")
+    columns = as_columns(log)
+    assert_allclose(columns["t"][[0, -1]], [0, 9.9])
+    assert_allclose(columns["p"], columns["t"], atol=1e-9)
+    assert np.isfinite(columns["cmd_yaw"]).sum() == 20
+    (note,) = carried_over(log, columns["t"])
+    assert "u v w came at 5 Hz and fill rows at 10 Hz" in note

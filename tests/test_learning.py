@@ -240,3 +240,26 @@ def test_real_tank_runs_beat_the_linear_baseline(vehicle, measured):
     )
     result = evaluate(model, runs(5, 10, 16))
     assert (result.model[5] / result.linear[5]).mean() < 0.95
+
+
+def test_a_links_hiccups_are_bridged_and_a_longer_silence_is_not(vehicle):
+    t, velocity, command = toy(vehicle, 0, 2000, rate=100)
+    log, heard = Log("radio", "arrays"), (np.arange(2000) % 50 < 43) & ((t < 10) | (t > 10.4))
+    log.add("velocity", t[::10], velocity[::10, :3], "velocity")
+    log.add("rates", t[heard], velocity[heard, 3:], "rates")
+    log.add("command", t[heard], command[heard], "command")
+    assert [len(part) for part in samples_of(log, vehicle)] == [100, 95]
+
+
+def test_the_delay_is_found_wherever_a_long_dive_is_driven(vehicle):
+    t, velocity, command = toy(vehicle, 0, 20000)
+    driven = (t < 100)[:, None]
+    log = motion_log("toy", t, velocity * driven, np.roll(command, -2, axis=0) * driven)
+    assert estimate_delay(log, ThrustMap(vehicle.thrusters)) == pytest.approx(0.2, abs=0.015)
+
+
+def test_evaluation_says_when_a_log_never_had_a_dvl(vehicle, model):
+    log = motion_log("toy", *toy(vehicle, 0, 400, rate=25))
+    log.add("aided", np.zeros(1), np.zeros(1), "EKF")
+    with pytest.raises(WaveholdError, match="u and v were never measured"):
+        evaluate(model, [log])

@@ -83,3 +83,11 @@ def test_the_estimator_follows_an_autopilots_log(measured, name):
     for place, axis in enumerate("uvwpqr"):
         actual = np.interp(result.t[aided], truth["t"], truth[axis])
         assert np.corrcoef(result.estimate[aided, 7 + place], actual)[0, 1] > 0.9
+
+
+def test_milliseconds_taken_for_seconds_are_refused(cli, tmp_path):
+    rows = "".join(f"{40 * row},0.05,0,0,0,0,0\n" for row in range(5))
+    (tmp_path / "ms.csv").write_text("t,u,v,w,p,q,r\n" + rows)
+    done = cli("replay", "ms.csv", "--controller", "pid", "--out", "out")
+    assert "0.025 Hz; t must be seconds" in done.stderr
+    assert not (tmp_path / "out").exists()

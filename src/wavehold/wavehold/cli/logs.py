@@ -48,10 +48,13 @@ def inspect(
 
 
 def convert(path: Path, out: Path, column_map: str | None) -> None:
-    from wavehold.logs.export import as_columns
+    from wavehold.logs.export import as_columns, carried_over
     from wavehold.logs.table import write_table
 
     _require_output(out, ".csv", path)
-    columns = as_columns(read_with_warnings(path, column_map))
+    log = read_with_warnings(path, column_map)
+    columns = as_columns(log)
     write_table(out, columns)
+    for note in carried_over(log, columns["t"]):
+        print(f"note: {note}", file=sys.stderr)
     print(f"{out}: {len(columns['t'])} rows of {' '.join(columns)}")

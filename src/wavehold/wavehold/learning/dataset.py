@@ -18,6 +18,8 @@ from wavehold.vehicle.thrust import ThrustMap
 
 MOTION = ("velocity", "rates")
 MIN_RATE = 2.0
+# A link's hiccup that is this many of the model's steps long, or less, does not end a stretch.
+BRIDGED_STEPS = 1.5
 
 
 def slowest_signal(log: Log) -> Signal:
@@ -37,15 +39,19 @@ def slowest_signal(log: Log) -> Signal:
     return slowest if slowest.rate < command.rate * (1 - RATE_TOLERANCE) else command
 
 
+def require_fast_enough(log: Log, signal: Signal) -> None:
+    if signal.rate < MIN_RATE * (1 - RATE_TOLERANCE):
+        raise WaveholdError(
+            f"{log.name}: {signal.source} comes at {signal.rate:.3g} Hz; "
+            f"t must be seconds (see time_unit in a map), at {MIN_RATE:g} Hz or faster"
+        )
+
+
 def choose_sampling(logs: Sequence[Log], max_rate: float) -> Sampling:
     """The slowest signal's rate, divided by a whole number until it is at most `max_rate`."""
     log = min(logs, key=lambda log: slowest_signal(log).rate)
     signal = slowest_signal(log)
-    if signal.rate < MIN_RATE * (1 - RATE_TOLERANCE):
-        raise WaveholdError(
-            f"{log.name}: {signal.source} comes at {signal.rate:.3g} Hz; "
-            f"t must be seconds, at {MIN_RATE:g} Hz or faster"
-        )
+    require_fast_enough(log, signal)
     rate = float(signal.rate / np.ceil(signal.rate / max_rate - RATE_TOLERANCE))
     # Our own estimate is already filtered, and our controllers take it as it comes.
     rates = [
@@ -65,7 +71,18 @@ def stretches(log: Log, sampling: Sampling, motions: int, thrust: ThrustMap) -> 
 
     A gap, a disarm or a loss of the velocity sensor ends a stretch.
     """
-    clock, period = slowest_signal(log), 1 / sampling.rate
+    period = 1 / sampling.rate
+    bridged = BRIDGED_STEPS * period
+    log = replace(
+        log, signals={name: replace(each, bridged=bridged) for name, each in log.signals.items()}
+    )
+    clock = slowest_signal(log)
+    for state, lack in (
+        ("aided", "u and v were never measured; a model needs a DVL or the like"),
+        ("armed", "the vehicle was never armed"),
+    ):
+        if log.has(state) and not log.signals[state].values.any():
+            raise WaveholdError(f"{log.name}: {lack}")
     if clock.rate < sampling.rate * (1 - RATE_TOLERANCE):
         raise WaveholdError(
             f"{log.name}: logged at {clock.rate:g} Hz, but the model needs {sampling.rate:g} Hz"

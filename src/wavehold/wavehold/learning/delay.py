@@ -1,15 +1,19 @@
 """How long after a command the motion answers it."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from wavehold.learning.dataset import MOTION, wrench_signal
+from wavehold.learning.dataset import MOTION
 from wavehold.logs.log import Log, Signal
 from wavehold.state import Array
 from wavehold.vehicle.thrust import ThrustMap
 
 LAGS = np.arange(-40, 81) / 100
-MAX_SAMPLES = 6000
+MIN_SAMPLES, MAX_SAMPLES = 50, 6000
 MAX_RATE = 25.0
+# Seconds for which a link may stall without ending the stretch that is searched.
+BRIDGED = 0.15
 # Standard errors that the peak must reach to be more than chance.
 SIGNIFICANCE = 5.0
 
@@ -26,6 +30,20 @@ def _match(speed: Array, changes: Array) -> Array:
     return np.asarray(both[:, 0] @ both[:, 1:] * np.sqrt(len(speed)))
 
 
+def _liveliest(grids: list[Array], command: Signal) -> Array:
+    """Of the unbroken times, the MAX_SAMPLES or fewer over which the commands change most."""
+    travel = np.append(0, np.abs(np.diff(command.values, axis=0)).sum(axis=1).cumsum())
+    best, most = np.empty(0), 0.0
+    for grid in grids:
+        t = grid[(grid > command.t[0] + 1) & (grid < command.t[-1] - 1)]
+        if (count := min(len(t), MAX_SAMPLES)) >= MIN_SAMPLES:
+            so_far = np.interp(t, command.t, travel)
+            change = so_far[count - 1 :] - so_far[: len(t) - count + 1]
+            if change.max() > most:
+                best, most = t[change.argmax() :][:count], change.max()
+    return best
+
+
 def estimate_delay(log: Log, thrust: ThrustMap) -> float | None:
     """The lag, in seconds, at which changes of thrust best match changes of acceleration.
 
@@ -34,21 +52,21 @@ def estimate_delay(log: Log, thrust: ThrustMap) -> float | None:
     """
     if not log.has("command"):
         return None
-    wrench = wrench_signal(log, thrust)
-    scores = []
+    command, scores = log.signals["command"], []
+    # A command that was only looked at now and then had, on average, stood for half a step.
+    early = 0.5 / command.rate if command.snapshots and command.rate else 0.0
     for name, axes in zip(MOTION, (slice(0, 3), slice(3, 6)), strict=True):
-        if not (log.has(name) and log.signals[name].rate and wrench.rate):
+        if not (log.has(name) and log.signals[name].rate and command.rate):
             continue
-        motion = log.signals[name]
-        t = max(motion.grids(motion.rate / np.ceil(motion.rate / MAX_RATE - 0.05)), key=len)
-        t = t[(t > wrench.t[0] + 1) & (t < wrench.t[-1] - 1)]
-        t = t[max(len(t) - MAX_SAMPLES, 0) // 2 :][:MAX_SAMPLES]  # the middle of a long dive
-        if len(t) < 50:
+        motion = replace(log.signals[name], bridged=BRIDGED)
+        rate = motion.rate / max(np.ceil(motion.rate / MAX_RATE - 0.05), 1)
+        if not len(t := _liveliest(motion.grids(rate), command)):
             continue
-        near = (wrench.t > t[0] - 2) & (wrench.t < t[-1] + 2)
+        near = (command.t > t[0] - 2) & (command.t < t[-1] + 2)
         if near.sum() < 2:
             continue
-        pushes = Signal(wrench.t[near], wrench.values[near, axes], "")
+        wrench = thrust.wrench(command.values[near])
+        pushes = Signal(command.t[near] - early, wrench[:, axes], "", bridged=BRIDGED)
         speeds = motion.at(t)
         changes = np.nan_to_num([np.diff(pushes.mean_between(t - lag), axis=0) for lag in LAGS])
         scores += [

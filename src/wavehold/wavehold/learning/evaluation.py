@@ -72,6 +72,9 @@ def evaluate(model: Model, logs: Sequence[Log], steps: int = STEPS_AHEAD) -> Eva
             if len(part) >= needed
         ]
         if not own:
-            raise WaveholdError(f"{log.name}: no unbroken stretch of {needed * model.period:g} s")
+            raise WaveholdError(
+                f"{log.name}: no unbroken, armed stretch of {needed * model.period:.3g} s "
+                "with all six velocities measured"
+            )
         parts += own
     return score(model, parts, steps)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from wavehold.frames import from_euler, normalise, to_body, to_euler
-from wavehold.logs.log import Log
+from wavehold.logs.log import Log, Signal
 from wavehold.logs.mapping import ColumnMap
 from wavehold.state import Array
 from wavehold.vehicle.mixer import FULL_SCALE, MIXER, NEUTRAL_PWM
@@ -87,5 +87,5 @@ def _unmix(log: Log, layout: ColumnMap) -> None:
         log.warnings.append(
             "the log has no motor directions, so none is taken as reversed; a map can say otherwise"
         )
-    log.signals.pop("command", None)
-    log.add("command", pwm.t, (channels / FULL_SCALE).clip(-1, 1), f"{pwm.source}, unmixed")
+    commands = (channels / FULL_SCALE).clip(-1, 1)
+    log.signals["command"] = Signal(pwm.t, commands, f"{pwm.source}, unmixed", snapshots=True)

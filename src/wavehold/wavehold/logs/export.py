@@ -3,11 +3,33 @@
 import numpy as np
 
 from wavehold.errors import WaveholdError
-from wavehold.logs.log import COLUMNS, Log
+from wavehold.logs.log import COLUMNS, RATE_TOLERANCE, Log, Signal
 from wavehold.state import Array
 
 # Commands logged slower than this would thin the motion too much to serve as the rows.
 MIN_COMMAND_RATE = 5.0
+
+
+def _row_times(command: Signal | None, fullest: Signal) -> Array:
+    if command is None or command.rate < MIN_COMMAND_RATE:
+        return fullest.t
+    # The rows go on at the same rate where the commands have not begun, or fall silent.
+    grid = np.concatenate(fullest.grids(command.rate))
+    first, last = np.searchsorted(command.t, [grid - command.shelf_life, grid + command.shelf_life])
+    return np.union1d(command.t, grid[first == last])
+
+
+def carried_over(log: Log, t: Array) -> list[str]:
+    """A note for each signal of a model that would look faster in these rows than it was logged."""
+    rows = Signal(t, np.empty((len(t), 0)), "").rate
+    return [
+        f"{' '.join(COLUMNS[name])} came at {signal.rate:g} Hz and fill rows at {rows:g} Hz, "
+        "so train on the log itself"
+        for name in ("velocity", "rates", "command")
+        if log.format != "CSV"
+        and (signal := log.signals.get(name))
+        and signal.rate < rows * (1 - RATE_TOLERANCE)
+    ]
 
 
 def as_columns(log: Log) -> dict[str, Array]:
@@ -26,15 +48,10 @@ def as_columns(log: Log) -> dict[str, Array]:
             f"{log.name}: holds no motion, commands or position that is recognised; "
             "name them with --map"
         )
-    clock = signals.get("command")
-    if clock is None or clock.rate < MIN_COMMAND_RATE:
-        clock = max(sampled, key=lambda signal: len(signal.t))
-    # The rows of a CSV all stay, also those in which the clock's own cells were empty.
-    t = (
-        np.unique(np.concatenate([signal.t for signal in sampled]))
-        if log.format == "CSV"
-        else clock.t
-    )
+    if log.format == "CSV":  # all its rows stay
+        t = np.unique(np.concatenate([signal.t for signal in sampled]))
+    else:
+        t = _row_times(signals.get("command"), max(sampled, key=lambda signal: len(signal.t)))
     columns = {"t": t}
     for name, signal in signals.items():
         values = signal.brought_forward(t) if name in ("velocity", "rates") else signal.at(t)

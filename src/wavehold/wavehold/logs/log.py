@@ -62,6 +62,8 @@ class Signal:
     source: str
     lasting: bool = False
     arrival: Array | None = None  # when each sample reached the recorder, on the same clock
+    snapshots: bool = False  # of a command that also changed between its samples
+    bridged: float = 0.0  # a pause no longer than this is not a gap, however fast the signal
 
     @cached_property
     def rate(self) -> float:
@@ -81,7 +83,7 @@ class Signal:
     @cached_property
     def gaps(self) -> Any:
         """The samples after which the signal falls silent."""
-        return np.flatnonzero(np.diff(self.t) > self.shelf_life)
+        return np.flatnonzero(np.diff(self.t) > max(self.shelf_life, self.bridged))
 
     def _latest(self, times: Array) -> Any:
         return np.searchsorted(self.t, times + SAME_TIME, side="right") - 1
@@ -89,8 +91,12 @@ class Signal:
     def at(self, times: Array) -> Array:
         """The latest sample at each time; NaN where there is none, or it has gone stale."""
         rows = self._latest(times)
-        fresh = (rows >= 0) & (times - self.t[rows] <= self.shelf_life)
-        return np.where(fresh[:, None], self.values[rows], np.nan)
+        fresh = times - self.t[rows] <= self.shelf_life
+        if self.bridged > self.shelf_life:
+            fresh |= np.append(np.diff(self.t), np.inf)[rows] <= self.bridged
+        values = self.values[rows]
+        values[(rows < 0) | ~fresh] = np.nan
+        return np.asarray(values)
 
     def brought_forward(self, times: Array) -> Array:
         """Like `at`, but carried along its last slope for up to a step, to allow for its age."""

@@ -45,7 +45,7 @@ class Table:
     def stacked(self, names: Sequence[str]) -> Array:
         """These columns side by side. One that the file lacks is NaN."""
         columns = {
-            str(place): self.numbers[name] if name in self.numbers else np.nan
+            str(place): self.numbers.get_column(name, default=np.nan)
             for place, name in enumerate(names)
         }
         return pl.DataFrame(columns).to_numpy()

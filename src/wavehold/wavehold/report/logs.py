@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wavehold.logs.log import COLUMNS, Log
-from wavehold.report.page import Chart, line, stacked, write_page
+from wavehold.logs.log import COLUMNS, Log, Signal
+from wavehold.report.page import Chart, Trace, line, stacked, write_page
 from wavehold.report.scores import Grid
-from wavehold.state import AXES
+from wavehold.state import AXES, Array
 
 if TYPE_CHECKING:  # replay loads the estimator, which inspect has no use for
     from wavehold.studies.replay import About, Replay
@@ -27,6 +27,42 @@ PANELS = {
     "armed": "armed",
     "aided": "u, v measured",
 }
+# One for each motor. Each panel starts again at the first.
+PALETTE = ("#0b63ce", "#e8871e", "#1a9e8f", "#d1495b", "#7b5ea7", "#8c6d31", "#e377c2", "#5c6670")
+# A clock that starts later than this is a date, and too long to read on an axis.
+MAX_CLOCK = 1e6
+
+
+def _time_axis(start: float) -> tuple[float, str]:
+    """Its origin and title. On the log's own clock, a time in a note can be looked up."""
+    return (start, f"seconds after {start:.2f}") if start > MAX_CLOCK else (0.0, "log time, s")
+
+
+def _with_own_legends(title: str, panels: dict[str, list[Trace]], x_title: str) -> Chart:
+    """Stacked panels of unlike signals, whose names would swamp a single legend."""
+    chart, gap = stacked(title, panels, x_title, height=150), 0.22
+    layout = chart.figure["layout"]
+    layout["grid"]["ygap"] = gap
+    for row, traces in enumerate(panels.values()):
+        suffix, names = str(row + 1) if row else "", [trace["name"] for trace in traces]
+        layout[f"legend{suffix}"] = layout["legend"] | {"x": 0, "y": 1 - row / (len(panels) - gap)}
+        for trace in chart.figure["data"]:
+            if trace["yaxis"] == f"y{suffix}":
+                trace |= {"legend": f"legend{suffix}", "showlegend": len(names) > 1}
+                trace["line"]["color"] = PALETTE[names.index(trace["name"])]
+    return chart
+
+
+def _drawn(signal: Signal, first: float, last: float) -> tuple[Array, Array]:
+    """A state spans the chart, and any other signal is broken at its gaps."""
+    if signal.lasting:
+        t = np.append(signal.t, last).clip(first, last)
+        return t, np.vstack([signal.values, signal.values[-1]])
+    after = signal.gaps + 1
+    return (
+        np.insert(signal.t, after, signal.t[signal.gaps]),
+        np.insert(signal.values, after, np.nan, axis=0),
+    )
 
 
 def inspection_grids(found: dict[str, Any]) -> list[Grid]:
@@ -51,7 +87,7 @@ def inspection_grids(found: dict[str, Any]) -> list[Grid]:
 
 def delay_line(delay: float | None) -> str:
     text = f"Delay from command to motion: {'not found' if delay is None else f'{delay:.2f} s'}"
-    late = delay is not None and delay < -0.02
+    late = delay is not None and delay < -0.035
     return text + " (the commands seem stamped late; see command_lag in a map)" * late
 
 
@@ -80,24 +116,19 @@ def inspection_lines(found: dict[str, Any]) -> list[str]:
 
 def write_inspection(path: Path, log: Log, found: dict[str, Any]) -> None:
     shown = {name: log.signals[name] for name in PANELS if name in log.signals}
-    start = min((signal.t[0] for signal in shown.values() if not signal.lasting), default=0.0)
-    panels = {
-        PANELS[name]: [
-            line(
-                label,
-                np.insert(
-                    (signal.t - start).clip(0), signal.gaps + 1, signal.t[signal.gaps] - start
-                ),
-                np.insert(column, signal.gaps + 1, np.nan),
-                steps=signal.lasting,
-            )
-            for label, column in zip(COLUMNS.get(name, [name]), signal.values.T, strict=True)
+    ends = [signal.t[[0, -1]] for signal in shown.values() if not signal.lasting]
+    ends = ends or [signal.t[[0, -1]] for signal in shown.values()] or [np.zeros(2)]
+    first, last = float(np.min(ends)), float(np.max(ends))
+    (origin, seconds), panels = _time_axis(first), {}
+    for name, signal in shown.items():
+        t, values = _drawn(signal, first, last)
+        panels[PANELS[name]] = [
+            line(label, t - origin, column, steps=signal.lasting)
+            for label, column in zip(COLUMNS.get(name, [name]), values.T, strict=True)
             if np.isfinite(column[0])
         ]
-        for name, signal in shown.items()
-    }
     counts, *signals = inspection_grids(found)
-    charts = [stacked("Signals over time", panels, f"seconds after {start:.2f}")] if panels else []
+    charts = [_with_own_legends("Signals over time", panels, seconds)] if panels else []
     title, *facts = inspection_lines(found)
     write_page(path, title, facts, [*signals, *charts, counts], log.warnings, log.settings)
 
@@ -118,7 +149,8 @@ def replay_grid(result: "Replay") -> Grid:
 
 
 def write_replay(path: Path, about: "About", result: "Replay", warnings: list[str]) -> None:
-    t, seconds = result.t - result.t[0], f"seconds after {result.t[0]:.2f}"
+    origin, seconds = _time_axis(result.t[0])
+    t = result.t - origin
     commands = {
         axis: [
             line(about.controller, t, result.command[:, place]),
@@ -136,7 +168,7 @@ def write_replay(path: Path, about: "About", result: "Replay", warnings: list[st
     sections: list[Grid | Chart] = [
         replay_grid(result),
         stacked("What it would have commanded, beside what was commanded", commands, seconds),
-        stacked("The motion that it saw", motion, seconds),
+        _with_own_legends("The motion that it saw", motion, seconds),
     ]
     facts = [
         f"The state comes from {about.source}. "

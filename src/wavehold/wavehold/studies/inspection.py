@@ -54,8 +54,8 @@ def inspect_log(log: Log, vehicle: Vehicle) -> dict[str, Any]:
         }
     except WaveholdError as error:
         training = {"possible": False, "reason": str(error).removeprefix(f"{log.name}: ")}
-    excited = np.zeros(6, dtype=bool)
-    if log.has("command"):
+    excited = np.full(6, training["possible"], dtype=bool)  # training needs every axis
+    if log.has("command") and not training["possible"]:
         excited = excited_axes(log.signals["command"].values, thrust)
     return {
         "name": log.name,
