@@ -179,6 +179,7 @@ def test_sitl_logs_agree_with_the_truth_in_sign_scale_and_timing(measured, cli, 
     truth = np.genfromtxt(
         measured / "ardusub" / "sitl_multisine_truth.csv", delimiter=",", names=True
     )
+    assert np.abs(ours["yaw"]).max() <= np.pi + 1e-6
     commands = np.column_stack([truth[f"pwm{n}"] - 1500 for n in range(1, 9)]) @ MIXER / 1600
     lags = np.arange(-10, 11) / 100
     for column, actual in (

@@ -196,6 +196,7 @@ def test_the_delay_is_found_in_waves_and_under_feedback(vehicle, control, delay)
     assert estimate_delay(log, thrust) == pytest.approx(delay + 0.02, abs=0.025)
     unrelated = motion_log("toy", *toy(vehicle, 0)[:2], toy(vehicle, 1)[2])
     assert estimate_delay(unrelated, thrust) is None
+    assert estimate_delay(motion_log("slow", *toy(vehicle, 0, rate=2)), thrust) is None
 
 
 def test_model_file_round_trip(model, tmp_path):

@@ -3,9 +3,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from rosbags.highlevel import AnyReader
 
+from wavehold.logs import replay_bag
+from wavehold.logs.messages import encode_command, encode_odometry
 from wavehold.logs.reading import read_log
-from wavehold.state import COMMAND_COLUMNS
+from wavehold.state import COMMAND_COLUMNS, State
 from wavehold.studies.replay import ESTIMATED, LOGGED, Playback, replay
 from wavehold.studies.single import Experiment, write_bag
 
@@ -91,3 +94,22 @@ def test_milliseconds_taken_for_seconds_are_refused(cli, tmp_path):
     done = cli("replay", "ms.csv", "--controller", "pid", "--out", "out")
     assert "0.025 Hz; t must be seconds" in done.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_a_replays_bag_holds_the_messages_that_a_node_would_send(tmp_path, monkeypatch):
+    monkeypatch.setattr(replay_bag, "BATCH", 3)
+    t, rng = 1.7e9 + np.arange(8) * 0.37, np.random.default_rng(0)
+    estimate, command, logged = (rng.uniform(-1, 1, (8, width)) for width in (13, 6, 6))
+    estimate[0], logged[5] = np.nan, np.nan
+    replay_bag.write_replay_bag(tmp_path / "bag", {}, t, estimate, command, logged, 0.5 + 0 * t)
+    expected = {
+        "odometry": [
+            encode_odometry(State(t[row], *np.split(estimate[row], [3, 7]))) for row in range(1, 8)
+        ],
+        "replayed_command": [encode_command(t[row], command[row], 0.5) for row in range(8)],
+        "logged_command": [encode_command(t[row], logged[row]) for row in range(8) if row != 5],
+    }
+    with AnyReader([tmp_path / "bag"]) as bag:
+        for topic, messages in expected.items():
+            found = bag.messages(bag.topics[f"/replay/{topic}"].connections)
+            assert [bytes(data) for _, _, data in found] == messages

@@ -6,10 +6,10 @@ from wavehold.files import new_folder, next_run_folder, require_unused
 from wavehold.learning.dataset import require_fast_enough
 from wavehold.logs.mapping import load_map
 from wavehold.logs.reading import read_log
+from wavehold.logs.replay_bag import write_replay_bag
 from wavehold.report.outcome import report_replay, time_bar
 from wavehold.report.terminal import progress_bars
 from wavehold.studies.replay import Playback, replay
-from wavehold.studies.single import write_replay_bag
 
 
 def run_replay(
@@ -31,6 +31,7 @@ def run_replay(
             progress = time_bar(bars, name, 1.0)
             result = replay(playback, progress)
             progress(1.0)
-        write_replay_bag(folder / "bag", result, playback.about().settings)
+        steps = result.t, result.estimate, result.command, result.logged, result.step_ms
+        write_replay_bag(folder / "bag", playback.about().settings, *steps)
         report_replay(folder, playback.about(), result)
     print(f"Report: {out / 'report.html'}")

@@ -12,6 +12,8 @@ from wavehold.vehicle.thrust import ThrustMap
 LAGS = np.arange(-40, 81) / 100
 MIN_SAMPLES, MAX_SAMPLES = 50, 6000
 MAX_RATE = 25.0
+# A step of slower commands is longer than the delay to be found.
+MIN_COMMAND_RATE = 4.0
 # Seconds for which a link may stall without ending the stretch that is searched.
 BRIDGED = 0.15
 # Standard errors that the peak must reach to be more than chance.
@@ -50,13 +52,13 @@ def estimate_delay(log: Log, thrust: ThrustMap) -> float | None:
     Comparing changes leaves out the waves, which are slow. The result includes a part of the
     thrusters' own lag, and is negative for a log whose commands are stamped late.
     """
-    if not log.has("command"):
+    if not log.has("command") or log.signals["command"].rate < MIN_COMMAND_RATE:
         return None
     command, scores = log.signals["command"], []
     # A command that was only looked at now and then had, on average, stood for half a step.
-    early = 0.5 / command.rate if command.snapshots and command.rate else 0.0
+    early = 0.5 / command.rate if command.snapshots else 0.0
     for name, axes in zip(MOTION, (slice(0, 3), slice(3, 6)), strict=True):
-        if not (log.has(name) and log.signals[name].rate and command.rate):
+        if not (log.has(name) and log.signals[name].rate):
             continue
         motion = replace(log.signals[name], bridged=BRIDGED)
         rate = motion.rate / max(np.ceil(motion.rate / MAX_RATE - 0.05), 1)

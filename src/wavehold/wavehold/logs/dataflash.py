@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pymavlink.DFReader import FORMAT_TO_STRUCT
 
+from wavehold.frames import wrap
 from wavehold.logs.log import Log, Signal
 from wavehold.logs.packed import gather, require_countable
 from wavehold.state import Array
@@ -143,11 +144,11 @@ def read_dataflash(path: Path) -> Log:
     log.set_parameters(messages.parameters())
 
     t, ekf = messages.first("XKF1", "C", "Roll Pitch Yaw VN VE VD PN PE PD")
-    log.add("angles", t, np.radians(ekf[:, :3]), "XKF1")
+    log.add("angles", t, wrap(np.radians(ekf[:, :3])), "XKF1")
     log.add("world_velocity", t, ekf[:, 3:6], "XKF1")
     log.add("position", t, ekf[:, 6:], "XKF1")
     t, angles = messages.first("ATT", "", "Roll Pitch Yaw")
-    log.add("angles", t, np.radians(angles), "ATT")
+    log.add("angles", t, wrap(np.radians(angles)), "ATT")
     t, status = messages.first("XKF4", "C", "SS")
     log.add("aided", t, is_aided(status), "XKF4")
     log.add("pwm", *messages.first("RCOU", "", "C1 C2 C3 C4 C5 C6 C7 C8"), "RCOU")

@@ -1,11 +1,11 @@
-"""Numeric fields of serialised ROS messages, decoded many messages at a time.
+"""Numeric fields of serialised ROS messages, read and written many messages at a time.
 
 Messages of one topic nearly always share their layout, so it is worked out from one of them and
 applied to all whose strings and sequences have the same lengths.
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -99,3 +99,15 @@ def decode_fields(
                     ].view(number)[:, 0]
             rows, block = rows[~same], block[~same]
     return values
+
+
+def encode_fields(
+    store: Typestore, kind: str, template: bytes, columns: Mapping[str, Array]
+) -> Iterator[bytes]:
+    """Copies of a ROS 2 message, each with one row of `columns` in the fields that they name."""
+    layout, rows = _Layout(store, kind, template, ros1=False), len(next(iter(columns.values())))
+    block = np.tile(np.frombuffer(template, np.uint8), (rows, 1))
+    for path, column in columns.items():
+        start, number, _ = layout.runs[path]
+        block[:, start : start + number.itemsize].view(number)[:, 0] = column
+    return map(np.ndarray.tobytes, block)

@@ -111,6 +111,7 @@ def inspection_lines(found: dict[str, Any]) -> list[str]:
         f"Velocities measured: {', '.join(measured) or 'none'}",
         delay_line(delay),
         f"Can train a model: {verdict}",
+        *([] if found["signals"] else ["Nothing in it is recognised; name its fields with --map"]),
     ]
 
 

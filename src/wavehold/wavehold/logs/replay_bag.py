@@ -1,0 +1,68 @@
+"""A replay as a bag. No vehicle listens to its topics, so playing it moves nothing."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wavehold.logs.bag import BagWriter
+from wavehold.logs.fields import encode_fields
+from wavehold.logs.mapping import from_rep103
+from wavehold.logs.messages import TOPICS, encode_command, encode_odometry, typestore
+from wavehold.state import AXES, Array, State
+
+# Steps encoded at once, which bounds the memory.
+BATCH = 5000
+_ODOMETRY = [
+    *(f"pose.pose.position.{axis}" for axis in "xyz"),
+    *(f"pose.pose.orientation.{part}" for part in "wxyz"),
+    *(f"twist.twist.{kind}.{axis}" for kind in ("linear", "angular") for axis in "xyz"),
+]
+
+
+def _messages(
+    topic: str, template: bytes, t: Array, paths: list[str], values: Array
+) -> Iterator[bytes]:
+    for start in range(0, len(t), BATCH):
+        rows = slice(start, start + BATCH)
+        seconds, micros = np.divmod(np.rint(t[rows] * 1e6), 10**6)
+        columns = {"header.stamp.sec": seconds, "header.stamp.nanosec": 1000 * micros}
+        columns |= dict(zip(paths, values[rows].T, strict=True))
+        yield from encode_fields(typestore(), TOPICS[topic], template, columns)
+
+
+def write_replay_bag(
+    folder: Path,
+    settings: dict[str, Any],
+    t: Array,
+    estimate: Array,
+    command: Array,
+    logged: Array,
+    step_ms: Array,
+) -> None:
+    """A row for each step; an estimate or a logged command that is NaN is left out."""
+    t = t - min(t[0], 0.0)  # a bag's clock cannot be negative, though a CSV's can
+    # Each change of frame is its own inverse, and a twist turns as a command does.
+    parts = zip(
+        ("position", "attitude", "command"), np.split(estimate, [3, 7], axis=1), strict=True
+    )
+    state = np.hstack([from_rep103(*part) for part in parts])
+    replayed = np.column_stack([from_rep103("command", command), step_ms])
+    at_rest = encode_odometry(State(0.0, np.zeros(3), np.eye(4)[0], np.zeros(6)))
+    neutral = encode_command(0.0, np.zeros(6))
+    streams = [
+        (topic, np.isfinite(values).all(axis=1), _messages(topic, template, t, paths, values))
+        for topic, template, paths, values in (
+            ("odometry", at_rest, _ODOMETRY, state),
+            ("replayed_command", neutral, [*AXES, "solve_ms"], replayed),
+            ("logged_command", neutral, list(AXES), from_rep103("command", logged)),
+        )
+    ]
+    with closing(BagWriter(folder, settings, "/replay")) as bag:
+        for row, time in enumerate(t.tolist()):
+            for topic, known, messages in streams:
+                message = next(messages)
+                if known[row]:
+                    bag.write(topic, time, message)
