@@ -2,7 +2,7 @@
 
 It writes synthetic logs of one and ten hours to a temporary folder (about 1.5 GB at a time), and
 reads each in a fresh process. The baselines only decode: `needed` the messages that we use, and
-`all` every message. They build no table.
+`all` every message. They build no table. An argument sets another length, in minutes.
 """
 
 import os
@@ -169,10 +169,12 @@ def peak_mb():
 
 
 def measure(path, how):
-    done = subprocess.run(
-        [sys.executable, __file__, path, how], capture_output=True, text=True, check=True
-    )
-    return [float(word) for word in done.stdout.split()[-2:]]
+    """Seconds and megabytes. A short read is noisy, so it gets the best of several."""
+    command, runs = [sys.executable, __file__, path, how], []
+    while len(runs) < 7 and sum(seconds for seconds, _ in runs) < 2:
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        runs.append([float(word) for word in done.stdout.split()[-2:]])
+    return min(runs)
 
 
 CASES = {
@@ -201,8 +203,9 @@ else:
         + "|---" * 7
         + "|"
     )
+    lengths = [int(sys.argv[1])] if sys.argv[1:] else [60, 600]
     for name, (file_name, write) in CASES.items():
-        for minutes in (10,) if "camera" in name else (60, 600):
+        for minutes in [min(*lengths, 10)] if "camera" in name else lengths:
             with tempfile.TemporaryDirectory() as folder:
                 write(log := Path(folder, file_name), 60 * minutes)
                 size = sum(each.stat().st_size for each in Path(folder).rglob("*")) / 1e6
