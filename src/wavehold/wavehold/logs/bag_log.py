@@ -49,7 +49,9 @@ def bag_files(path: Path) -> list[Path]:
     files = files or list(path.glob("*.bag"))
     if not files:
         inner = f"; try {path / 'bag'}" if (path / "bag").is_dir() else ""
-        raise WaveholdError(f"{path}: this folder holds no .mcap, .db3 or .bag file{inner}")
+        raise WaveholdError(
+            f"{path}: this folder holds no .mcap or .db3 file, nor a ROS 1 .bag{inner}"
+        )
     return sorted(
         files, key=lambda each: re.sub(r"\d+", lambda digits: digits[0].zfill(20), each.name)
     )

@@ -52,7 +52,7 @@ def write_replay_bag(
     replayed = np.column_stack([from_rep103("command", command), step_ms])
     at_rest = encode_odometry(State(0.0, np.zeros(3), np.eye(4)[0], np.zeros(6)))
     neutral = encode_command(0.0, np.zeros(6))
-    streams = [
+    streams: list[tuple[str, Any, Iterator[bytes]]] = [
         (topic, np.isfinite(values).all(axis=1), _messages(topic, template, t, paths, values))
         for topic, template, paths, values in (
             ("odometry", at_rest, _ODOMETRY, state),
