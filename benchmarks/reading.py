@@ -2,7 +2,7 @@
 
 It writes synthetic logs of one and ten hours to a temporary folder (about 1.5 GB at a time), and
 reads each in a fresh process. The baselines only decode: `needed` the messages that we use, and
-`all` every message. They build no table.
+`all` every message. They build no table. An argument sets another length, in minutes.
 """
 
 import os
@@ -27,6 +27,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 import wavehold.logs.bag_log
 import wavehold.logs.csv_log
 import wavehold.logs.telemetry  # noqa: F401  (imports are not part of the timing)
+from wavehold.logs.mapping import ColumnMap
 from wavehold.logs.reading import read_log
 from wavehold.state import COMMAND_COLUMNS, VELOCITY_COLUMNS
 
@@ -169,10 +170,12 @@ def peak_mb():
 
 
 def measure(path, how):
-    done = subprocess.run(
-        [sys.executable, __file__, path, how], capture_output=True, text=True, check=True
-    )
-    return [float(word) for word in done.stdout.split()[-2:]]
+    """Seconds and megabytes. A short read is noisy, so it gets the best of several."""
+    command, runs = [sys.executable, __file__, path, how], []
+    while len(runs) < 7 and sum(seconds for seconds, _ in runs) < 2:
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        runs.append([float(word) for word in done.stdout.split()[-2:]])
+    return min(runs)
 
 
 CASES = {
@@ -189,9 +192,10 @@ CASES = {
 }
 
 if len(sys.argv) == 3:
+    layout = ColumnMap()  # pydantic's start-up is no part of the timing either
     log, before, start = Path(sys.argv[1]), peak_mb(), time.perf_counter()
     if sys.argv[2] == "ours":
-        assert read_log(log).has("velocity", "command")
+        assert read_log(log, layout).has("velocity", "command")
     else:
         bare(log, sys.argv[2] == "needed")
     print(time.perf_counter() - start, peak_mb() - before)
@@ -201,8 +205,9 @@ else:
         + "|---" * 7
         + "|"
     )
+    lengths = [int(sys.argv[1])] if sys.argv[1:] else [60, 600]
     for name, (file_name, write) in CASES.items():
-        for minutes in (10,) if "camera" in name else (60, 600):
+        for minutes in [min(*lengths, 10)] if "camera" in name else lengths:
             with tempfile.TemporaryDirectory() as folder:
                 write(log := Path(folder, file_name), 60 * minutes)
                 size = sum(each.stat().st_size for each in Path(folder).rglob("*")) / 1e6

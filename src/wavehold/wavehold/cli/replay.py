@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from wavehold.files import new_folder, next_run_folder, require_unused
+from wavehold.learning.dataset import require_fast_enough
 from wavehold.logs.mapping import load_map
 from wavehold.logs.reading import read_log
+from wavehold.logs.replay_bag import write_replay_bag
 from wavehold.report.outcome import report_replay, time_bar
 from wavehold.report.terminal import progress_bars
 from wavehold.studies.replay import Playback, replay
-from wavehold.studies.single import write_replay_bag
 
 
 def run_replay(
@@ -23,11 +24,14 @@ def run_replay(
     out = out or next_run_folder("replay")
     require_unused(out)
     playback = Playback(read_log(path, load_map(column_map)), name, model, vehicle, settings)
+    # Milliseconds taken for seconds would make a thousand times the steps.
+    require_fast_enough(playback.log, playback.clock)
     with new_folder(out) as folder:
         with progress_bars() as bars:
             progress = time_bar(bars, name, 1.0)
             result = replay(playback, progress)
             progress(1.0)
-        write_replay_bag(folder / "bag", result, playback.about().settings)
+        steps = result.t, result.estimate, result.command, result.logged, result.step_ms
+        write_replay_bag(folder / "bag", playback.about().settings, *steps)
         report_replay(folder, playback.about(), result)
     print(f"Report: {out / 'report.html'}")

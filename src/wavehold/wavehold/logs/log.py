@@ -4,6 +4,7 @@ Signals keep their own clocks. Reading one at a time `t` never uses a later samp
 """
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -45,7 +46,13 @@ STATES = ("armed", "aided", "hold")  # these last until they change
 GAP_STEPS = 2.5
 SAME_TIME = 1e-5
 RATE_TOLERANCE = 0.05
+# Seconds by which samples may come out of order. Beyond that, the clock was set back.
+MAX_DISORDER = 1.0
 MAX_SAMPLES = 20_000_000  # of one signal: 14 hours at 400 Hz
+
+
+def runs_backwards(t: Array) -> bool:
+    return bool((np.diff(t) < -MAX_DISORDER).any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +62,8 @@ class Signal:
     source: str
     lasting: bool = False
     arrival: Array | None = None  # when each sample reached the recorder, on the same clock
+    snapshots: bool = False  # of a command that also changed between its samples
+    bridged: float = 0.0  # a pause no longer than this is not a gap, however fast the signal
 
     @cached_property
     def rate(self) -> float:
@@ -74,7 +83,7 @@ class Signal:
     @cached_property
     def gaps(self) -> Any:
         """The samples after which the signal falls silent."""
-        return np.flatnonzero(np.diff(self.t) > self.shelf_life)
+        return np.flatnonzero(np.diff(self.t) > max(self.shelf_life, self.bridged))
 
     def _latest(self, times: Array) -> Any:
         return np.searchsorted(self.t, times + SAME_TIME, side="right") - 1
@@ -82,8 +91,12 @@ class Signal:
     def at(self, times: Array) -> Array:
         """The latest sample at each time; NaN where there is none, or it has gone stale."""
         rows = self._latest(times)
-        fresh = (rows >= 0) & (times - self.t[rows] <= self.shelf_life)
-        return np.where(fresh[:, None], self.values[rows], np.nan)
+        fresh = times - self.t[rows] <= self.shelf_life
+        if self.bridged > self.shelf_life:
+            fresh |= np.append(np.diff(self.t), np.inf)[rows] <= self.bridged
+        values = self.values[rows]
+        values[(rows < 0) | ~fresh] = np.nan
+        return np.asarray(values)
 
     def brought_forward(self, times: Array) -> Array:
         """Like `at`, but carried along its last slope for up to a step, to allow for its age."""
@@ -155,11 +168,22 @@ class Log:
             rows = np.flatnonzero(finite[:, present].all(axis=1) & np.isfinite(t))
             if not (len(rows) and present.any()):
                 return
+            if runs_backwards(t[rows]):
+                self.warn("its clock jumps back, so parts of it may overlap; split the log")
             # Of samples with one stamp, a state's last counts and anything else's first.
             rows = rows[::-1] if name in STATES else rows
             rows = rows[np.unique(t[rows], return_index=True)[1]]
             t, values, arrival = t[rows], values[rows], None if arrival is None else arrival[rows]
         self.signals[name] = Signal(t, values, source, name in STATES, arrival)
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def set_parameters(self, values: Iterable[tuple[str, float]]) -> None:
+        for name, value in values:
+            if self.parameters.setdefault(name, value) != value and name.endswith("_DIRECTION"):
+                self.warn(f"{name} changes during the log; its first value is used throughout")
 
     def has(self, *names: str) -> bool:
         return all(
