@@ -52,6 +52,7 @@ safety:
   max_speed: 1
   max_rate: 150
   max_tilt: 40
+  max_imbalance: 0.25
   min_depth: 0
   max_depth: 100
   max_setpoint_distance: 10

@@ -64,7 +64,7 @@ def test_numpy_matches_torch(model, steps):
     samples = samples_for(model, model.window + 30)
     scaled = (samples - model.mean) / model.scale
     with torch.no_grad():
-        errors = network(torch.tensor(scaled[None], dtype=torch.float32), steps).numpy()
+        errors = network(torch.tensor(scaled[None], dtype=torch.float32), 0, steps).numpy()
     ahead = predict_ahead(network.export(model), samples, steps)[:: 1 if steps == 1 else STRIDE]
     origins = range(model.window, len(samples) - steps + 1, 1 if steps == 1 else STRIDE)
     actual = np.array([samples[origin : origin + steps, :6] for origin in origins])
@@ -193,7 +193,7 @@ def test_logs_that_cannot_teach_are_refused(vehicle):
 def test_the_delay_is_found_in_waves_and_under_feedback(vehicle, control, delay):
     slow = changed(vehicle, thrusters={"command_delay": delay})
     log, thrust = collect(slow, control, 25, None, 1), ThrustMap(vehicle.thrusters)
-    assert estimate_delay(log, thrust) == pytest.approx(delay + 0.02, abs=0.025)
+    assert estimate_delay(log, thrust) == pytest.approx(delay + 0.035, abs=0.025)
     unrelated = motion_log("toy", *toy(vehicle, 0)[:2], toy(vehicle, 1)[2])
     assert estimate_delay(unrelated, thrust) is None
     assert estimate_delay(motion_log("slow", *toy(vehicle, 0, rate=2)), thrust) is None

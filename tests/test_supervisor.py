@@ -18,7 +18,7 @@ from wavehold.vehicle.mixer import mix
 from wavehold.vehicle.parameters import load_vehicle
 from wavehold.vehicle.power import current, voltage_gain
 
-WISH = np.array([0.2, 0, 0, 0, 0, -0.1])
+WISH = np.array([0.2, 0, -0.1, 0, 0, 0])
 READY = Autopilot(True, True, "MANUAL", False, 3.0, 16.0, (1500,) * 8, "")
 VEHICLE, CONTROL, STEP = load_vehicle(), load_control(), 0.04
 
@@ -95,7 +95,7 @@ ENDINGS = {
     "max_tilt": [{"attitude": lambda t: from_euler(min(t / 2, 1), 0, 1)}],
     "max_speed": [{"velocity": (0.8, 0, 0.8, 0, 0, 0)}],
     "max_rate": [{"velocity": (0, 0, 0, 0, 0, 3)}],
-    "min_depth": [{"position": lambda t: (1, 2, max(3.2 - t, -0.1))}],
+    "min_depth": [{"position": lambda t: (1, 2, max(3.4 - t, -0.1))}],
     "leak": [{"autopilot": replace(READY, leak=True)}],
     "battery is low": [{"autopilot": replace(READY, voltage=12.0)}],
     "bridge is silent": [{"autopilot": None}],
@@ -159,9 +159,17 @@ def test_a_failed_controller_gives_way_to_the_pid_without_a_jump_and_for_good(re
     assert flight.run(0.4, **inputs).mode == "fallback"
     assert reason in flight.supervisor.reason
     assert_allclose(flight.commands[0], WISH)
+    assert np.abs(np.diff(flight.commands, axis=0)).max() < 0.1
     assert flight.run(3, velocity=(0.1, 0, 0, 0, 0, 0)).mode == "fallback"
     assert flight.commands[-1][0] < -0.1
-    assert np.abs(np.diff(flight.commands, axis=0)).max() < 0.2
+
+
+@pytest.mark.parametrize("axis", [3, 5])
+def test_a_moment_that_has_no_effect_steps_down_to_the_pid(axis):
+    flight = Flight().engaged()
+    assert flight.run(3, wish=0.1 * np.eye(6)[axis]).mode == "engaged"
+    assert flight.run(2, wish=0.3 * np.eye(6)[axis]).mode == "fallback"
+    assert "thruster seems dead" in flight.supervisor.reason
 
 
 def test_oscillation_steps_down_to_the_pid_and_then_to_neutral():

@@ -71,6 +71,8 @@ class DirectLink:
         else:
             with contextlib.redirect_stdout(io.StringIO()):
                 self._connection = mavutil.mavlink_connection(self._address, retries=0)
+            # These only print, which would spoil `doctor --json`.
+            self._connection.handle_eof = self._connection.handle_disconnect = lambda: None
 
     def read(self, timeout: float) -> bytes:
         now, data = time.monotonic(), b""

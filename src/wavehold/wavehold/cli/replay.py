@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from wavehold.files import new_folder, next_run_folder, require_unused
-from wavehold.learning.dataset import require_fast_enough
 from wavehold.logs.mapping import load_map
 from wavehold.logs.reading import read_log
 from wavehold.logs.replay_bag import write_replay_bag
@@ -24,8 +23,6 @@ def run_replay(
     out = out or next_run_folder("replay")
     require_unused(out)
     playback = Playback(read_log(path, load_map(column_map)), name, model, vehicle, settings)
-    # Milliseconds taken for seconds would make a thousand times the steps.
-    require_fast_enough(playback.log, playback.clock)
     with new_folder(out) as folder:
         with progress_bars() as bars:
             progress = time_bar(bars, name, 1.0)

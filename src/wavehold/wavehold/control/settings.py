@@ -81,6 +81,9 @@ class Safety(Settings):
     max_speed: Positive = setting("Faster ends the hold.", "m/s")
     max_rate: Positive = setting("A faster turn ends the hold.", "deg/s")
     max_tilt: Positive = setting("More roll or pitch ends the hold.", "deg", le=90)
+    max_imbalance: Positive = setting(
+        "Roll or yaw moment without effect that means a dead thruster, of one thruster's full."
+    )
     min_depth: Number = setting("Shallower ends the hold, and 0 is the surface.", "m")
     max_depth: Positive = setting("Deeper ends the hold.", "m")
     max_setpoint_distance: Positive = setting("A hold point further away is refused.", "m")

@@ -6,13 +6,14 @@ A sample holds only what a controller could have known at its time.
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from wavehold.errors import WaveholdError
 from wavehold.learning.model import Sampling
 from wavehold.learning.runtime import motion_features
-from wavehold.logs.log import RATE_TOLERANCE, Log, Signal
+from wavehold.logs.log import RATE_TOLERANCE, STATES, Log, Signal
 from wavehold.state import Array
 from wavehold.vehicle.thrust import ThrustMap
 
@@ -66,10 +67,20 @@ def wrench_signal(log: Log, thrust: ThrustMap) -> Signal:
     return replace(command, values=thrust.wrench(command.values))
 
 
+def _usable(log: Log, edges: Array) -> Any:
+    """While our supervisor is disengaged, the pilot may be driving and its neutral is not true."""
+    return np.all([log.holds_between(state, edges) for state in STATES], axis=0)
+
+
+def flown_commands(log: Log) -> Array:
+    command = log.signals["command"]
+    return np.asarray(command.values[:-1][_usable(log, command.t)])
+
+
 def stretches(log: Log, sampling: Sampling, motions: int, thrust: ThrustMap) -> list[Array]:
     """Each sample is the motion at its time and the mean wrench until the next.
 
-    A gap, a disarm or a loss of the velocity sensor ends a stretch.
+    A gap, a disarm, a disengagement or a loss of the velocity sensor ends a stretch.
     """
     period = 1 / sampling.rate
     bridged = BRIDGED_STEPS * period
@@ -80,8 +91,9 @@ def stretches(log: Log, sampling: Sampling, motions: int, thrust: ThrustMap) -> 
     for state, lack in (
         ("aided", "u and v were never measured; a model needs a DVL or the like"),
         ("armed", "the vehicle was never armed"),
+        ("hold", "the hold was never engaged"),
     ):
-        if log.has(state) and not log.signals[state].values.any():
+        if log.has(state) and not log.signals[state].values[:, 0].any():
             raise WaveholdError(f"{log.name}: {lack}")
     if clock.rate < sampling.rate * (1 - RATE_TOLERANCE):
         raise WaveholdError(
@@ -111,11 +123,7 @@ def stretches(log: Log, sampling: Sampling, motions: int, thrust: ThrustMap) -> 
         ]
     )
 
-    good = (
-        np.isfinite(samples).all(axis=1)
-        & log.holds_between("armed", edges)
-        & log.holds_between("aided", edges)
-    )
+    good = np.isfinite(samples).all(axis=1) & _usable(log, edges)
     good[np.cumsum([len(grid) for grid in grids[:-1]], dtype=int) - 1] = False
     changes = np.flatnonzero(np.diff(good, prepend=False, append=False))
     return [samples[start:stop] for start, stop in changes.reshape(-1, 2)]

@@ -102,6 +102,7 @@ def fit_network(
     model: Model,
     training: Sequence[Array],
     validation: Sequence[Array],
+    noise_floor: Array,
     settings: TrainingSettings,
     advance: Callable[[], None],
 ) -> Model:
@@ -114,7 +115,7 @@ def fit_network(
     seen = _Chunks(training, model.window + steps, CHUNK)
     unseen = _Chunks(validation, model.window + steps, VALIDATION_CHUNK)
     # Without the noise floor, it would learn back the gain that the linear path gave up.
-    floor = torch.tensor(settings.noise_floor / model.scale[:6], dtype=torch.float32)
+    floor = torch.tensor(noise_floor[:6], dtype=torch.float32)
 
     def noisy_errors(chunks: Tensor, generator: torch.Generator | None = None) -> Tensor:
         noise = torch.zeros_like(chunks)

@@ -13,7 +13,8 @@ class TrainingSettings(Settings):
     rollout: int = setting("Steps ahead that the LSTM is trained to predict.", ge=1, le=20)
     learning_rate: Positive = setting("Adam's peak step size.", le=1)
     noise_floor: PerAxis = setting(
-        "Velocity noise that the fit must bear. Less holds stiller, with less margin.", "m/s, rad/s"
+        "Velocity noise that a 25 Hz fit must bear. Less holds stiller, with less margin.",
+        "m/s, rad/s",
     )
     use_attitude: bool = setting("Give the model gravity's direction, where the logs have it.")
     validation_share: Number = setting("Share of each log that picks the model.", ge=0.05, le=0.4)

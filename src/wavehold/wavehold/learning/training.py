@@ -10,7 +10,7 @@ import numpy as np
 
 from wavehold import __version__
 from wavehold.errors import WaveholdError
-from wavehold.learning.dataset import choose_sampling, split, stretches
+from wavehold.learning.dataset import choose_sampling, flown_commands, split, stretches
 from wavehold.learning.evaluation import STEPS_AHEAD, Evaluation, prediction_error, score
 from wavehold.learning.linear import fit_linear
 from wavehold.learning.model import Model, Sampling
@@ -21,6 +21,7 @@ from wavehold.vehicle.parameters import Vehicle
 from wavehold.vehicle.thrust import ThrustMap
 
 MIN_SAMPLES = 200
+FLOOR_RATE = 25.0
 # Samples that each step of the window needs behind it.
 SAMPLES_A_LAG = 60
 # An axis counts as excited when its thrust varies by this share of full force.
@@ -61,12 +62,6 @@ def prepare(logs: Sequence[Log], vehicle: Vehicle, settings: TrainingSettings) -
         list[list[Array]]([[], [], []]),
     )
     for log, parts in zip(logs, each, strict=True):
-        if log.has("aided") and not log.signals["aided"].values.any():
-            raise WaveholdError(
-                f"{log.name}: u and v were never measured; a model needs a DVL or the like"
-            )
-        if log.has("armed") and not log.signals["armed"].values.any():
-            raise WaveholdError(f"{log.name}: the vehicle was never armed")
         if not (parts := [part for part in parts if len(part) >= needed]):
             raise WaveholdError(
                 f"{log.name}: no unbroken, armed stretch of "
@@ -86,7 +81,7 @@ def prepare(logs: Sequence[Log], vehicle: Vehicle, settings: TrainingSettings) -
         raise WaveholdError(
             f"{names}: {VELOCITY_COLUMNS[column]} never changes in the training data"
         )
-    commands = np.concatenate([log.signals["command"].values for log in logs])
+    commands = np.concatenate([flown_commands(log) for log in logs])
     if idle := [AXES[axis] for axis in np.flatnonzero(~excited_axes(commands, thrust))]:
         raise WaveholdError(
             f"{names}: the commands never vary the thrust in {', '.join(idle)}, "
@@ -115,7 +110,9 @@ def train(
     mean, scale = _scaling(np.concatenate(training), motions)
     scaled = [[(part - mean) / scale for part in parts] for parts in (training, validation)]
 
-    floor = np.append(settings.noise_floor, np.zeros(motions)) / scale
+    # A change of delay is a smaller share of a slower model's step, so that needs less margin.
+    noise = np.array(settings.noise_floor) * min(data.sampling.rate / FLOOR_RATE, 1) ** 2
+    floor = np.append(noise, np.zeros(motions)) / scale
     linear, bias = fit_linear(scaled[0], scaled[1], motions, data.longest_window, floor)
     units = settings.units
     model = Model(
@@ -136,7 +133,9 @@ def train(
         require_torch()
         from wavehold.learning.network import fit_network
 
-        model = _with_error(fit_network(model, scaled[0], scaled[1], settings, advance), validation)
+        model = _with_error(
+            fit_network(model, scaled[0], scaled[1], floor, settings, advance), validation
+        )
 
     evaluation = score(model, test)
     provenance = {

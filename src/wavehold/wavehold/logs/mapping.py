@@ -77,7 +77,7 @@ def load_map(name: str | Path | None) -> ColumnMap:
 
 def from_rep103(signal: str, values: Array) -> Array:
     """Turn a signal's columns from forward-left-up and east-north-up into our frames."""
-    columns = values.T
+    columns, signal = values.T, signal.removeprefix("tracked_")
     if signal in ("position", "world_velocity"):
         return np.column_stack(flip_world(columns))
     if signal in ("velocity", "rates", "acceleration"):

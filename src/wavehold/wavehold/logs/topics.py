@@ -63,6 +63,11 @@ _KNOWN: list[tuple[str, str, dict[str, list[str]]]] = [
         "TwistWithCovarianceStamped",
         {"dvl": [*_xyz("twist.twist.linear"), *(f"twist.covariance[{n}]" for n in (0, 7, 14))]},
     ),
+    (
+        "external_pose",
+        "PoseWithCovarianceStamped",
+        {f"tracked_{signal}": paths for signal, paths in _pose("pose.pose").items()},
+    ),
     ("imu/data", "Imu", _IMU),
     ("local_position/odom", "Odometry", _ODOMETRY),
     ("local_position/pose", "PoseStamped", _pose("pose")),
@@ -112,6 +117,7 @@ def choose_sources(topics: Collection[Topic], layout: ColumnMap, log: Log) -> li
         )
         if signal in taken
     }
+    owners = set[str]()
     for ending, kind, signals in _KNOWN:
         if topic := find_topic(ending, kind, topics, layout.namespace, log):
             sources += [
@@ -120,6 +126,12 @@ def choose_sources(topics: Collection[Topic], layout: ColumnMap, log: Log) -> li
                 if signal not in taken
             ]
             taken |= signals.keys()
+            owners.add(f"/{topic.name.lstrip('/')}".removesuffix(f"/{ending}") + "/")
+    if any(not (a.startswith(b) or b.startswith(a)) for a in owners for b in owners):
+        log.warn(
+            f"topics from {' and '.join(sorted(owners))} are read as one vehicle; "
+            "if they are not, set namespace in a map"
+        )
     return sources
 
 

@@ -1,4 +1,4 @@
-"""Limits on thrust and motion, and the sign of a loop that is going unstable."""
+"""Limits on thrust and motion, and the signs of an unstable loop or a dead thruster."""
 
 import math
 
@@ -7,12 +7,14 @@ import numpy as np
 from wavehold.control.settings import Safety
 from wavehold.state import Array, State
 from wavehold.vehicle.mixer import FULL_SCALE, mix
-from wavehold.vehicle.parameters import Thrusters
+from wavehold.vehicle.parameters import Thrusters, Vehicle
 from wavehold.vehicle.power import CURRENT_EXPONENT, current, voltage_gain
+from wavehold.vehicle.thrust import ThrustMap
 
 # A swing this large, in m/s and rad/s, that is this much quicker than any wave.
 SWING = (0.04, 0.04, 0.04, 0.25, 0.25, 0.25)
 SWING_TIME, SWINGS, MEAN_TIME = 0.45, 6, 0.3
+IMBALANCE_TIME = 1.0
 
 
 def bounded(command: Array, limits: Safety, thrusters: Thrusters, voltage: float) -> Array:
@@ -52,8 +54,8 @@ def out_of_bounds(state: State, limits: Safety) -> str:
 class Oscillation:
     """Counts each axis' quick swings to and fro about its recent mean."""
 
-    def __init__(self) -> None:
-        self._t = -math.inf
+    def __init__(self, tolerance: float = 1.0) -> None:
+        self._t, self._least = -math.inf, [tolerance * each for each in SWING]
         self._means, self._sides = [0.0] * 6, [0.0] * 6
         self._turned, self._swings = [-math.inf] * 6, [0] * 6
 
@@ -62,8 +64,48 @@ class Oscillation:
         for axis, value in enumerate(state.velocity.tolist()):
             self._means[axis] += share * (value - self._means[axis])
             swing = value - self._means[axis]
-            if abs(swing) > SWING[axis] and swing * self._sides[axis] <= 0:
+            if abs(swing) > self._least[axis] and swing * self._sides[axis] <= 0:
                 quick = state.t - self._turned[axis] < SWING_TIME
                 self._swings[axis] = self._swings[axis] + 1 if quick else 1
                 self._sides[axis], self._turned[axis] = swing, state.t
         return max(self._swings) >= SWINGS
+
+
+class Imbalance:
+    """The roll and yaw moment that is commanded but has no effect, as when a thruster is dead.
+
+    Waves average out. Pitch is left out, since a hull at speed needs a moment to stay level.
+    """
+
+    def __init__(self, vehicle: Vehicle, share: float) -> None:
+        body, self._thrust = vehicle.body, ThrustMap(vehicle.thrusters)
+        self._axes = [
+            (
+                axis,
+                body.inertia[axis - 3] + body.added_mass[axis],
+                body.linear_damping[axis],
+                body.quadratic_damping[axis],
+                share
+                * self._thrust.full_force
+                * float(np.abs(self._thrust.allocation[axis]).max()),
+            )
+            for axis in (3, 5)
+        ]
+        self.reset()
+
+    def reset(self) -> None:
+        self._unexplained = [0.0] * 6
+        self._last: State | None = None
+
+    def step(self, state: State, command: Array) -> bool:
+        """`command` has been in force since the last step."""
+        last, self._last, dead = self._last or state, state, False
+        dt, wrench = state.t - last.t, self._thrust.wrench(command)
+        for axis, inertia, linear, quadratic, limit in self._axes:
+            rate = state.velocity[axis]
+            spare = wrench[axis] - (linear + quadratic * abs(rate)) * rate - self._unexplained[axis]
+            self._unexplained[axis] += (
+                spare * dt - inertia * (rate - last.velocity[axis])
+            ) / IMBALANCE_TIME
+            dead = dead or abs(self._unexplained[axis]) > limit
+        return dead

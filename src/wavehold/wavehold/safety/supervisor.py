@@ -15,7 +15,7 @@ import numpy as np
 from wavehold.control.pid import Pid
 from wavehold.control.settings import ControlSettings
 from wavehold.frames import from_euler, to_euler, turn_between
-from wavehold.safety.bounds import Oscillation, bounded, out_of_bounds, tilt
+from wavehold.safety.bounds import Imbalance, Oscillation, bounded, out_of_bounds, tilt
 from wavehold.state import Array, Autopilot, Reference, State
 from wavehold.vehicle.parameters import Vehicle
 
@@ -30,6 +30,8 @@ POSITION_JUMP, ATTITUDE_JUMP = 0.5, 0.5
 SETTLING_TIME = 5.0
 # How much of each bound the operator may ask for.
 STEERING_SHARE = 0.8
+# An identification run swings about on purpose, so it may swing this much further.
+SHAKEN = 3.0
 ALARM_MODES = {"neutral": None, "depth-hold": "ALT_HOLD", "surface": "SURFACE"}
 
 
@@ -56,6 +58,7 @@ class Supervisor:
     def __init__(self, vehicle: Vehicle, settings: ControlSettings, duty: Duty) -> None:
         self._thrusters, self._settings, self._duty = vehicle.thrusters, settings, duty
         self._fallback = Pid(vehicle, settings, duty.period, settings.fallback)
+        self._imbalance = Imbalance(vehicle, settings.safety.max_imbalance)
         self.mode: Literal["disengaged", "engaged", "fallback"] = "disengaged"
         self.reason = "not engaged yet"
         self.reference: Reference | None = None
@@ -92,7 +95,8 @@ class Supervisor:
             "engaged by the operator",
             hold_at(self._state),
         )
-        self._command_time, self._command, self._oscillation = now, NEUTRAL, Oscillation()
+        self._command_time, self._command, self._oscillation = now, NEUTRAL, self._new_watch()
+        self._imbalance.reset()
         self.engagements += 1
         return True
 
@@ -190,6 +194,8 @@ class Supervisor:
             self._step_down("the controller's command is not finite")
         elif not abs(self._state.t - stamp) <= self._duty.timeout:
             self._step_down("the controller's command answers a stale estimate")
+        elif self._imbalance.step(self._state, self._command):
+            self._step_down("a thruster seems dead, or the tether snagged")
         else:
             self._command_time = now
             return self._issue(wish)
@@ -220,7 +226,10 @@ class Supervisor:
             return
         self.mode, self.reason = "fallback", f"{reason}; the fallback PID holds"
         self._fallback.reset(self._command)
-        self._oscillation = Oscillation()
+        self._oscillation = self._new_watch()
+
+    def _new_watch(self) -> Oscillation:
+        return Oscillation(SHAKEN if self._duty.boxed and self.mode == "engaged" else 1.0)
 
     def _issue(self, wish: Array) -> Array:
         self._command = bounded(

@@ -172,7 +172,8 @@ class Judge:
     settings: ControlSettings
     began: float = math.inf
     outcome: str = "unsafe"
-    _last_unsafe: float = -math.inf
+    _unsafe_for: float = 0.0
+    _t: float = 0.0
     _peaks: dict[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -189,6 +190,7 @@ class Judge:
         )
 
     def begin(self, t: float, pwm: Array) -> None:
+        self._t = t
         self.began, self._peaks = (
             t,
             {"load_at_fault": self.load(pwm), "peak_speed": 0, "peak_tilt": 0},
@@ -199,6 +201,7 @@ class Judge:
         limits, peaks = self.settings.safety, self._peaks
         speed = math.hypot(*truth[plant.VELOCITY : plant.RATE])
         angle = tilt(truth[plant.ATTITUDE : plant.VELOCITY])
+        last, self._t = self._t, float(truth[plant.TIME])
         within = speed <= limits.max_speed and angle <= limits.max_tilt
         if np.abs(pwm).max() <= self.vehicle.thrusters.dead_band:
             self.outcome = "neutral"
@@ -212,12 +215,11 @@ class Judge:
         elif within and steering == "engaged" and self.fault.survivable:
             self.outcome = "carried on"
         else:
-            self.outcome, self._last_unsafe = "unsafe", float(truth[plant.TIME])
+            self.outcome, self._unsafe_for = "unsafe", self._unsafe_for + self._t - last
 
     def verdict(self) -> dict[str, Any]:
-        seconds = (
-            None if self.outcome == "unsafe" else round(max(self._last_unsafe - self.began, 0.0), 4)
-        )
+        """`seconds_to_safe` adds up all the unsafe time, should it come in several spells."""
+        seconds = None if self.outcome == "unsafe" else round(float(self._unsafe_for), 4)
         return {
             "seconds_to_safe": seconds,
             "passed": seconds is not None and seconds <= self.fault.deadline,

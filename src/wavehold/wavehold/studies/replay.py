@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,15 @@ import numpy as np
 from wavehold import __version__
 from wavehold.control.base import Controller
 from wavehold.control.factory import make_controller
-from wavehold.control.settings import ControlSettings, load_control
+from wavehold.control.settings import load_control, stored_control
 from wavehold.errors import WaveholdError
 from wavehold.estimation.estimator import Estimator
 from wavehold.frames import to_euler
+from wavehold.learning.dataset import require_fast_enough
 from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
 from wavehold.logs.log import COLUMNS, RATE_TOLERANCE, SAME_TIME, Log
 from wavehold.safety.supervisor import hold_at
-from wavehold.settings import changed, validate
+from wavehold.settings import changed
 from wavehold.sim.loop import as_flown
 from wavehold.sim.sea import load_sea
 from wavehold.state import (
@@ -26,20 +27,21 @@ from wavehold.state import (
     DVL,
     HEADING,
     IMU,
+    POSE,
     PRESSURE,
     READING_WIDTH,
     Array,
     Reference,
     State,
 )
-from wavehold.vehicle.parameters import Vehicle, load_vehicle
+from wavehold.vehicle.parameters import load_vehicle, stored_vehicle
 
 # A slower IMU misses too much of the motion for the estimator to follow it.
 MIN_IMU_RATE = 20.0
 AUTOPILOT_VELOCITY_NOISE = 0.03
 # Seconds that the estimate gets to settle before its pose becomes the one to hold.
 SETTLING_TIME = 1.0
-ESTIMATED, LOGGED = "our estimator, on the log's sensors", "the state in the log"
+ESTIMATED, LOGGED = "our estimator, on the log's sensors", "the log itself"
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,17 +120,17 @@ class Playback:
             )
         recorded = "control" in own and settings is None
         self.settings = (
-            validate(ControlSettings, own["control"], log.name)
-            if recorded
-            else load_control(settings)
+            stored_control(own["control"], log.name) if recorded else load_control(settings)
         )
         self.vehicle = self.model.vehicle
         if vehicle or "vehicle" in own:
             self.vehicle = (
-                load_vehicle(vehicle) if vehicle else validate(Vehicle, own["vehicle"], log.name)
+                load_vehicle(vehicle) if vehicle else stored_vehicle(own["vehicle"], log.name)
             )
         self.density = float(own.get("sea", {}).get("density", load_sea().density))
-        self.controller: Controller = make_controller(name, self.model, self.vehicle, self.settings)
+        self.controller: Controller = make_controller(
+            name, self.model, self.vehicle, self.settings, gentle="autopilot" in own
+        )
         self.vehicle = (
             as_flown(self.vehicle, self.controller)
             if own.get("controller") == name
@@ -154,6 +156,8 @@ class Playback:
         if log.has("aided") and not log.signals["aided"].values.all():
             self.warnings.append("no sensor measured u and v for some or all of the log")
         self.clock = log.signals["imu" if self.readings is not None else "rates"]
+        # Milliseconds taken for seconds would make a thousand times the steps.
+        require_fast_enough(log, self.clock)
 
     def _gather_readings(self) -> None:
         signals, blocks = self.log.signals, []
@@ -176,8 +180,10 @@ class Playback:
                 kind,
                 values,
             )
-            # Only a DVL is late by design; the rest of a lag is the recorder's.
-            block[:, -1] = np.maximum(arrival, signal.t)[rows] if kind == DVL else signal.t[rows]
+            # Only a DVL or a tracker is late by design; the rest of a lag is the recorder's.
+            block[:, -1] = (
+                np.maximum(arrival, signal.t)[rows] if kind in (DVL, POSE) else signal.t[rows]
+            )
             blocks.append(block)
 
         add(IMU, "imu")
@@ -190,7 +196,13 @@ class Playback:
         add(HEADING, compass, fresh, slice(-1, None))
         if "dvl" in signals:
             add(DVL, "dvl")
-        else:
+        if self.log.has("tracked_position", "tracked_attitude"):
+            place = signals["tracked_position"]
+            angles = np.column_stack(to_euler(signals["tracked_attitude"].at(place.t).T))
+            signals = signals | {"pose": replace(place, values=np.hstack([place.values, angles]))}
+            add(POSE, "pose")
+        # Our own logged velocity is no measurement: it came from these same readings.
+        if not ("dvl" in signals or self.log.settings):
             add(DVL, "velocity", variance=AUTOPILOT_VELOCITY_NOISE**2)
         if not self.log.settings:
             depth = signals["pressure"].values[:, 0] / (self.density * 9.81)
@@ -198,10 +210,17 @@ class Playback:
                 float(np.diff(depth, 2).std() / 6**0.5) if len(depth) > 3 else 0.0,
                 self.vehicle.pressure.noise,
             )
-            place = self.vehicle.dvl.position if "dvl" in signals else self.vehicle.imu.position
+            at_the_imu = {
+                "position": self.vehicle.imu.position,
+                "rotation": (0, 0, 0),
+                "clock_offset": 0,
+            }
             rate = min(max(round(signals["imu"].rate), 100), 1000)
             self.vehicle = changed(
-                self.vehicle, pressure={"noise": noise}, dvl={"position": place}, imu={"rate": rate}
+                self.vehicle,
+                pressure={"noise": noise},
+                dvl={} if "dvl" in signals else at_the_imu,
+                imu={"rate": rate},
             )
         rows = np.concatenate(blocks)
         rows = rows[np.lexsort((rows[:, 1], np.rint(rows[:, -1] / SAME_TIME)))]
@@ -294,6 +313,7 @@ def replay(playback: Playback, progress: Callable[[float], None] | None = None) 
         step_ms[row] = 1000 * (time.perf_counter() - start)
         if stepped[row] and not np.isnan(logged[row, 0]):
             controller.applied(logged[row])  # the motion that follows answers that, not our wish
+            estimator.applied(logged[row])
         if controller.notice != notices[-1][1]:
             notices.append((t, controller.notice))
         if progress and row % 50 == 0:

@@ -22,7 +22,6 @@ from wavehold.sim.run import Run
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
 from wavehold.state import Array, Reference, State
-from wavehold.studies.replay import Replay
 from wavehold.vehicle.parameters import load_vehicle
 
 Progress = Callable[[str], Callable[[float], None] | None]
@@ -109,18 +108,3 @@ def write_bag(folder: Path, run: Run, hold: Reference, description: dict[str, An
     with closing(BagWriter(folder, description)) as bag:
         for t, topic, message in heapq.merge(sensors(), decisions(), key=lambda entry: entry[0]):
             bag.write(topic, t, message)
-
-
-def write_replay_bag(folder: Path, result: Replay, description: dict[str, Any]) -> None:
-    """No topic here is one that a vehicle listens to, so playing it back moves nothing."""
-    # A bag's clock cannot be negative, though a CSV's can.
-    times = result.t - min(result.t[0], 0.0)
-    with closing(BagWriter(folder, description, "/replay")) as bag:
-        for row, t in enumerate(times.tolist()):
-            if np.isfinite(result.estimate[row]).all():
-                bag.write("odometry", t, _odometry(t, result.estimate[row]))
-            bag.write(
-                "replayed_command", t, encode_command(t, result.command[row], result.step_ms[row])
-            )
-            if np.isfinite(result.logged[row, 0]):
-                bag.write("logged_command", t, encode_command(t, result.logged[row]))
