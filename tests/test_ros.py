@@ -226,5 +226,8 @@ def test_a_replay_over_dds_follows_the_log_and_commands_nothing(tmp_path, observ
     assert f"{NAMESPACE}/replay/command" not in published
     run = np.genfromtxt(tmp_path / "out" / "run.csv", delimiter=",", names=True)[25:]
     assert run["t"][-1] == pytest.approx(8, abs=0.1)
-    assert np.corrcoef(np.diff([run["cmd_surge"], run["logged_cmd_surge"]]))[0, 1] > 0.8
+    # Not the same commands: its steps may fall between the logged ones, and a CSV holds the truth.
+    assert np.corrcoef(np.diff([run["cmd_surge"], run["logged_cmd_surge"]]))[0, 1] > 0.4
+    logged = np.genfromtxt(tmp_path / "run" / "run.csv", delimiter=",", names=True)
+    assert np.abs(run["u"] - np.interp(run["t"], logged["t"], logged["u"])).mean() < 0.006
     assert read_log(tmp_path / "out" / "bag").duration == pytest.approx(8, abs=0.5)
