@@ -10,8 +10,11 @@ from wavehold.ardusub.protocol import (
     MODES,
     PILOT_FAILSAFE_TEXT,
     PRESSURE_MESSAGES,
+    Channels,
     Endpoint,
     Message,
+    centred,
+    channels_of,
     mavlink,
     message_id,
 )
@@ -60,6 +63,7 @@ class Conversation:
         self.armed, self.mode, self.kind = False, "", mavlink.MAV_TYPE_SUBMARINE
         self.version: tuple[int, int, int] | None = None
         self.pwm, self.angles = (0,) * 8, (math.nan,) * 3
+        self.channels: Channels = (0,) * 6
         self.pressure = self.voltage = self.current = math.nan
         self.depth_sensor_healthy = False
         self.round_trips: deque[float] = deque(maxlen=5)
@@ -75,6 +79,7 @@ class Conversation:
             "RAW_IMU": self._on_imu,
             "ATTITUDE": self._on_attitude,
             "SERVO_OUTPUT_RAW": self._on_outputs,
+            "RC_CHANNELS": self._on_channels,
             "SYS_STATUS": self._on_status,
             "STATUSTEXT": self._on_text,
             "TIMESYNC": self._on_pong,
@@ -122,6 +127,10 @@ class Conversation:
 
     def arm(self, armed: bool) -> Command:
         self.last_text = ""
+        if armed and not self.armed and not centred(self.channels):
+            # ArduSub would arm, and the thrusters would start at once.
+            reason = f"the channels read {self.channels}; centre the sticks"
+            return Command(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, (), False, reason)
         return self.commands.send(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, armed)
 
     def set_mode(self, mode: str) -> Command:
@@ -164,6 +173,9 @@ class Conversation:
         weather = air - ATMOSPHERE if PLAUSIBLE_AIR[0] < air < PLAUSIBLE_AIR[1] else 0.0
         self.pressure = 100 * message.press_abs - weather
         self.readings.append([now - DEPTH_AGE, PRESSURE, self.pressure, 0, 0, 0, 0, 0])
+
+    def _on_channels(self, _: float, message: Message) -> None:
+        self.channels = channels_of(message)
 
     def _on_outputs(self, _: float, message: Message) -> None:
         if message.port == 0:

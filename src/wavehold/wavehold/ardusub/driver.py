@@ -8,7 +8,7 @@ release: with no receiver, ArduSub would keep the last thrust.
 import math
 from collections import deque
 
-from wavehold.ardusub.protocol import LEAVE_CHANNEL, NEUTRAL_CHANNELS, Channels, Endpoint
+from wavehold.ardusub.protocol import LEAVE_CHANNEL, NEUTRAL_CHANNELS, Channels, Endpoint, centred
 
 BURST, BURST_PERIOD = 5, 0.02
 # An echo of the channels may be this old. One stray echo may be a lost packet.
@@ -65,10 +65,11 @@ class Driver:
     def echo(self, now: float, channels: Channels, joystick: bool) -> None:
         """Take the channels that the autopilot says it has."""
         ours = any(channels == sent for _, sent in self._sent)
-        centred = joystick and all(
-            abs(a - b) < 30 for a, b in zip(channels, NEUTRAL_CHANNELS, strict=True)
-        )
-        if self.driving and now - self._began > ECHO_TIME and not (ours or centred):
+        if (
+            self.driving
+            and now - self._began > ECHO_TIME
+            and not (ours or (joystick and centred(channels)))
+        ):
             self._strays.append(now)
             if len(self._strays) == STRAY_ECHOES and now - self._strays[0] < STRAY_MEMORY:
                 self.stop(NOT_FOLLOWED)

@@ -54,6 +54,11 @@ def channels_of(message: Message) -> Channels:
     return tuple(getattr(message, f"chan{number}_raw") for number in range(1, 7))
 
 
+def centred(channels: Channels) -> bool:
+    """Within the thrusters' dead band, near enough."""
+    return all(abs(channel - NEUTRAL_PWM) < 30 for channel in channels)
+
+
 def message_id(name: str) -> int:
     return int(getattr(mavlink, f"MAVLINK_MSG_ID_{name}"))
 

@@ -11,6 +11,7 @@ from wavehold.ardusub.protocol import Endpoint, Message, mavlink, message_id
 PARAMETER_TRIES = 3
 READ_PERIOD, SLOW_READ_PERIOD, REREAD_TIME = 0.005, 0.5, 0.3
 RATE_WINDOW, ENOUGH_RATE = 1.0, 0.7
+POLLED_RATE, POLL_TIME = 50, 0.6
 COMMAND_TRIES, COMMAND_PERIOD = 4, 0.3
 
 
@@ -53,6 +54,7 @@ class Streams:
         self._us, self._target = us, target
         self._arrivals: dict[str, deque[float]] = {}
         self._asked: dict[str, float] = {}
+        self._polls: dict[str, tuple[float, float]] = {}  # the next one, and the last
 
     def want(self, name: str, rate: float) -> None:
         self.wanted[name], self._asked[name] = rate, -math.inf
@@ -73,11 +75,22 @@ class Streams:
             arrivals, waited = self._arrivals[name], now - self._asked[name]
             slow = waited > RATE_WINDOW and self.rate(now, name) < ENOUGH_RATE * rate
             # Asking at the first pause gets the IMU back before the estimate goes stale.
-            paused = bool(arrivals) and waited > now - arrivals[-1] > 3 / rate
-            if slow or paused:
+            pause = now - arrivals[-1] if arrivals else 0.0
+            if slow or waited > pause > 3 / rate:
                 self._asked[name] = now
-                request = (mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, 0, message_id(name), 1e6 / rate)
-                self._us.mav.command_long_send(self._target, 1, *request, *[0] * 5)
+                self._send(mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, name, 1e6 / rate)
+                if rate >= POLLED_RATE and not slow:
+                    self._polls[name] = (now, now + POLL_TIME)
+            # ArduSub takes up a new rate only after its next slow message, so poll until then.
+            due, until = self._polls.get(name, (math.inf, 0.0))
+            if due <= now < until:
+                self._polls[name] = (now + 1 / POLLED_RATE, until)
+                self._send(mavlink.MAV_CMD_REQUEST_MESSAGE, name, 0)
+
+    def _send(self, command: int, name: str, value: float) -> None:
+        self._us.mav.command_long_send(
+            self._target, 1, command, 0, message_id(name), value, *[0] * 5
+        )
 
 
 @dataclass

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wavehold.ardusub.protocol import Endpoint, mavlink
+from wavehold.ardusub.protocol import NEUTRAL_CHANNELS, Endpoint, mavlink
 from wavehold.ardusub.sitl import WATER_DENSITY, Firmware, Frame, Sitl, find_binary
 from wavehold.control.settings import ControlSettings
 from wavehold.control.stabilize import ON_BOARD_RATE
@@ -98,8 +98,12 @@ class CoSimulation:
         """At rest on deck, where the autopilot takes its zero of depth."""
         attitude = self.plant.truth[truth.ATTITUDE : truth.VELOCITY].tolist()
         frame = Frame((0, 0, 0), (0, 0, -GRAVITY), (0, 0, 0), attitude, (0, 0, 0))
-        for _ in range(round(BOOT_SECONDS / self.plant.tick)):
-            self.firmware.step(self.plant.tick, frame, [])
+        # On hardware the failsafe centres the channels. SITL 4.5 would arm at full thrust.
+        self.station.endpoint.mav.rc_channels_override_send(1, 1, *NEUTRAL_CHANNELS, 0, 0)
+        for tick in range(ticks := round(BOOT_SECONDS / self.plant.tick)):
+            self.firmware.step(
+                self.plant.tick, frame, self.station.endpoint.take() if tick == ticks // 2 else []
+            )
 
     def step(self, uplink: list[bytes]) -> tuple[Array, Array, bytes]:
         """One tick. Gives the truth, any DVL reading, and the MAVLink that the bridge hears."""

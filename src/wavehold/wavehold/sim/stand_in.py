@@ -225,6 +225,11 @@ class StandIn:
             if name is None or command.param2 <= 0:
                 return False
             self._periods[name], self._due[name] = command.param2 / 1e6, self._t
+        elif (command.command, command.param1) == (
+            mavlink.MAV_CMD_REQUEST_MESSAGE,
+            message_id("RAW_IMU"),
+        ):
+            self._due["RAW_IMU"] = self._t
         elif command.command == mavlink.MAV_CMD_REQUEST_MESSAGE:
             number = self._version[0] << 24 | self._version[1] << 16
             self._mav.autopilot_version_send(0, number, 0, 0, 0, *[[0] * 8] * 3, 0, 0, 0)
