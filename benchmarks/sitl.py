@@ -50,6 +50,9 @@ out, vehicle, model = options.out, options.out / "vehicle.yaml", options.out / "
 out.mkdir(parents=True)
 vehicle.write_text(f"dvl: {{loss: {1 if options.no_dvl else 0.02}}}\n")
 
+settings = out / "control.yaml"
+settings.write_text(f"identify: {{without_position: {options.no_dvl}}}\n")
+
 bench = start("bench", "controller:=none", "factory:=true", f"station:={STATION}")
 try:
     time.sleep(15)
@@ -58,7 +61,13 @@ try:
 finally:
     bench.terminate()
     bench.wait()
-fly("identify", "controller:=identify", "duration:=185", f"seed:={TRAINING_SEED}")
+fly(
+    "identify",
+    "controller:=identify",
+    "duration:=185",
+    f"settings:={settings}",
+    f"seed:={TRAINING_SEED}",
+)
 subprocess.run([*COMMAND, "train", out / "identify" / "bag", "--out", model], check=True)
 
 results = []

@@ -46,6 +46,7 @@ identify:
   correlation_time: 0.12
   distance: 1
   depth: 0.25
+  without_position: false
 safety:
   max_output: 0.95
   max_current: 60
@@ -53,7 +54,7 @@ safety:
   max_rate: 150
   max_tilt: 40
   max_imbalance: 0.25
-  min_depth: 0
+  min_depth: 0.15
   max_depth: 100
   max_setpoint_distance: 10
   min_voltage: 12.5

@@ -237,3 +237,12 @@ def test_wrong_shapes_and_names_are_refused():
         at(0, [0, 0, 0])
     with pytest.raises(WaveholdError, match="unknown controller 'mpc'; choose from: lstm-mpc"):
         make_controller("mpc")
+
+
+@pytest.mark.parametrize("drift", [-1e-3, 1e-3])
+def test_steps_stay_even_on_a_clock_that_drifts(drift):
+    controller, steps = make_controller("none"), []
+    for t in np.arange(5000) * 0.02 * (1 + drift):
+        steps += [t] * controller.due(t)
+        controller.step(State(t, (0, 0, 1), (1, 0, 0, 0), np.zeros(6)), Reference())
+    assert_allclose(np.diff(steps), 0.04 * (1 + drift))

@@ -141,7 +141,7 @@ def test_an_estimate_whose_stamp_stands_still_is_stale():
 @pytest.mark.parametrize("start", [Flight.engaged, Flight.in_fallback])
 def test_the_operator_stops_it(start):
     flight = start(Flight())
-    flight.supervisor.stop()
+    flight.supervisor.stop_for_operator()
     assert flight.run(1).mode == "disengaged"
 
 
@@ -199,6 +199,23 @@ def test_an_alarm_leaves_a_mode_that_the_autopilot_chose():
     surfacing = replace(READY, leak=True, blocked="the mode is SURFACE, not MANUAL")
     supervisor = Flight(on_alarm="depth-hold").engaged().run(0.1, autopilot=surfacing)
     assert (supervisor.mode, supervisor.wanted_mode) == ("disengaged", None)
+
+
+def test_a_stop_says_when_the_autopilot_still_drives():
+    supervisor = Flight().run(0.1, autopilot=replace(READY, mode="SURFACE", blocked="the mode"))
+    supervisor.stop_for_operator()
+    assert "still drives the thrusters in SURFACE" in supervisor.reason
+
+
+def test_a_vehicle_on_deck_does_not_engage():
+    flight = Flight()
+    assert not flight.run(1, position=(0, 0, 0.04)).engage(flight.t)
+
+
+def test_an_identification_run_needs_a_position_for_its_box():
+    flight = Flight(boxed=True).engaged()
+    assert "no DVL" in flight.run(6, aided=False).reason
+    assert not flight.supervisor.engage(flight.t)
 
 
 def test_a_brief_sag_or_an_unknown_voltage_is_no_alarm():

@@ -65,7 +65,9 @@ def test_an_owner_without_a_dvl_arms_engages_steers_and_stops(tmp_path, observer
     assert process.returncode == 0, process.output
     assert volts[-1] == pytest.approx(16)
     assert {path.name for path in (tmp_path / "out").iterdir()} >= {"bag", "run.csv", "report.html"}
-    assert read_log(tmp_path / "out" / "bag").settings["simulated"] is False
+    log = read_log(tmp_path / "out" / "bag")
+    assert log.signals["simulated"].values[-1] == 1  # so it cannot pass for a real vehicle's
+    assert not log.signals["aided"].values.any()
 
 
 @contextmanager
@@ -130,6 +132,7 @@ def behind_mavros(rclpy, autopilot):
 
 def test_the_same_through_mavros_and_an_interrupt_leaves_neutral(tmp_path, observer, say, cli):
     pytest.importorskip("mavros_msgs")
+    (settings := tmp_path / "blind.yaml").write_text("identify: {without_position: true}")
     autopilot, link = StandIn(SAFE | {"FS_PILOT_INPUT": 1}), f"mavros:{NAMESPACE}/uas1"
     with behind_mavros(observer.rclpy, autopilot):
         assert cli("doctor", "--link", link).returncode == 0
@@ -137,6 +140,7 @@ def test_the_same_through_mavros_and_an_interrupt_leaves_neutral(tmp_path, obser
             tmp_path / "out",
             f"link:={link}",
             "controller:=identify",
+            f"settings:={settings}",
             "timeout:=0.5",
             name="vehicle",
         ) as process:

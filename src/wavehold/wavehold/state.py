@@ -100,3 +100,4 @@ class Autopilot:
     pwm: tuple[int, ...] = (0,) * 8
     blocked: str = "no link to the autopilot"
     """Why the bridge will not pass commands on; empty if it will."""
+    simulated: bool = False

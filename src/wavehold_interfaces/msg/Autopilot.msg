@@ -14,3 +14,5 @@ float64 voltage
 uint16[8] pwm
 # Why the bridge will not pass commands on; empty if it will.
 string blocked
+# Whether the autopilot is SITL.
+bool simulated

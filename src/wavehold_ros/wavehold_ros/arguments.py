@@ -41,10 +41,11 @@ PARAMETERS = {
         "sea",
         "link",
         "timeout",
+        "system",
         "untethered",
         "simulated_model",
     ),
-    "estimator": ("model", "vehicle", "sea"),
+    "estimator": ("model", "vehicle", "sea", "link"),
     "predictor": ("model",),
     "mpc": _PARTS,
     "pid": (*_PARTS, "link"),
@@ -90,6 +91,9 @@ class Arguments(Settings):
         "The autopilot: udpin:HOST:PORT, udpout:, tcp:, /dev/DEVICE,BAUD or mavros. "
         f"On a vehicle, empty is {VEHICLE_LINK}.",
         default="",
+    )
+    system: int = setting(
+        "The autopilot's MAVLink id; 0 takes the only one.", ge=0, le=255, default=0
     )
     untethered: bool = setting("Hold without a ground station's heartbeat.", default=False)
     simulated_model: bool = setting(

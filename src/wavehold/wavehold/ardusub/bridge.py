@@ -8,14 +8,16 @@ from wavehold.ardusub.checks import Check, Setup, check_model, check_vehicle
 from wavehold.ardusub.conversation import LEAK_MEMORY, Conversation
 from wavehold.ardusub.driver import Driver
 from wavehold.ardusub.protocol import (
+    MODE_NUMBERS,
     OUR_COMPONENT,
     Endpoint,
     Message,
+    centred,
     channels_of,
     mavlink,
     to_channels,
 )
-from wavehold.ardusub.requests import RATE_WINDOW
+from wavehold.ardusub.requests import RATE_WINDOW, Command
 from wavehold.state import ATMOSPHERE, GRAVITY, READING_WIDTH, Array, Autopilot
 from wavehold.vehicle.power import voltage_gain
 
@@ -23,7 +25,9 @@ LINK_TIMEOUT = 2.0
 CHECK_PERIOD = 0.1
 # The supervisor gets this long to act on a fault before the bridge does.
 WATCHDOG_MARGIN = 0.05
+ARDUSUB = (mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA, mavlink.MAV_TYPE_SUBMARINE)
 NO_LINK, STICK = Autopilot().blocked, "the pilot moved a stick"
+CHECKING = "still checking the autopilot"
 
 
 class Bridge:
@@ -35,6 +39,8 @@ class Bridge:
         self._setup, self._density, self._timeout = setup, density, timeout + WATCHDOG_MARGIN
         self._model_checks = {real: check_model(setup, real) for real in (False, True)}
         self.driver = Driver(self._as_station, self._timeout)
+        self.driver.target = setup.system
+        self._subs: dict[int, float] = {}  # when each was last heard
         self.conversation: Conversation | None = None
         self.checks: list[Check] = []
         """Empty until the autopilot has been heard for long enough."""
@@ -50,12 +56,16 @@ class Bridge:
         talk, kind, system = self.conversation, message.get_type(), message.get_srcSystem()
         if message.get_srcComponent() != 1:
             return talk
-        if talk is None:
-            if kind == "HEARTBEAT" and message.autopilot == mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA:
+        if kind == "HEARTBEAT" and (message.autopilot, message.type) == ARDUSUB:
+            self._subs[system] = now
+            # Once it has met a vehicle, it waits for that one however long it is away.
+            if talk is None and self.driver.target in (0, system):
                 self._us.mav.srcSystem = self.driver.target = system
                 self.conversation = Conversation(now, self._us, system, self._setup.vehicle)
-        elif (kind, system) == ("RAW_IMU", talk.system) and talk.clock.went_back(
-            message.time_usec / 1e6
+        elif (
+            talk
+            and (kind, system) == ("RAW_IMU", talk.system)
+            and talk.clock.went_back(message.time_usec / 1e6)
         ):
             self._hang_up("the autopilot rebooted")
         return self.conversation
@@ -109,13 +119,42 @@ class Bridge:
             self.checks = [
                 *check_vehicle(talk, self._setup, now),
                 self._model_checks[not talk.simulated],
+                *self._ambiguity(now),
             ]
+
+    def _ambiguity(self, now: float) -> list[Check]:
+        heard = sorted(system for system, t in self._subs.items() if now - t < LINK_TIMEOUT)
+        if self._setup.system or len(heard) < 2:
+            return []
+        detail = f"systems {' and '.join(map(str, heard))} share this link"
+        return [Check("vehicles", "failed", detail, "choose one with system:= or --system")]
+
+    def arm(self, now: float, armed: bool) -> Command | str:
+        """The command on its way, or why none was sent."""
+        if (talk := self.conversation) is None:
+            return NO_LINK
+        if armed and not talk.armed:
+            if not self.checks:
+                return CHECKING
+            for check in self._ambiguity(now):
+                return str(check)
+            if not centred(talk.channels):  # ArduSub would arm, and the thrusters start at once
+                return f"the channels read {talk.channels}; centre the sticks"
+        if not armed:
+            self.driver.stop("the operator disarmed")
+        return talk.arm(armed)
+
+    def set_mode(self, mode: str) -> Command | str:
+        if (name := mode.strip().upper().replace("-", "_")) not in MODE_NUMBERS:
+            return f"unknown mode '{mode}'; choose from: {', '.join(MODE_NUMBERS)}"
+        self.driver.stop("the operator set the mode")
+        return self.conversation.set_mode(name) if self.conversation else NO_LINK
 
     def _blocked(self, now: float) -> str:
         if (talk := self.conversation) is None:
             return NO_LINK
         if not self.checks:
-            return "still checking the autopilot"
+            return CHECKING
         if talk.senders.present(now, "stick"):
             return STICK
         for check in self.checks:
@@ -131,7 +170,17 @@ class Bridge:
             return Autopilot(blocked=blocked)
         depth = (talk.pressure - ATMOSPHERE) / (self._density * GRAVITY)
         leak = now - talk.leak_time < LEAK_MEMORY
-        return Autopilot(True, talk.armed, talk.mode, leak, depth, talk.voltage, talk.pwm, blocked)
+        return Autopilot(
+            True,
+            talk.armed,
+            talk.mode,
+            leak,
+            depth,
+            talk.voltage,
+            talk.pwm,
+            blocked,
+            talk.simulated,
+        )
 
     def take_packets(self) -> list[bytes]:
         return self._us.take()

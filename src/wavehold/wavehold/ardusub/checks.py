@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from wavehold.ardusub.conversation import DEPTH_RATE, RC_AXES, Conversation
-from wavehold.ardusub.protocol import mavlink
 from wavehold.control.base import Controller
 from wavehold.control.settings import ControlSettings
 from wavehold.learning.fit import misfit
@@ -34,6 +33,7 @@ class Setup:
     model: Model | None = None  # where the controller uses one
     untethered: bool = False
     simulated_model: bool = False  # the user accepts one on a real vehicle
+    system: int = 0  # the autopilot's id; 0 takes the only one
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,6 @@ def _expect(
 
 
 def _firmware(talk: Conversation) -> Check:
-    if talk.kind != mavlink.MAV_TYPE_SUBMARINE:
-        return Check("firmware", "failed", "this autopilot is no submarine", "flash ArduSub")
     if talk.version is None:
         return Check("firmware", "failed", "it has not told its version", "check the link")
     detail = f"ArduSub {'.'.join(map(str, talk.version))}" + " SITL" * talk.simulated
@@ -91,7 +89,11 @@ def _mixer(talk: Conversation) -> Iterator[Check]:
         )
     else:
         flipped = ", ".join(str(n) for n, sign in signs.items() if sign == -1)
-        yield Check("motor directions", "ok", f"reversed: {flipped or 'none'}")
+        yield Check(
+            "motor directions",
+            "ok",
+            f"reversed: {flipped or 'none'} (only a motor test shows if that is right)",
+        )
 
     channels: dict[str, float] = {"ACRO_YAW_P": 3.375}
     for n, axis in enumerate(RC_AXES, start=1):
@@ -106,9 +108,12 @@ def _mixer(talk: Conversation) -> Iterator[Check]:
         channels["RC3_TRIM"] = 1100
     if int(options := values.get("RC_OPTIONS", 0)) & IGNORE_OVERRIDES:
         channels["RC_OPTIONS"] = options - IGNORE_OVERRIDES
-    if values.get("RC_OVERRIDE_TIME", 0) == 0 or 0 < values["RC_OVERRIDE_TIME"] < 0.5:
+    if values.get("RC_OVERRIDE_TIME", 0) < 0.5:  # 0 ignores overrides, and -1 never lets them go
         channels["RC_OVERRIDE_TIME"] = 3
     yield _expect("channels", talk, channels, "1 to 6, unscaled", "which distorts our commands")
+    if "MAV_GCS_SYSID" in values:
+        why = "and a receiver would keep the pilot-input failsafe quiet"
+        yield _expect("radio receiver", talk, {"RC_PROTOCOLS": 0}, "off", why)
 
 
 def _failsafes(talk: Conversation, setup: Setup) -> Iterator[Check]:
@@ -135,17 +140,23 @@ def _failsafes(talk: Conversation, setup: Setup) -> Iterator[Check]:
             name, "ok", f"{'disarms' if action == DISARM else 'neutral'} after {timeout:g} s"
         )
 
-    if setup.untethered or values.get("FS_GCS_ENABLE", 0) >= DISARM:
-        yield Check("tether failsafe", "ok", "untethered" if setup.untethered else "on")
+    name, action = "tether failsafe", values.get("FS_GCS_ENABLE", 0)
+    if setup.untethered and action >= DISARM:
+        detail = "with no ground station, it would fire after each hold"
+        yield _fixable(name, "failed" if stay_armed else "warning", detail, {"FS_GCS_ENABLE": 0})
+    elif setup.untethered or action >= DISARM:
+        yield Check(name, "ok", "off, since untethered" if setup.untethered else "on")
     else:
         detail = "a cut tether ends our hold, but ArduSub would stay armed"
-        yield _fixable("tether failsafe", "warning", detail, {"FS_GCS_ENABLE": DISARM})
-    if values.get("FS_LEAK_ENABLE"):
-        yield Check("leak failsafe", "ok", "on")
+        yield _fixable(name, "warning", detail, {"FS_GCS_ENABLE": DISARM})
+
+    name, detail = "leak failsafe", "a leak would go unreported"
+    if all(values.get(f"LEAK{n}_PIN", -1) < 0 for n in (1, 2, 3)):
+        yield Check(name, "warning", detail, "set LEAK1_PIN to your probe's")
+    elif not values.get("FS_LEAK_ENABLE"):
+        yield _fixable(name, "warning", detail, {"FS_LEAK_ENABLE": 1})
     else:
-        yield _fixable(
-            "leak failsafe", "warning", "a leak would go unreported", {"FS_LEAK_ENABLE": 1}
-        )
+        yield Check(name, "ok", "on")
 
 
 def _fixable(

@@ -13,7 +13,6 @@ from wavehold.ardusub.protocol import (
     Channels,
     Endpoint,
     Message,
-    centred,
     channels_of,
     mavlink,
     message_id,
@@ -35,6 +34,7 @@ PARAMETER_NAMES = (
     *("RC_OVERRIDE_TIME", "RC_OPTIONS", "RC_PROTOCOLS"),
     *(name for n in range(1, 9) for name in (f"MOT_{n}_DIRECTION", f"SERVO{n}_FUNCTION")),
     *(f"RC{n}_{part}" for n in range(1, 7) for part in ("MIN", "MAX", "TRIM", "REVERSED")),
+    *(f"LEAK{n}_PIN" for n in (1, 2, 3)),
     *(f"RCMAP_{axis}" for axis in RC_AXES),
 )
 # A quick heartbeat, since it alone tells of a disarm or a change of mode.
@@ -60,7 +60,7 @@ class Conversation:
         self.commands, self.senders, self.clock = Commands(us, system), Senders(), ClockMap()
         for name, rate in (STREAMS | {"RAW_IMU": vehicle.imu.rate}).items():
             self.streams.want(name, rate)
-        self.armed, self.mode, self.kind = False, "", mavlink.MAV_TYPE_SUBMARINE
+        self.armed, self.mode = False, ""
         self.version: tuple[int, int, int] | None = None
         self.pwm, self.angles = (0,) * 8, (math.nan,) * 3
         self.channels: Channels = (0,) * 6
@@ -127,10 +127,6 @@ class Conversation:
 
     def arm(self, armed: bool) -> Command:
         self.last_text = ""
-        if armed and not self.armed and not centred(self.channels):
-            # ArduSub would arm, and the thrusters would start at once.
-            reason = f"the channels read {self.channels}; centre the sticks"
-            return Command(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, (), False, reason)
         return self.commands.send(mavlink.MAV_CMD_COMPONENT_ARM_DISARM, armed)
 
     def set_mode(self, mode: str) -> Command:
@@ -139,10 +135,7 @@ class Conversation:
 
     def _on_heartbeat(self, _: float, message: Message) -> None:
         self.armed = bool(message.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
-        self.mode, self.kind = (
-            MODES.get(message.custom_mode, str(message.custom_mode)),
-            message.type,
-        )
+        self.mode = MODES.get(message.custom_mode, str(message.custom_mode))
 
     def _on_imu(self, now: float, message: Message) -> None:
         t = self.clock.map(message.time_usec / 1e6, now)

@@ -264,6 +264,9 @@ def doctor(
         str | None, Option(metavar="FILE", help="Your controller settings.")
     ] = None,
     untethered: Annotated[bool, Option("--untethered", help="Expect no ground station.")] = False,
+    system: Annotated[
+        int, Option(metavar="ID", min=0, max=255, help="Which of several vehicles.")
+    ] = 0,
     fix: Annotated[
         bool, Option("--fix", help="Set the autopilot's failsafes, after a backup.")
     ] = False,
@@ -272,7 +275,7 @@ def doctor(
     """Check the install and, given a link, the vehicle."""
     from wavehold.cli.doctor import Request, run_doctor
 
-    request = Request(link, controller, model, vehicle, settings, untethered, fix, as_json)
+    request = Request(link, controller, model, vehicle, settings, untethered, system, fix, as_json)
     if link and link.startswith("mavros"):
         hand_over("doctor", json.dumps(vars(request)))
     raise typer.Exit(run_doctor(request))

@@ -36,6 +36,7 @@ class Request:
     vehicle: str | None
     settings: str | None
     untethered: bool
+    system: int
     fix: bool
     as_json: bool
 
@@ -108,7 +109,11 @@ def run_doctor(request: Request, open_link: Callable[[str], Link] = DirectLink) 
     vehicle = load_vehicle(request.vehicle) if request.vehicle else model.vehicle
     controller = make_controller(request.controller, model, vehicle, settings, gentle=True)
     setup = Setup(
-        vehicle, settings, model if isinstance(controller, LstmMpc) else None, request.untethered
+        vehicle,
+        settings,
+        model if isinstance(controller, LstmMpc) else None,
+        request.untethered,
+        system=request.system,
     )
     checks = list(_install(controller))
     if request.link:

@@ -21,7 +21,7 @@ def engage(namespace: Namespace = "") -> None:
 
 @commands.command()
 def stop(namespace: Namespace = "") -> None:
-    """Take the thrusters back: neutral, then the pilot has them."""
+    """End the hold: neutral, then the pilot or the autopilot's own mode has the thrusters."""
     operate(namespace, "stop")
 
 

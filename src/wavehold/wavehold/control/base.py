@@ -8,6 +8,7 @@ from wavehold.state import Array, Reference, State
 
 # A step that comes this early still counts as the next one, since stamps jitter.
 EARLY = 0.9
+DRIFT_GAIN = 0.05
 
 
 class Controller(ABC):
@@ -34,7 +35,10 @@ class Controller(ABC):
             elapsed = self.period if last is None else state.t - last
             # Keep to the grid, so that the mean rate holds when states come at another rate.
             on_grid = last is not None and 0 <= state.t - self._next_time < self.period / 2
-            self._next_time = (self._next_time if on_grid else state.t - slack) + self.period
+            late = state.t - slack - self._next_time
+            # Follow a clock that drifts, or in time a step would slip by a whole input.
+            pull = DRIFT_GAIN * late if abs(late) < slack else 0.0
+            self._next_time = (self._next_time + pull if on_grid else state.t - slack) + self.period
             self._last_time = state.t
             self._command = self._control(state, reference, elapsed)
         return self._command.copy()

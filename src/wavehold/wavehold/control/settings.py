@@ -73,6 +73,9 @@ class Excitation(Settings):
     correlation_time: Positive = setting("How long a push lasts.", "s", le=1)
     distance: Positive = setting("The run stops this far from the hold point.", "m")
     depth: Positive = setting("The run stops this far above or below it.", "m")
+    without_position: bool = setting(
+        "Allow a run with no DVL, when nothing holds it to that distance."
+    )
 
 
 class Safety(Settings):
@@ -84,7 +87,9 @@ class Safety(Settings):
     max_imbalance: Positive = setting(
         "Roll or yaw moment without effect that means a dead thruster, of one thruster's full."
     )
-    min_depth: Number = setting("Shallower ends the hold, and 0 is the surface.", "m")
+    min_depth: Number = setting(
+        "Shallower ends the hold. It also keeps a dry vehicle from engaging.", "m"
+    )
     max_depth: Positive = setting("Deeper ends the hold.", "m")
     max_setpoint_distance: Positive = setting("A hold point further away is refused.", "m")
     min_voltage: NonNegative = setting("A battery below this for 2 s ends the hold.", "V")

@@ -67,9 +67,15 @@ def wrench_signal(log: Log, thrust: ThrustMap) -> Signal:
     return replace(command, values=thrust.wrench(command.values))
 
 
+def _states(log: Log) -> list[str]:
+    """Our estimate with no DVL at all is what the controller will get, so it can be learned."""
+    blind = log.settings and log.has("aided") and not log.signals["aided"].values.any()
+    return [state for state in STATES if not (blind and state == "aided")]
+
+
 def _usable(log: Log, edges: Array) -> Any:
     """While our supervisor is disengaged, the pilot may be driving and its neutral is not true."""
-    return np.all([log.holds_between(state, edges) for state in STATES], axis=0)
+    return np.all([log.holds_between(state, edges) for state in _states(log)], axis=0)
 
 
 def flown_commands(log: Log) -> Array:
@@ -93,7 +99,7 @@ def stretches(log: Log, sampling: Sampling, motions: int, thrust: ThrustMap) -> 
         ("armed", "the vehicle was never armed"),
         ("hold", "the hold was never engaged"),
     ):
-        if log.has(state) and not log.signals[state].values[:, 0].any():
+        if state in _states(log) and log.has(state) and not log.signals[state].values[:, 0].any():
             raise WaveholdError(f"{log.name}: {lack}")
     if clock.rate < sampling.rate * (1 - RATE_TOLERANCE):
         raise WaveholdError(

@@ -141,12 +141,17 @@ def train(
     provenance = {
         "wavehold": __version__,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "source": "simulation" if any(log.settings.get("simulated") for log in logs) else source,
+        "source": "simulation" if any(map(_simulated, logs)) else source,
         "logs": [{"name": log.name, "sha256": fingerprint(log)} for log in logs],
         "settings": settings.model_dump(mode="json"),
         "test": evaluation.as_json(),
     }
     return replace(model, provenance=provenance), evaluation
+
+
+def _simulated(log: Log) -> bool:
+    sitl = log.has("simulated") and log.signals["simulated"].values.any()
+    return bool(sitl or log.settings.get("simulated"))
 
 
 def _with_error(model: Model, validation: Sequence[Array]) -> Model:

@@ -24,7 +24,7 @@ from wavehold.frames import to_euler
 from wavehold.logs.fields import decode_fields
 from wavehold.logs.log import Log, runs_backwards
 from wavehold.logs.mapping import ColumnMap, from_rep103, to_our_units
-from wavehold.logs.messages import SETTINGS_TOPIC, decode, typestore
+from wavehold.logs.messages import SETTINGS_TOPIC, UNMEASURED, decode, typestore
 from wavehold.logs.packed import require_countable
 from wavehold.logs.salvage import Topic, zstd
 from wavehold.logs.storage import ROS1_FORMAT, ZSTD, Storage, open_storage
@@ -284,6 +284,11 @@ def _add_signals(
             # A compass alone gives a tilt of no worth, and says so with a huge variance.
             if (values[given, 4] < 1).all() and "angles" not in log.signals:
                 log.add("attitude", t[given], attitude, name)
+        elif source.signal == "position_variance":
+            if log.settings:
+                log.add("aided", t, 1.0 * (values < UNMEASURED), name)
+                if not (values < UNMEASURED).any():
+                    log.warn("with no DVL, u and v are our estimate of their wave band only")
         elif source.signal == "hold":
             parts = zip(
                 ("", "position", "attitude", "command"),

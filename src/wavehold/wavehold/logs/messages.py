@@ -274,13 +274,27 @@ def encode_autopilot(t: float, state: Autopilot) -> bytes:
     flags = (state.connected, state.armed, state.mode, bool(state.leak))
     pwm = np.array(state.pwm, dtype=np.uint16)
     return encode(
-        "autopilot", _header(t, ""), *flags, state.depth, state.voltage, pwm, state.blocked
+        "autopilot",
+        _header(t, ""),
+        *flags,
+        state.depth,
+        state.voltage,
+        pwm,
+        state.blocked,
+        state.simulated,
     )
 
 
 def autopilot_from(message: Any) -> Autopilot:
     flags = (message.connected, message.armed, message.mode, message.leak)
-    return Autopilot(*flags, message.depth, message.voltage, tuple(message.pwm), message.blocked)
+    return Autopilot(
+        *flags,
+        message.depth,
+        message.voltage,
+        tuple(message.pwm),
+        message.blocked,
+        message.simulated,
+    )
 
 
 def encode_attitude(t: float, angles: Sequence[float]) -> bytes:

@@ -54,7 +54,12 @@ _HOLD = [
 ]
 # The end of a topic's name, its type, and its signals. The first to give a signal wins.
 _KNOWN: list[tuple[str, str, dict[str, list[str]]]] = [
-    ("odometry", "Odometry", _ODOMETRY),
+    ("odometry", "Odometry", _ODOMETRY | {"position_variance": ["pose.covariance[0]"]}),
+    (
+        "autopilot",
+        "Autopilot",
+        {"simulated": ["simulated"], "pwm": [f"pwm[{n}]" for n in range(8)]},
+    ),
     ("command", "AxisCommand", {"command": list(AXES), "solve_ms": ["solve_ms"]}),
     ("status", "Status", {"hold": _HOLD}),
     ("pressure", "FluidPressure", {"pressure": ["fluid_pressure"]}),

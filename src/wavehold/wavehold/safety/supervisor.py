@@ -107,9 +107,25 @@ class Supervisor:
             return "there is no fresh estimate"
         if not self._state.aided and now - self._tracking_since < SETTLING_TIME:
             return "the estimate is still settling"
-        return out_of_bounds(self._state, self._settings.safety)
+        return self._trouble(self._state)
 
-    def stop(self, reason: str = "stopped by the operator") -> None:
+    def _trouble(self, state: State) -> str:
+        if self._duty.boxed and not (state.aided or self._settings.identify.without_position):
+            return (
+                "with no DVL, nothing keeps an identification run in its box; "
+                "see identify.without_position"
+            )
+        return out_of_bounds(state, self._settings.safety)
+
+    def stop_for_operator(self) -> None:
+        autopilot, self.wanted_mode = self._autopilot, None
+        self.stop("stopped by the operator")
+        if autopilot.armed and autopilot.mode != "MANUAL":
+            self.reason += (
+                f", but ArduSub still drives the thrusters in {autopilot.mode} until you disarm"
+            )
+
+    def stop(self, reason: str) -> None:
         self.mode, self.reference, self.reason = "disengaged", None, reason
 
     def steer(self, now: float, reference: Reference) -> str:
@@ -178,7 +194,7 @@ class Supervisor:
             # Where it drifted to meanwhile is unknown, so it does not go back.
             held = np.append(state.position[:2], held[2])
             self.reference = Reference(None, held, self.reference.attitude)
-        if problem := out_of_bounds(state, self._settings.safety):
+        if problem := self._trouble(state):
             self.stop(problem)
         elif held is not None and self._outside_box(held):
             self.stop("the vehicle left the identification run's box")

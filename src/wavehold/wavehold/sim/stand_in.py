@@ -62,7 +62,9 @@ def factory_parameters(modern: bool) -> dict[str, float]:
         "RC_OPTIONS": 0,
         "SIM_SPEEDUP": 1,
         "SIM_BATT_VOLTAGE": 16,
+        "LEAK1_PIN": 27,
         "LEAK1_LOGIC": 0,
+        "RC_PROTOCOLS": 0,
     }
     for n in range(1, 9):
         values |= {f"MOT_{n}_DIRECTION": 1, f"SERVO{n}_FUNCTION": 32 + n}
@@ -95,7 +97,7 @@ class StandIn:
         self._overrides, self._channels = list(NEUTRAL_CHANNELS), NEUTRAL_CHANNELS
         self._pilot_time = self._station_time = -math.inf
         self._leak_warning = 0.0
-        self._pilot_lost = self._station_lost = True
+        self._pilot_lost, self._station_lost = True, False
         self._periods = {"HEARTBEAT": 1.0}
         self._due = dict.fromkeys((*STREAMS, "rc", "barometer"), 0.0)
         self._imu: Array = np.array([0, 0, 0, 0, 0, -GRAVITY])
@@ -163,10 +165,11 @@ class StandIn:
             self._overrides = list(NEUTRAL_CHANNELS)
             self._armed_at = math.inf if action == 2 else self._armed_at
         self._pilot_lost = lost
-        lost = self._t - self._station_time > (5 if self._modern else 2.5)
-        if lost and not self._station_lost and values["FS_GCS_ENABLE"] == 2:
+        lost = math.inf > self._t - self._station_time > (5 if self._modern else 2.5)
+        fires = lost and self.armed and not self._station_lost
+        if fires and values["FS_GCS_ENABLE"] == 2:
             self._armed_at = math.inf
-        self._station_lost = lost
+        self._station_lost = lost and (fires or self._station_lost)
         # As in SITL, a leak is made by inverting the probe's logic.
         if values["LEAK1_LOGIC"] and values["FS_LEAK_ENABLE"] and self._t > self._leak_warning + 20:
             self._leak_warning = self._t

@@ -39,12 +39,6 @@ def _measured_shares(log: Log) -> dict[str, float]:
     if log.has("aided") and "velocity" in log.signals:
         aided = float(np.nan_to_num(log.signals["aided"].at(log.signals["velocity"].t)).mean())
         shares["u"], shares["v"] = shares["u"] * aided, shares["v"] * aided
-    if (
-        log.settings
-        and "imu" in log.signals
-        and not (log.has("dvl") or log.has("tracked_position"))
-    ):
-        shares["u"] = shares["v"] = 0.0  # our estimator's wave band, which can still train a model
     return shares
 
 

@@ -153,7 +153,7 @@ class Playback:
                 f"{log.name}: no {', '.join(map(repr, missing))}; a replay needs the six body "
                 "velocities, or an IMU, pressure, heading and DVL"
             )
-        if log.has("aided") and not log.signals["aided"].values.all():
+        if not own and log.has("aided") and not log.signals["aided"].values.all():
             self.warnings.append("no sensor measured u and v for some or all of the log")
         self.clock = log.signals["imu" if self.readings is not None else "rates"]
         # Milliseconds taken for seconds would make a thousand times the steps.

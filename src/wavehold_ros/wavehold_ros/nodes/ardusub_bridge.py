@@ -12,8 +12,6 @@ from wavehold_interfaces.srv import SetMode
 
 from wavehold.ardusub.bridge import NO_LINK, Bridge
 from wavehold.ardusub.checks import Setup
-from wavehold.ardusub.conversation import Conversation
-from wavehold.ardusub.protocol import MODE_NUMBERS
 from wavehold.ardusub.requests import Command
 from wavehold.errors import WaveholdError
 from wavehold.logs.messages import (
@@ -45,7 +43,9 @@ class BridgeNode(Node):
         given = self.arguments
         model, vehicle, settings = given.parts()
         used = model if given.controller == "lstm-mpc" else None
-        setup = Setup(vehicle, settings, used, given.untethered, given.simulated_model)
+        setup = Setup(
+            vehicle, settings, used, given.untethered, given.simulated_model, given.system
+        )
         self._bridge = Bridge(setup, given.timeout, load_sea(given.sea).density)
         self._link = open_link(given.link or VEHICLE_LINK, self.ros.get_namespace())
         topics = ("imu/data", "pressure", "attitude", "battery", "autopilot")
@@ -106,27 +106,22 @@ class BridgeNode(Node):
             self._link.write(self._bridge.take_packets())
 
     def _on_arm(self, armed: bool, _: Any, response: Any) -> Any:
-        if armed and self._bridge.driver.driving:
+        if armed and self._bridge.driver.driving:  # waiting for an answer would hold up commands
             response.success, response.message = True, "armed"
             return response
-        return self._ask(lambda talk: talk.arm(armed), "armed" if armed else "disarmed", response)
+        send = partial(self._bridge.arm, time.monotonic(), armed)
+        return self._ask(send, "armed" if armed else "disarmed", response)
 
     def _on_mode(self, request: Any, response: Any) -> Any:
-        mode = request.mode.strip().upper().replace("-", "_")
-        if mode not in MODE_NUMBERS:
-            response.message = (
-                f"unknown mode '{request.mode}'; choose from: {', '.join(MODE_NUMBERS)}"
-            )
-            return response
-        return self._ask(lambda talk: talk.set_mode(mode), f"the mode is {mode}", response)
+        send = partial(self._bridge.set_mode, request.mode)
+        return self._ask(send, f"the mode is {request.mode.upper()}", response)
 
-    def _ask(self, send: Callable[[Conversation], Command], done: str, response: Any) -> Any:
+    def _ask(self, send: Callable[[], Command | str], done: str, response: Any) -> Any:
         with self._lock:
-            if (talk := self._bridge.conversation) is None:
-                response.message = NO_LINK
-                return response
-            self._bridge.driver.stop("the operator disarmed or set the mode")
-            command = send(talk)
+            command, talk = send(), self._bridge.conversation
+        if isinstance(command, str) or talk is None:
+            response.message = str(command)
+            return response
         deadline = time.monotonic() + ANSWER_TIME
         while command.accepted is None and time.monotonic() < deadline:
             time.sleep(STEP_PERIOD)

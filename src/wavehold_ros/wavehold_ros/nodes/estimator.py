@@ -22,7 +22,7 @@ from wavehold_ros.node import ERROR, OK, WARN, Health, Node
 
 AIDS = {"pressure": PRESSURE, "heading": HEADING, "dvl": DVL, "pose": POSE}
 SILENCE = 1.0
-TRANSFORM_PERIOD = 0.04
+TRANSFORM_PERIOD = 0.035
 
 
 class EstimatorNode(Node):
@@ -30,7 +30,10 @@ class EstimatorNode(Node):
 
     def __init__(self) -> None:
         super().__init__()
-        _, vehicle, _ = self.arguments.parts()
+        model, vehicle, _ = self.arguments.parts()
+        # Each message wakes three nodes, so a vehicle's computer gets no more than it needs.
+        needed = model.period / max(model.sampling.inputs, 2) - 0.5 / vehicle.imu.rate
+        self._odometry_gap, self._odometry_time = needed * bool(self.arguments.link), -math.inf
         self._estimator = Estimator(vehicle, load_sea(self.arguments.sea).density)
         self._warm_up()
         self._heading_period = 0.95 / vehicle.compass.rate
@@ -41,12 +44,11 @@ class EstimatorNode(Node):
         }
         self._imu_time: float | None = None
         self._state: State | None = None
-        self._transformed: State | None = None
+        self._transform_time = -math.inf
         self._odometry, self._tf = self.publisher("odometry"), self.publisher("tf")
         for topic in SENSOR_TOPICS:
             self.subscribe(topic, partial(self._on_sensor, topic), depth=20)
         self.subscribe("command", self._on_command)
-        self.every(TRANSFORM_PERIOD, self._publish_transform)
 
     def _warm_up(self) -> None:
         """Load the compiled filter now, rather than under the first real message."""
@@ -74,14 +76,12 @@ class EstimatorNode(Node):
         self._state = self._estimator.step(readings)
         if topic == "imu/data":
             self._imu_arrival = time.monotonic()
-            if self._state:
+            if self._state and not 0 <= self._state.t - self._odometry_time < self._odometry_gap:
+                self._odometry_time = self._state.t
                 self._odometry.publish(encode_odometry(self._state, self._estimator.covariance))
-
-    def _publish_transform(self) -> None:
-        state, last = self._state, self._transformed
-        if state and not (last and last.t == state.t):
-            self._tf.publish(encode_transform(state))
-            self._transformed = state
+                if not 0 <= self._state.t - self._transform_time < TRANSFORM_PERIOD:
+                    self._transform_time = self._state.t
+                    self._tf.publish(encode_transform(self._state))
 
     def health(self) -> Health:
         if self._estimator.lost:

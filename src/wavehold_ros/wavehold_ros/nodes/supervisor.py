@@ -47,6 +47,7 @@ class SupervisorNode(Node):
         self.ros.create_service(Trigger, "engage", self._on_engage)
         self.ros.create_service(Trigger, "stop", self._on_stop)
         self._set_mode = self.ros.create_client(SetMode, "set_mode")
+        self._mode_call: Any = None
         self.every(WATCHDOG_PERIOD, self._watch)
         self._announce()
 
@@ -98,7 +99,7 @@ class SupervisorNode(Node):
         return response
 
     def _on_stop(self, _: Any, response: Any) -> Any:
-        self._supervisor.stop()
+        self._supervisor.stop_for_operator()
         self._watch()
         response.success, response.message = True, self._supervisor.reason
         return response
@@ -111,8 +112,13 @@ class SupervisorNode(Node):
             self._commands.publish(encode_command(self._stamp, NEUTRAL, 0.0, supervisor.reason))
         self._announce()
         if supervisor.wanted_mode:
-            self._set_mode.call_async(SetMode.Request(mode=supervisor.wanted_mode))
-            supervisor.wanted_mode = None
+            call = self._set_mode.call_async(SetMode.Request(mode=supervisor.wanted_mode))
+            self._mode_call, supervisor.wanted_mode = call, None
+        if self._mode_call and self._mode_call.done():
+            answer, self._mode_call = self._mode_call.result(), None
+            supervisor.reason += (
+                f"; {'' if answer.success else 'no change of mode: '}{answer.message}"
+            )
 
     def _summary(self) -> str:
         supervisor = self._supervisor
