@@ -26,7 +26,8 @@ class Parameters:
 
     def hear(self, message: Message) -> None:
         self.values[message.param_id] = message.param_value
-        self._asked.pop(message.param_id, None)
+        if self._asked.pop(message.param_id, None) is not None and not self.complete:
+            self._tries.clear()  # a busy autopilot drops requests, so count from its last answer
 
     def write(self, name: str, value: float) -> None:
         kind = mavlink.MAV_PARAM_TYPE_REAL32

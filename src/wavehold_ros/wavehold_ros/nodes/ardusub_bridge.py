@@ -138,7 +138,13 @@ class BridgeNode(Node):
         with self._lock:
             state, checks = self._bridge.state(time.monotonic()), self._bridge.checks
         troubles = {check.name: str(check) for check in checks if check.level != "ok"}
-        for name in troubles.keys() - self._said:
+        # When the link fails, so does every check.
+        talk = self._bridge.conversation
+        for name in (
+            troubles.keys() - self._said
+            if talk and time.monotonic() - talk.heard < STATE_PERIOD
+            else ()
+        ):
             self.ros.get_logger().warning(troubles[name])
         self._said = set(troubles)
         values: dict[str, Any] = {check.name: check.detail for check in checks}
