@@ -25,6 +25,7 @@ from wavehold_ros.arguments import DISCOVERY_VARIABLE, PARAMETERS, Arguments
 from wavehold_ros.discovery import limit_discovery
 
 OK, WARN, ERROR = 0, 1, 2
+TEARDOWN_SECONDS = 10
 Health = tuple[int, str, dict[str, Any]]
 
 
@@ -123,6 +124,9 @@ class Node:
                     executor.spin_once(timeout_sec=0.2)
             finally:
                 node.close()
+                # Fast DDS now and then spins for ever in its teardown, and holds the GIL.
+                sys.stdout.flush()
+                signal.alarm(TEARDOWN_SECONDS)
                 executor.shutdown()
                 node.ros.destroy_node()
         except (WaveholdError, OSError) as error:

@@ -37,8 +37,10 @@ def run(graph: Graph) -> int:
             if (status := process.poll()) is None:
                 continue
             del running[node]
-            # A node that is still loading when the interrupt comes has no handler for it yet.
-            if status and not (stopping.is_set() and status == -signal.SIGINT):
+            # A node that is still loading when the interrupt comes has no handler for it yet,
+            # and the alarm ends one that has finished its work but hangs in DDS.
+            interrupted = stopping.is_set() and status == -signal.SIGINT
+            if status not in (0, -signal.SIGALRM) and not interrupted:
                 print(f"error: {node} ended with status {status}", file=sys.stderr)
                 failed = True
             if node not in graph.expendable:

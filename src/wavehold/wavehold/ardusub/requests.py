@@ -77,14 +77,14 @@ class Streams:
             slow = waited > RATE_WINDOW and self.rate(now, name) < ENOUGH_RATE * rate
             # Asking at the first pause gets the IMU back before the estimate goes stale.
             pause = now - arrivals[-1] if arrivals else 0.0
-            if slow or waited > pause > 3 / rate:
+            if slow or waited > pause > 4.5 / rate:
                 self._asked[name] = now
                 self._send(mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, name, 1e6 / rate)
                 if rate >= POLLED_RATE and not slow:
                     self._polls[name] = (now, now + POLL_TIME)
             # ArduSub takes up a new rate only after its next slow message, so poll until then.
             due, until = self._polls.get(name, (math.inf, 0.0))
-            if due <= now < until:
+            if due <= now < until and pause > 1.5 / rate:
                 self._polls[name] = (now + 1 / POLLED_RATE, until)
                 self._send(mavlink.MAV_CMD_REQUEST_MESSAGE, name, 0)
 

@@ -115,11 +115,14 @@ def fit_network(
     seen = _Chunks(training, model.window + steps, CHUNK)
     unseen = _Chunks(validation, model.window + steps, VALIDATION_CHUNK)
     # Without the noise floor, it would learn back the gain that the linear path gave up.
-    floor = torch.tensor(noise_floor[:6], dtype=torch.float32)
+    floor = torch.tensor(noise_floor, dtype=torch.float32)
 
     def noisy_errors(chunks: Tensor, generator: torch.Generator | None = None) -> Tensor:
         noise = torch.zeros_like(chunks)
-        noise[..., :6] = floor * torch.randn((*chunks.shape[:2], 6), generator=generator)
+        shape = (*chunks.shape[:2], model.motions)
+        noise[..., : model.motions] = floor[: model.motions] * torch.randn(
+            shape, generator=generator
+        )
         errors: Tensor = network(chunks, noise, steps)
         return errors
 

@@ -112,7 +112,9 @@ def train(
 
     # A change of delay is a smaller share of a slower model's step, so that needs less margin.
     noise = np.array(settings.noise_floor) * min(data.sampling.rate / FLOOR_RATE, 1) ** 2
-    floor = np.append(noise, np.zeros(motions)) / scale
+    # Gravity's direction needs one too, or its changes would serve as noise-free rates.
+    tilt = np.full(motions - 6, 2 * noise[3:5].mean() / data.sampling.rate)
+    floor = np.concatenate([noise, tilt, np.zeros(6)]) / scale
     linear, bias = fit_linear(scaled[0], scaled[1], motions, data.longest_window, floor)
     units = settings.units
     model = Model(

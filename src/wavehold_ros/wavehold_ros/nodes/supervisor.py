@@ -68,7 +68,9 @@ class SupervisorNode(Node):
                 (self._supervisor.engagements, stamp),
             )
             if engagement == self._supervisor.engagements:
-                self._missed += max(round((stamp - last) / self._period) - 1, 0)
+                # Steps that never came, and one that came after the next was due.
+                self._missed += max(int((stamp - last) / self._period + 0.25) - 1, 0)
+                self._missed += self._stamp - stamp >= self._period
         self._announce()
 
     def _on_autopilot(self, message: Any) -> None:
