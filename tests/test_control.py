@@ -171,7 +171,7 @@ def test_a_failed_solve_hands_over_without_a_jump_and_says_why(control, monkeypa
     assert_array_equal(controller.step(at(t + controller.period, moving), STILL), before)
     monkeypatch.undo()
     assert_allclose(
-        controller.step(at(t + 2 * controller.period, moving), STILL), before, atol=0.04
+        controller.step(at(t + 2 * controller.period, moving), STILL), before, atol=0.06
     )
     assert "status 4; pid took over" in controller.notice
     controller.reset()

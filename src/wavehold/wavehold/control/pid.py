@@ -15,7 +15,7 @@ from wavehold.vehicle.thrust import ThrustMap
 IMPLAUSIBLE = 100.0
 # Seconds over which a command that was taken over fades. It may be one swing of an
 # oscillation, so it must not stay behind in the integral.
-HANDOVER_TIME = 0.3
+HANDOVER_TIME = 0.15
 
 
 def usable(error: Array) -> bool:

@@ -90,7 +90,7 @@ class Predictor:
             self._offset += self._offset_gain * error
             worst = np.abs(error * model.scale[: model.motions] / model.error)[:6].max()
             # Capped, so that one knock is not taken for a lasting misfit.
-            self.misfit += (min(worst, 4 * MISFIT_LIMIT) - self.misfit) * model.period / MISFIT_TIME
+            self.misfit += (min(worst, 8 * MISFIT_LIMIT) - self.misfit) * model.period / MISFIT_TIME
 
     def advance(self, motion: Array, wrench: Array) -> None:
         sample = (np.concatenate([motion, wrench]) - self._model.mean) / self._model.scale
