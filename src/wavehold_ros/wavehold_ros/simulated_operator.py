@@ -10,7 +10,8 @@ from wavehold.logs.messages import encode_setpoint
 from wavehold.state import Reference
 from wavehold_ros.node import Node
 
-RETRY_PERIOD = 0.1
+# Before each call, so that the last one has taken effect.
+PAUSE = 0.3
 
 
 class Operator:
@@ -28,7 +29,7 @@ class Operator:
         if self._engages:
             self._plan.append((ros.create_client(Trigger, "engage"), Trigger.Request()))
         self._call: Any = None
-        self._next_try = 0.0
+        self._next_try: float | None = None
         self.problem = "no node answered" if self._plan else ""
         """Why the vehicle is not yet as the operator wants it."""
 
@@ -36,9 +37,10 @@ class Operator:
         """Make each call until it succeeds, then send the hold point."""
         if not self._plan or (self._call and not self._call.done()):
             return
+        self._next_try = self._next_try or t + PAUSE
         if self._call:
             answer, self._call = self._call.result(), None
-            self.problem, self._next_try = answer.message, t + RETRY_PERIOD * (not answer.success)
+            self.problem, self._next_try = answer.message, t + PAUSE
             if answer.success:
                 self._plan.popleft()
             if not self._plan:
