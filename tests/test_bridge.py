@@ -213,7 +213,7 @@ def test_a_rate_reset_by_another_client_does_not_break_the_hold(rig, ardusub):
 
 
 def test_it_reconnects_after_a_reboot_and_waits_for_the_operator(rig, ardusub):
-    held = rig(ardusub).hold(1)
+    held = rig(ardusub, sea="coastal").hold(1)
     held.sim.firmware.reboot()
     assert held.run(9).bridge.state(held.t).blocked == "the vehicle is disarmed"
     assert held.hold(1).supervisor.mode == "engaged"

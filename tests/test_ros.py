@@ -107,7 +107,11 @@ def test_an_operator_engages_steers_asks_and_stops(tmp_path, observer, model):
 
 
 def test_a_second_graph_keeps_out_and_the_supervisor_steps_down(tmp_path, observer, cli):
-    with graph(tmp_path / "out", "controller:=pid") as process:
+    # The gentle gains: starting the second graph makes lag, which the tuned ones do not bear.
+    (gentle := tmp_path / "gentle.yaml").write_text(
+        "pid: {dead_time: 0.01}\nslow_pid: {dead_time: 0.01}"
+    )
+    with graph(tmp_path / "out", "controller:=pid", f"settings:={gentle}") as process:
         observer.state("engaged")
         second = cli("up", "sim", f"namespace:={NAMESPACE}", "out:=second")
         assert second.stderr.startswith("error: another graph publishes")

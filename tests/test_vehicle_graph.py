@@ -34,6 +34,8 @@ def say(cli):
 def checked(observer):
     heard = observer.heard["autopilot"]
     observer.wait(lambda: heard and heard[-1].blocked == "the vehicle is disarmed")
+    observer.state("disengaged")
+    observer.more("autopilot", 20)  # by now the supervisor has heard it too
 
 
 def test_an_owner_without_a_dvl_arms_engages_steers_and_stops(tmp_path, observer, say):
