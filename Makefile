@@ -6,7 +6,7 @@ GAZEBO = $(or $(WAVEHOLD_GAZEBO),.gazebo)
 GAZEBO_PACKAGES = python=3.11 gz-sim=10.1.0 gz-sim-python=10.1.0 gz-math-python=9.0.0 sdformat-python=16.0.1 \
 	libgz-physics=9.1.0 dartsim-cpp=6.16.7
 
-.PHONY: demo up test lint bench model reference gazebo setup setup-train clean
+.PHONY: demo up test lint bench model reference gazebo setup setup-train setup-cluster clean
 
 demo: setup
 	@$(RUN) if [ -n "$$WAVEHOLD_HAS_ROS" ]; then wavehold up sim duration:=30 $(ARGS); else wavehold demo; fi
@@ -15,11 +15,11 @@ up: setup
 	@$(RUN) wavehold up $(or $(ARGS),sim)
 
 test:
-	@$(SETUP) dev train
+	@$(SETUP) dev train cluster
 	@$(RUN) python -m pytest $(ARGS)
 
 lint:
-	@$(SETUP) dev train
+	@$(SETUP) dev train cluster
 	@$(RUN) ruff check . && ruff format --check . && mypy && lint-imports
 
 bench: setup
@@ -44,6 +44,9 @@ setup:
 
 setup-train:
 	@$(SETUP) train
+
+setup-cluster:
+	@$(SETUP) cluster
 
 clean:
 	rm -rf .venv build install log

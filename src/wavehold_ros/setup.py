@@ -2,18 +2,7 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-NODES = (
-    "ardusub_bridge",
-    "estimator",
-    "identify",
-    "mpc",
-    "pid",
-    "plant",
-    "player",
-    "predictor",
-    "recorder",
-    "supervisor",
-)
+NODES = [path.stem for path in sorted(Path("wavehold_ros/nodes").glob("[a-z]*.py"))]
 
 setup(
     name="wavehold_ros",

@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
@@ -20,7 +20,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from wavehold.errors import WaveholdError
 from wavehold.logs.messages import TOPICS, decode, encode_diagnostics
-from wavehold.settings import validate
+from wavehold.settings import Kind, validate
 from wavehold_ros.arguments import DISCOVERY_VARIABLE, PARAMETERS, Arguments
 from wavehold_ros.discovery import limit_discovery
 
@@ -57,16 +57,20 @@ class Node:
         self.ros: Any = rclpy.create_node(self.name)
         self.finished = False
         self._cpu: deque[tuple[float, float]] = deque(maxlen=10)
+        self.arguments = self.declare(Arguments, PARAMETERS.get(self.name, ()))
+        self._diagnostics = self.publisher("diagnostics")
+        self.every(1.0, self._report_health)
+
+    def declare(self, kind: type[Kind], names: Iterable[str]) -> Kind:
+        """Those settings of `kind` as read-only ROS parameters. The rest keep their defaults."""
         values = {}
-        for key in PARAMETERS[self.name]:
-            field = Arguments.model_fields[key]
+        for key in names:
+            field = kind.model_fields[key]
             described = ParameterDescriptor(
                 description=field.description, read_only=True, dynamic_typing=True
             )
             values[key] = self.ros.declare_parameter(key, field.default, described).value
-        self.arguments = validate(Arguments, values, self.name)
-        self._diagnostics = self.publisher("diagnostics")
-        self.every(1.0, self._report_health)
+        return validate(kind, values, self.name)
 
     def every(self, period: float, callback: Callable[[], None]) -> None:
         """By the steady clock, since a paused or stepped one must not stop a watchdog."""

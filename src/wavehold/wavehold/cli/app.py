@@ -12,48 +12,32 @@ import typer
 from typer import Argument, Option
 
 from wavehold import __version__
-from wavehold.cli import operating
+from wavehold.cli import (
+    cueing_commands,
+    forecast_commands,
+    operating,
+    steering_commands,
+    wave_commands,
+)
+from wavehold.cli.options import (
+    AsJson,
+    ControlFile,
+    Duration,
+    Logs,
+    MapName,
+    ModelFile,
+    ModelOut,
+    OneLog,
+    Out,
+    PlantName,
+    SeaName,
+    TrainingFile,
+    VehicleName,
+)
 from wavehold.cli.ros import hand_over
 from wavehold.errors import WaveholdError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-Out = Annotated[
-    Path | None, Option(metavar="DIR", help="A new or empty folder; by default one under runs/.")
-]
-SeaName = Annotated[
-    str,
-    Option(
-        metavar="NAME|FILE",
-        help="basin-irregular, basin-regular, coastal, calm, a YAML file, or a CSV of t,elevation.",
-    ),
-]
-VehicleName = Annotated[
-    str, Option(metavar="NAME|FILE", help="bluerov2-heavy, bluerov2-heavy-wu, or a YAML file.")
-]
-ModelFile = Annotated[
-    Path | None, Option(metavar="FILE", help="A trained model; by default the shipped one.")
-]
-ModelOut = Annotated[Path, Option(metavar="MODEL", help="The .safetensors file to write.")]
-ControlFile = Annotated[
-    Path | None, Option(metavar="FILE", help="Controller settings that differ from the defaults.")
-]
-TrainingFile = Annotated[
-    Path | None, Option(metavar="FILE", help="Training settings that differ from the defaults.")
-]
-PlantName = Annotated[
-    str, Option(metavar="NAME", help="What moves the vehicle: physics or gazebo.")
-]
-Duration = Annotated[float, Option(metavar="SECONDS", help="Simulated time.")]
-Logs = Annotated[list[Path], Argument(metavar="LOG...", help="Bags, .BIN, .tlog or CSV files.")]
-MapName = Annotated[
-    str | None,
-    Option(
-        "--map", metavar="NAME|FILE", help="Names the columns or topics of a log that is not ours."
-    ),
-]
-OneLog = Annotated[Path, Argument(metavar="LOG", help="A bag, or a .BIN, .tlog or CSV file.")]
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 def _version(asked: bool) -> None:
@@ -81,7 +65,7 @@ def demo(out: Out = None) -> None:
 @app.command()
 def sim(
     controller: Annotated[
-        str, Option(metavar="NAME", help="lstm-mpc, pid, identify, stabilize or none.")
+        str, Option(metavar="NAME", help="lstm-mpc, pid, anfis, neuro-sliding, none and others.")
     ] = "lstm-mpc",
     out: Out = None,
     sea: SeaName = "basin-irregular",
@@ -99,53 +83,6 @@ def sim(
     from wavehold.studies.single import Experiment
 
     run_once(Experiment.load(sea, vehicle, model, settings, seed, duration, plant), controller, out)
-
-
-@app.command()
-def study(
-    name: Annotated[
-        str,
-        Argument(
-            help="hold: every controller over ten test seeds. faults: failures at full thrust."
-        ),
-    ],
-    out: Out = None,
-    sea: Annotated[
-        str | None, Option(metavar="NAME|FILE", help="As for sim; for faults, coastal by default.")
-    ] = None,
-    vehicle: VehicleName = "bluerov2-heavy",
-    model: ModelFile = None,
-    settings: ControlFile = None,
-    plant: PlantName = "physics",
-    duration: Duration = 120.0,
-    ardusub: Annotated[
-        str,
-        Option(metavar="PATH", help="For faults: a SITL binary; else $ARDUSUB, else a stand-in."),
-    ] = "",
-    case: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="For faults: only this case; may be repeated."),
-    ] = None,
-) -> None:
-    """Run an experiment of many cases."""
-    if name == "faults":
-        from wavehold.cli.faults import run_faults
-
-        given: dict[str, object] = {
-            "vehicle": vehicle,
-            "model": model,
-            "settings": settings,
-            "plant": plant,
-        }
-        raise typer.Exit(run_faults(case or [], sea or "coastal", ardusub, given, out))
-    if name != "hold":
-        raise WaveholdError(f"unknown study '{name}'; choose from: hold, faults")
-    from wavehold.cli.simulation import run_study
-    from wavehold.studies.single import Experiment
-
-    run_study(
-        Experiment.load(sea or "basin-irregular", vehicle, model, settings, 0, duration, plant), out
-    )
 
 
 @app.command()
@@ -215,9 +152,7 @@ def convert(
 @app.command()
 def replay(
     log: OneLog,
-    controller: Annotated[
-        str, Option(metavar="NAME", help="lstm-mpc, pid, stabilize or none.")
-    ] = "lstm-mpc",
+    controller: Annotated[str, Option(metavar="NAME", help="As for sim.")] = "lstm-mpc",
     out: Out = None,
     column_map: MapName = None,
     model: ModelFile = None,
@@ -234,7 +169,7 @@ def replay(
 
 @app.command()
 def up(
-    graph: Annotated[str, Argument(help="sim, sitl, vehicle or replay")],
+    graph: Annotated[str, Argument(help="sim, sitl, vehicle, replay or cueing")],
     arguments: Annotated[
         list[str] | None, Argument(metavar="[NAME:=VALUE]...", help="As for ros2 launch.")
     ] = None,
@@ -281,7 +216,15 @@ def doctor(
     raise typer.Exit(run_doctor(request))
 
 
+studies = typer.Typer(no_args_is_help=True, help="Run an experiment of many cases.")
+fits = typer.Typer(no_args_is_help=True, help="Train a small controller or policy.")
 app.add_typer(operating.commands)
+app.add_typer(studies, name="study")
+app.add_typer(fits, name="fit")
+for feature in (wave_commands, steering_commands, cueing_commands, forecast_commands):
+    app.add_typer(feature.commands)
+    studies.add_typer(feature.studies)
+    fits.add_typer(feature.fits)
 
 
 @app.command()

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from wavehold.cli.logs import read_with_warnings
 from wavehold.control.settings import load_control
-from wavehold.errors import WaveholdError
 from wavehold.files import new_file
 from wavehold.learning.delay import estimate_delay
 from wavehold.learning.evaluation import Evaluation, evaluate
@@ -18,15 +17,7 @@ from wavehold.report.scores import prediction_grid
 from wavehold.report.terminal import progress_bars, show
 from wavehold.vehicle.parameters import load_vehicle
 from wavehold.vehicle.thrust import ThrustMap
-
-
-def _require_replaceable(out: Path) -> None:
-    """A slip such as `--out run.csv` must not cost the user a log."""
-    if out.is_file() and out.stat().st_size and out.suffix != ".safetensors":
-        try:
-            load_model(out)
-        except WaveholdError:
-            raise WaveholdError(f"{out} exists and is not a model; choose another name") from None
+from wavehold.weights import require_replaceable
 
 
 def _announce(model: Model, evaluation: Evaluation, out: Path) -> None:
@@ -37,7 +28,7 @@ def _announce(model: Model, evaluation: Evaluation, out: Path) -> None:
 def train_on_logs(
     paths: list[Path], out: Path, column_map: str | None, vehicle: str, settings: Path | None
 ) -> None:
-    _require_replaceable(out)
+    require_replaceable(out)
     options, parameters, logs = (
         load_training(settings),
         load_vehicle(vehicle),
@@ -62,7 +53,7 @@ def train_on_logs(
 def train_in_simulation(out: Path, vehicle: str, settings: Path | None) -> None:
     from wavehold.studies.pretrain import pretrain, pretrain_steps  # loads the simulator
 
-    _require_replaceable(out)
+    require_replaceable(out)
     options, parameters = load_training(settings), load_vehicle(vehicle)
     with new_file(out) as target, progress_bars() as bars:
         task = bars.add_task("simulating and training", total=pretrain_steps(options))

@@ -32,11 +32,11 @@ def run_once(experiment: Experiment, name: str, out: Path | None) -> None:
     print(f"Report: {out / 'report.html'}")
 
 
-def run_study(experiment: Experiment, out: Path | None) -> None:
+def run_study(experiment: Experiment, out: Path | None, cluster: str | None) -> None:
     out = out or next_run_folder("hold")
     with new_folder(out) as folder, progress_bars() as bars:
         task = bars.add_task("runs", total=len(CONTROLLERS) * len(TEST_SEEDS))
-        cases = study_hold(experiment, folder, partial(bars.advance, task))
+        cases = study_hold(experiment, folder, partial(bars.advance, task), cluster)
         scores, settings = mean_scores(cases), experiment.description() | {"seed": list(TEST_SEEDS)}
         results = {
             "cases": [case.as_json() for case in cases],

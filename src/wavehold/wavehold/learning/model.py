@@ -1,23 +1,15 @@
 """The learned model and its file: one safetensors file, which cannot run code."""
 
-import hashlib
-import json
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
-
-from wavehold.errors import WaveholdError
-from wavehold.files import new_file
 from wavehold.state import Array
 from wavehold.vehicle.parameters import Vehicle, stored_vehicle
+from wavehold.weights import MOTION_MODEL, Stored, read_weights, write_weights
 
 FORMAT_VERSION = 1
 SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "bluerov2-heavy.safetensors"
-MAX_FILE_BYTES = 100_000_000
 _TENSORS = (
     "mean",
     "scale",
@@ -89,31 +81,17 @@ class Model:
 
 def save_model(model: Model, path: Path) -> None:
     header = {
-        "version": FORMAT_VERSION,
         **model.sampling._asdict(),
         "vehicle": model.vehicle.model_dump(mode="json"),
         "provenance": model.provenance,
     }
-    tensors = {name: np.ascontiguousarray(getattr(model, name)) for name in _TENSORS}
-    with new_file(path) as partial:
-        partial.write_bytes(save(tensors, metadata={"wavehold": json.dumps(header)}))
+    tensors = {name: getattr(model, name) for name in _TENSORS}
+    write_weights(path, MOTION_MODEL, FORMAT_VERSION, header, tensors)
 
 
 def load_model(path: Path | str) -> Model:
-    path = Path(path)
-    if not path.is_file():
-        raise WaveholdError(f"{path}: no such model file")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise WaveholdError(f"{path}: a model file may hold {MAX_FILE_BYTES // 10**6} MB")
-    try:
-        with safe_open(path, framework="numpy") as file:
-            header = json.loads((file.metadata() or {})["wavehold"])
-            if header["version"] != FORMAT_VERSION:
-                raise WaveholdError(
-                    f"{path}: model format {header['version']} is not format {FORMAT_VERSION}, "
-                    "which this wavehold reads; upgrade wavehold"
-                )
-            tensors = {name: file.get_tensor(name).astype(float) for name in _TENSORS}
+    def build(stored: Stored) -> Model:
+        header = stored.header
         model = Model(
             sampling=Sampling(
                 float(header["rate"]),
@@ -123,17 +101,14 @@ def load_model(path: Path | str) -> Model:
             ),
             vehicle=stored_vehicle(dict(header["vehicle"]), path),
             provenance=dict(header["provenance"]),
-            sha256=hashlib.sha256(path.read_bytes()).hexdigest(),
-            **tensors,
+            sha256=stored.sha256,
+            **{name: stored.tensors[name] for name in _TENSORS},
         )
-        sound = _is_sound(model)
-    except WaveholdError:
-        raise
-    except (SafetensorError, OSError, LookupError, TypeError, ValueError) as error:
-        raise WaveholdError(f"{path}: not a whole wavehold model file ({error})") from None
-    if not sound:
-        raise WaveholdError(f"{path}: the model's numbers are damaged or do not fit together")
-    return model
+        if not _is_sound(model):
+            raise ValueError("its numbers are damaged or do not fit together")
+        return model
+
+    return read_weights(path, MOTION_MODEL, FORMAT_VERSION, build)
 
 
 def _is_sound(model: Model) -> bool:
@@ -153,6 +128,6 @@ def _is_sound(model: Model) -> bool:
         and 1 <= model.rate <= 1000
         and model.sampling.inputs >= 1
         and [tensor.shape for tensor in tensors] == shapes
-        and all(tensor.size and np.isfinite(tensor).all() for tensor in tensors)
+        and all(tensor.size for tensor in tensors)
         and min(model.scale.min(), model.error.min()) > 0
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from wavehold.frames import normalise, to_body
 from wavehold.learning.model import Model
+from wavehold.recurrent import Lstm
 from wavehold.state import Array
 
 # A vehicle that the model fits stays below about 6 even in rough water; one that the MPC has
@@ -22,32 +23,14 @@ def motion_features(velocity: Array, attitude: Array, motions: int) -> Array:
     return np.concatenate([velocity, down.T], axis=-1)
 
 
-class Network:
+class Network(Lstm):
     """One step of the model in z-scored units. Columns are independent cases."""
 
     def __init__(self, model: Model) -> None:
-        self.units = model.units
-        # sigmoid(x) = (1 + tanh(x / 2)) / 2, so one tanh serves all four gates.
-        self.slope = np.repeat([0.5, 0.5, 1.0, 0.5], model.units)[:, None]
-        self.gates = model.gates * self.slope
-        self._gate_bias = model.gate_bias[:, None] * self.slope
-        self._lift = 1 - self.slope
+        super().__init__(model.gates, model.gate_bias)
         self.linear = model.linear.reshape(model.motions, -1)
         self.output = model.output
         self.bias = (model.bias + model.output_bias)[:, None]
-
-    def activate(self, weighted: Array, cell: Array) -> tuple[Array, Array, Array, Array]:
-        """From `gates @ [sample, hidden]`: the raw tanh, the gates, the new cell and its tanh."""
-        raw = np.tanh(weighted + self._gate_bias)
-        gates = (raw * self.slope + self._lift).reshape(4, self.units, -1)
-        cell = gates[1] * cell + gates[0] * gates[2]
-        return raw, gates, cell, np.tanh(cell)
-
-    def remember(self, sample: Array, hidden: Array, cell: Array) -> tuple[Array, Array]:
-        _, gates, cell, squashed = self.activate(
-            self.gates @ np.concatenate([sample, hidden]), cell
-        )
-        return gates[3] * squashed, cell
 
     def predict(self, window: Array, hidden: Array) -> Array:
         """`window` is (samples, features, cases), and `hidden` has seen its last sample."""

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from wavehold import __version__
-from wavehold.errors import WaveholdError
+from wavehold.errors import WaveholdError, require_extra
 from wavehold.learning.dataset import choose_sampling, flown_commands, split, stretches
 from wavehold.learning.evaluation import STEPS_AHEAD, Evaluation, prediction_error, score
 from wavehold.learning.linear import fit_linear
@@ -91,10 +90,7 @@ def prepare(logs: Sequence[Log], vehicle: Vehicle, settings: TrainingSettings) -
 
 
 def require_torch() -> None:
-    if find_spec("torch") is None:
-        raise WaveholdError(
-            "training needs torch: run 'make setup-train', or install the 'train' extra"
-        )
+    require_extra("torch", "train", "training")
 
 
 def train(

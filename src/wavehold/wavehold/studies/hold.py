@@ -11,10 +11,11 @@ import numpy as np
 
 from wavehold.control.factory import CONTROLLERS
 from wavehold.logs.table import write_table
+from wavehold.parallel import workers
 from wavehold.settings import changed
 from wavehold.sim.run import Score
 from wavehold.sim.sea import record_length
-from wavehold.studies.parallel import workers
+from wavehold.state import Array
 from wavehold.studies.single import Experiment
 
 TEST_SEEDS = range(100, 110)
@@ -32,7 +33,7 @@ class Case:
         return named | self.score.as_json()
 
 
-def _run_case(experiment: Experiment, folder: Path, case: tuple[str, int]) -> Case:
+def _run_case(experiment: Experiment, case: tuple[str, int]) -> tuple[Case, dict[str, Array]]:
     name, seed = case
     sea, duration = experiment.scenario.sea, experiment.scenario.duration
     if sea.record is not None:
@@ -41,17 +42,19 @@ def _run_case(experiment: Experiment, folder: Path, case: tuple[str, int]) -> Ca
         share = TEST_SEEDS.index(seed) / (len(TEST_SEEDS) - 1)
         sea = changed(sea, record_start=sea.record_start + share * spare)
     run = experiment.with_scenario(sea=sea, seed=seed).run(name)
-    write_table(folder / f"{name}-{seed}.csv", run.columns())
-    return Case(name, seed, run.score(), run.notices)
+    return Case(name, seed, run.score(), run.notices), run.columns()
 
 
-def study_hold(experiment: Experiment, folder: Path, advance: Callable[[], None]) -> list[Case]:
+def study_hold(
+    experiment: Experiment, folder: Path, advance: Callable[[], None], cluster: str | None = None
+) -> list[Case]:
     experiment.controller("lstm-mpc")  # builds the solver once, before the workers need it
     cases = []
-    with workers() as pool:
-        for case in pool.map(
-            partial(_run_case, experiment, folder), product(CONTROLLERS, TEST_SEEDS)
+    with workers(cluster) as pool:
+        for case, columns in pool.map(
+            partial(_run_case, experiment), product(CONTROLLERS, TEST_SEEDS)
         ):
+            write_table(folder / f"{case.controller}-{case.seed}.csv", columns)
             cases.append(case)
             advance()
     return cases

@@ -20,12 +20,12 @@ from wavehold.learning.model import Model
 from wavehold.learning.settings import TrainingSettings
 from wavehold.learning.training import require_torch, train
 from wavehold.logs.log import Log
+from wavehold.parallel import workers
 from wavehold.settings import changed
 from wavehold.sim.loop import Hooks, simulate
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import Sea, load_sea
 from wavehold.state import Reference
-from wavehold.studies.parallel import workers
 from wavehold.vehicle.parameters import Vehicle
 
 # The seeds of each round's runs, and the share of the training updates that follows it.

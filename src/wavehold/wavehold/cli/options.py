@@ -1,0 +1,47 @@
+"""Options and arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Out = Annotated[
+    Path | None, Option(metavar="DIR", help="A new or empty folder; by default one under runs/.")
+]
+SeaName = Annotated[
+    str,
+    Option(
+        metavar="NAME|FILE",
+        help="basin-irregular, basin-regular, coastal, calm, a YAML file, or a CSV of t,elevation.",
+    ),
+]
+VehicleName = Annotated[
+    str, Option(metavar="NAME|FILE", help="bluerov2-heavy, bluerov2-heavy-wu, or a YAML file.")
+]
+ModelFile = Annotated[
+    Path | None, Option(metavar="FILE", help="A trained model; by default the shipped one.")
+]
+ModelOut = Annotated[Path, Option(metavar="MODEL", help="The .safetensors file to write.")]
+ControlFile = Annotated[
+    Path | None, Option(metavar="FILE", help="Controller settings that differ from the defaults.")
+]
+TrainingFile = Annotated[
+    Path | None, Option(metavar="FILE", help="Training settings that differ from the defaults.")
+]
+PlantName = Annotated[
+    str, Option(metavar="NAME", help="What moves the vehicle: physics or gazebo.")
+]
+Duration = Annotated[float, Option(metavar="SECONDS", help="Simulated time.")]
+Logs = Annotated[list[Path], Argument(metavar="LOG...", help="Bags, .BIN, .tlog or CSV files.")]
+MapName = Annotated[
+    str | None,
+    Option(
+        "--map", metavar="NAME|FILE", help="Names the columns or topics of a log that is not ours."
+    ),
+]
+OneLog = Annotated[Path, Argument(metavar="LOG", help="A bag, or a .BIN, .tlog or CSV file.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Cluster = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="A Dask scheduler to run on; by default this computer's cores."),
+]

@@ -1,0 +1,5 @@
+"""The commands of depth and heading control."""
+
+import typer
+
+commands, studies, fits = typer.Typer(), typer.Typer(), typer.Typer()
