@@ -33,7 +33,7 @@ fallback:  # stands in for the MPC, on a vehicle that may be far from its file
   carry: [0.3, 0.3, 0.3, 0.3, 0.3, 0.3]
 mpc:
   solver: auto
-  horizon: 5
+  horizon: null
   moves: 4
   velocity_weights: [1, 1, 1, 1, 1, 1]
   move_weights: [0.002, 0.002, 0.002, 0.002, 0.002, 0.002]
@@ -41,6 +41,18 @@ mpc:
   extra_delay: 0
   iterations: 1
   qp_iterations: 40
+paper:  # its Table 4
+  horizon: 6
+  velocity_weights: [7.27, 5.84, 7.42, 1.12, 7.71, 4.92]
+  move_weights: [3.91, 3.89, 1.69, 3.78, 0.82, 1.57]
+  iterations: 2
+online:
+  method: none
+  interval: 1
+  memory: 30
+  trust: 300
+  threshold: 1
+  learning_rate: 0.001
 identify:
   thrust: 0.04
   correlation_time: 0.12

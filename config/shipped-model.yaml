@@ -2,3 +2,6 @@
 updates: 20000
 # The simulator's delay never varies, so it can give up the margin that a real link needs.
 noise_floor: [0.0002, 0.0002, 0.0002, 0.0002, 0.0002, 0.0002]
+delay_margin: 0
+gain_margin: 0
+keep: 0

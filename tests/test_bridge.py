@@ -9,7 +9,6 @@ from wavehold.ardusub.checks import Setup
 from wavehold.ardusub.protocol import Endpoint, channels_of, mavlink, to_channels
 from wavehold.clock import ClockMap, ForeignStamps
 from wavehold.learning.settings import load_training
-from wavehold.learning.training import train
 from wavehold.settings import changed
 from wavehold.sim import plant
 from wavehold.sim.cosim import CENTRED
@@ -17,6 +16,7 @@ from wavehold.sim.faults import FAULTS, WATCH_SECONDS, Judge
 from wavehold.sim.sea import load_sea
 from wavehold.sim.stand_in import StandIn
 from wavehold.state import ATMOSPHERE, Reference
+from wavehold.studies.training import train
 from wavehold.vehicle.mixer import mix
 from wavehold.vehicle.power import current, voltage_gain
 from wavehold.vehicle.thrust import ThrustMap

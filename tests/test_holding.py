@@ -11,7 +11,6 @@ from wavehold.control.mpc import WARMING_UP
 from wavehold.frames import from_euler, to_euler
 from wavehold.learning.model import Sampling
 from wavehold.learning.settings import load_training
-from wavehold.learning.training import train
 from wavehold.metrics import mae, wave_band
 from wavehold.settings import changed
 from wavehold.sim import plant
@@ -19,6 +18,7 @@ from wavehold.sim.loop import Hooks, simulate
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
 from wavehold.studies.pretrain import collect
+from wavehold.studies.training import train
 from wavehold.vehicle.parameters import load_vehicle
 
 

@@ -16,12 +16,12 @@ from wavehold.learning.network import STRIDE, Residual
 from wavehold.learning.query import predict_velocities
 from wavehold.learning.runtime import Predictor, predict_ahead
 from wavehold.learning.settings import load_training
-from wavehold.learning.training import train
 from wavehold.logs.log import Log, motion_log
 from wavehold.logs.mapping import load_map
 from wavehold.logs.reading import read_log
 from wavehold.settings import changed
 from wavehold.studies.pretrain import collect
+from wavehold.studies.training import train
 from wavehold.vehicle.thrust import ThrustMap
 
 QUICK = changed(load_training(), window=0.8, units=16, updates=300)

@@ -18,11 +18,11 @@ from wavehold.ardusub.link import DirectLink, free_port
 from wavehold.ardusub.sitl import Sitl, parse_servos
 from wavehold.learning.fit import misfit
 from wavehold.learning.settings import load_training
-from wavehold.learning.training import train
 from wavehold.logs.log import motion_log
 from wavehold.settings import changed
 from wavehold.sim.stand_in import StandIn
 from wavehold.studies.pretrain import collect
+from wavehold.studies.training import train
 
 SAFE = {"FS_PILOT_TIMEOUT": 0.5}
 

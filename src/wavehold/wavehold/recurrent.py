@@ -29,6 +29,24 @@ class Lstm:
         )
         return gates[3] * squashed, cell
 
+    def differentiate(self, inputs: Array, cell: Array) -> tuple[Array, Array]:
+        """`remember` for one case, from [sample, hidden], with exact derivatives.
+
+        Column 0 of each array is the value and the rest are its derivatives, so one product
+        serves both.
+        """
+        weighted, before = self.gates @ inputs, cell[:, :1]
+        raw, gates, after, squashed = self.activate(weighted[:, :1], before)
+        # Each gate's derivative, times what that gate multiplies.
+        chain = (1 - raw * raw) * self.slope
+        chain *= np.concatenate([gates[2], before, gates[0], squashed])
+        weighted *= chain
+        change = weighted.reshape(4, self.units, -1)
+        cell = gates[1] * cell + change[0] + change[1] + change[2]
+        hidden = change[3] + gates[3] * (1 - squashed * squashed) * cell
+        hidden[:, :1], cell[:, :1] = gates[3] * squashed, after
+        return hidden, cell
+
     def run(self, samples: Array) -> Array:
         """From rest over (steps, inputs, cases): every hidden state, as (steps, units, cases)."""
         hiddens = np.empty((len(samples), self.units, samples.shape[2]))

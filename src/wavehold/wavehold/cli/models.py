@@ -9,12 +9,14 @@ from wavehold.control.settings import load_control
 from wavehold.files import new_file
 from wavehold.learning.delay import estimate_delay
 from wavehold.learning.evaluation import Evaluation, evaluate
+from wavehold.learning.fitting import require_torch
 from wavehold.learning.model import Model, load_model, save_model
+from wavehold.learning.preparation import prepare
 from wavehold.learning.settings import load_training
-from wavehold.learning.training import prepare, require_torch, train
 from wavehold.report.logs import delay_line
 from wavehold.report.scores import prediction_grid
 from wavehold.report.terminal import progress_bars, show
+from wavehold.studies.training import train
 from wavehold.vehicle.parameters import load_vehicle
 from wavehold.vehicle.thrust import ThrustMap
 from wavehold.weights import require_replaceable

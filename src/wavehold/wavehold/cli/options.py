@@ -29,7 +29,7 @@ TrainingFile = Annotated[
     Path | None, Option(metavar="FILE", help="Training settings that differ from the defaults.")
 ]
 PlantName = Annotated[
-    str, Option(metavar="NAME", help="What moves the vehicle: physics or gazebo.")
+    str, Option(metavar="NAME", help="What moves the vehicle: physics, surrogate or gazebo.")
 ]
 Duration = Annotated[float, Option(metavar="SECONDS", help="Simulated time.")]
 Logs = Annotated[list[Path], Argument(metavar="LOG...", help="Bags, .BIN, .tlog or CSV files.")]
@@ -44,4 +44,10 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Cluster = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="A Dask scheduler to run on; by default this computer's cores."),
+]
+SurrogateFile = Annotated[
+    Path | None,
+    Option(
+        metavar="MODEL", help="The trained model that is the surrogate; by default a shipped one."
+    ),
 ]

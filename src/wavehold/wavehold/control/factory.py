@@ -2,18 +2,21 @@
 
 from pathlib import Path
 
+from wavehold.control.adaptive import AdaptiveMpc
 from wavehold.control.base import Controller, NoControl
 from wavehold.control.identify import Identify
 from wavehold.control.mpc import LstmMpc
+from wavehold.control.paper_mpc import PaperMpc
 from wavehold.control.pid import Pid
 from wavehold.control.settings import ControlSettings, load_control
 from wavehold.control.stabilize import Stabilize
 from wavehold.errors import WaveholdError
 from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
+from wavehold.learning.paper_model import SHIPPED_PAPER_MODEL, load_paper_model
 from wavehold.vehicle.parameters import Vehicle, load_vehicle
 
 CONTROLLERS = ("lstm-mpc", "pid", "stabilize", "none")
-NAMES = (*CONTROLLERS, "identify")
+NAMES = (*CONTROLLERS, "identify", "lstm-mpc-paper")
 DEFAULT_RATE = 25  # without a model
 
 
@@ -35,10 +38,13 @@ def make_controller(
         raise WaveholdError(f"unknown controller '{name}'; choose from: {', '.join(NAMES)}")
     if model is None and name == "lstm-mpc":
         model = SHIPPED_MODEL
-    if isinstance(model, Path | str):
-        model = load_model(model)
     if not isinstance(settings, ControlSettings):
         settings = load_control(settings)
+    if name == "lstm-mpc-paper":
+        own = model if isinstance(model, Path | str) else SHIPPED_PAPER_MODEL
+        return PaperMpc(load_paper_model(own), settings)
+    if isinstance(model, Path | str):
+        model = load_model(model)
     if vehicle is None:
         vehicle = model.vehicle if model else load_vehicle()
     elif not isinstance(vehicle, Vehicle):
@@ -53,5 +59,6 @@ def make_controller(
     if name == "identify":
         return Identify(fallback, vehicle, settings)
     if model and name == "lstm-mpc":
-        return LstmMpc(model, settings, fallback)
+        kind = LstmMpc if settings.online.method == "none" else AdaptiveMpc
+        return kind(model, settings, fallback)
     return fallback if gentle else Pid(vehicle, settings, period)

@@ -14,6 +14,9 @@ from wavehold.vehicle.parameters import Vehicle
 from wavehold.vehicle.thrust import ThrustMap
 
 PEAK = 2.5  # standard deviations
+# A thruster turns the hull far more readily than it moves it. Fast turns bring in quadratic drag,
+# which a still vehicle never meets and which spoils the model's grasp of the waves.
+SHARES = np.repeat([1.0, 0.3], 3)
 
 
 class Identify(Controller):
@@ -42,7 +45,7 @@ class Identify(Controller):
         size = self._options.thrust * self._room(state, reference)
         if not size > 0:
             return held
-        wrench = self._thrust.wrench(held) + size * self._thrust.axis_unit * self._shake
+        wrench = self._thrust.wrench(held) + size * SHARES * self._thrust.axis_unit * self._shake
         command, _ = self._thrust.invert(wrench / max(self._thrust.load(wrench) / self._limit, 1))
         self._hold.applied(command)
         return command

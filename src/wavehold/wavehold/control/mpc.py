@@ -3,6 +3,7 @@
 import logging
 import math
 from collections import deque
+from itertools import compress
 
 import numpy as np
 
@@ -11,16 +12,17 @@ from wavehold.control.base import Controller
 from wavehold.control.guidance import wanted_velocity
 from wavehold.control.pid import Pid, usable
 from wavehold.control.qp import Constraints, DaqpSolver, SolveError, Solver
-from wavehold.control.settings import ControlSettings
+from wavehold.control.settings import ControlSettings, MpcOptions
 from wavehold.errors import WaveholdError
 from wavehold.learning.model import Model
 from wavehold.learning.runtime import MISFIT_LIMIT, Predictor, motion_features
-from wavehold.state import Array, Reference, State
+from wavehold.state import AXES, Array, Reference, State
 from wavehold.vehicle.thrust import ThrustMap
 
 WARMING_UP = "gathering history; pid is in control"
 # Steps that may be missed in a row before the history is too broken to use.
 MAX_MISSED = 3
+HORIZON_SECONDS, MIN_HORIZON = 0.2, 5
 MIN_INPUT_PERIOD = 0.01  # the estimator's
 # Against a cost whose curvature is scaled to about 1.
 SOFT_PENALTY = 100.0
@@ -33,7 +35,11 @@ def ramps(horizon: int, moves: int) -> Array:
     return np.eye(moves).repeat(lengths, axis=0)
 
 
-def _make_solver(name: str, constraints: Constraints) -> Solver:
+def horizon_of(options: MpcOptions, rate: float) -> int:
+    return options.horizon or max(round(HORIZON_SECONDS * rate), MIN_HORIZON, options.moves)
+
+
+def make_solver(name: str, constraints: Constraints) -> Solver:
     if name != "daqp":
         try:
             return AcadosSolver(constraints)
@@ -59,13 +65,17 @@ class LstmMpc(Controller):
         self._thrust = ThrustMap(model.vehicle.thrusters)
         self._predictor = Predictor(model, options.offset_time)
 
-        steps = ramps(options.horizon, options.moves)
-        slew = np.diag(limits.slew * self.period * self._thrust.axis_unit)
-        changes = np.kron(steps.cumsum(axis=0), slew).reshape(options.horizon, 6, -1)
+        self.misfit_limit = MISFIT_LIMIT
+        self._driven = np.array(model.axes)
+        left = ", ".join(compress(AXES, ~self._driven))
+        self._sharing = left and f"training left {left} to the pid"
+
+        horizon = horizon_of(options, model.rate)
+        steps = ramps(horizon, options.moves)
+        slew = np.diag(limits.slew * self.period * self._thrust.axis_unit * self._driven)
+        changes = np.kron(steps.cumsum(axis=0), slew).reshape(horizon, 6, -1)
         self._basis = np.concatenate([np.zeros((options.extra_delay, *changes.shape[1:])), changes])
-        self._shift = np.kron(
-            np.linalg.pinv(steps) @ np.eye(options.horizon, k=1) @ steps, np.eye(6)
-        )
+        self._shift = np.kron(np.linalg.pinv(steps) @ np.eye(horizon, k=1) @ steps, np.eye(6))
 
         # A ramp is largest at its ends, so those are the only steps that need limits.
         ends = steps.sum(axis=0).cumsum().astype(int) - 1
@@ -74,7 +84,7 @@ class LstmMpc(Controller):
             -1, changes.shape[2]
         )
         soft = limits.thrust * limits.soft_share
-        self.solver = _make_solver(
+        self.solver = make_solver(
             options.solver,
             Constraints(loads, limits.thrust, soft, SOFT_PENALTY, options.qp_iterations),
         )
@@ -84,12 +94,13 @@ class LstmMpc(Controller):
     def _weigh(self, lengths: Array) -> None:
         """Take the scale of the weights from the model, so that they suit any vehicle."""
         options, model = self._options, self.model
-        weights = np.sqrt(options.velocity_weights) / model.error[:6]
+        weights = np.sqrt(options.velocity_weights) / model.error[:6] * self._driven
         rest = np.zeros((len(self._basis), 6))
         _, response = self._predictor.roll_out(model.mean[: model.motions], rest, self._basis)
         effect = np.square(response[:, :6, :6] * weights[:, None]).mean(axis=0).sum(axis=0)
-        if not (effect > 0).all():
+        if not (effect > 0)[self._driven].all():
             raise WaveholdError("the model does not respond to commands on every axis")
+        effect[~self._driven] = effect.max() or 1.0  # their moves do nothing, and must stay at rest
         self._weights = weights / math.sqrt(effect.mean() * len(rest))
         move_cost = np.outer(lengths, options.move_weights * effect / effect.mean() / len(rest))
         self._move_cost = np.diag(move_cost.ravel())
@@ -111,6 +122,10 @@ class LstmMpc(Controller):
         if self.input_period < self.period:
             self._recent.append(state.velocity.copy())
         return super().step(state, reference)
+
+    def take(self, model: Model) -> None:
+        """Use weights from online learning, from the next step on."""
+        self._predictor.take(model)
 
     def applied(self, command: Array) -> None:
         self._wrench = self._thrust.wrench(command)
@@ -138,12 +153,14 @@ class LstmMpc(Controller):
             raise SolveError("the state or the reference is not a usable number")
         self._catch_up(motion, round(elapsed / self.period) - 1)
         self._predictor.observe(motion)
-        if self._predictor.misfit > MISFIT_LIMIT:
+        if self._predictor.misfit > self.misfit_limit:
             raise SolveError("the model does not predict this vehicle in this sea")
 
         if self._predictor.ready:
+            if self._sharing:
+                self._take_pids_share(state, reference, wanted)
             command, self._wrench = self._thrust.invert(self._plan(motion, wanted))
-            self.notice, self._planning = "", True
+            self.notice, self._planning = self._sharing, True
         else:
             if self._planning:
                 self._fallback.reset(self._command)
@@ -152,6 +169,14 @@ class LstmMpc(Controller):
             self.notice, self._planning = WARMING_UP, False
         self._last_motion = motion
         return command
+
+    def _take_pids_share(self, state: State, reference: Reference, wanted: Array) -> None:
+        """The PID sees no error on our axes, so that it does not wind up against us."""
+        velocity = np.where(self._driven, wanted, state.velocity)
+        command = self._fallback.step(
+            State(state.t, state.position, state.attitude, velocity), reference
+        )
+        self._wrench = np.where(self._driven, self._wrench, self._thrust.wrench(command))
 
     def _remember(self, motion: Array) -> None:
         """Record the wrench that the rounded command really gives, as it reaches the model."""
@@ -171,12 +196,17 @@ class LstmMpc(Controller):
         else:
             self._predictor.reset()
 
+    def _predict(self, motion: Array, plan: Array) -> tuple[Array, Array]:
+        return self._predictor.roll_out(motion, plan, self._basis)
+
     def _plan(self, motion: Array, wanted: Array) -> Array:
-        held = np.array([*self._in_transit] + [self._wrench] * self._options.horizon)
+        held = np.array(
+            [*self._in_transit] + [self._wrench] * (len(self._basis) - len(self._in_transit))
+        )
         moves = self._shift @ self._moves
         for _ in range(self._options.iterations):
             plan = held + self._basis @ moves
-            predicted, response = self._predictor.roll_out(motion, plan, self._basis)
+            predicted, response = self._predict(motion, plan)
             jacobian = (response[:, :6] * self._weights[:, None]).reshape(-1, len(moves))
             residual = ((predicted[:, :6] - wanted) * self._weights).ravel() - jacobian @ moves
             gradient = residual @ jacobian

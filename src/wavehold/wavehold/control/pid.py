@@ -40,7 +40,7 @@ class Pid(Controller):
         self._hold, self._limit = settings.hold, settings.limits.thrust
         self._thrust = ThrustMap(vehicle.thrusters)
         self._max_change = settings.limits.slew * period * self._thrust.axis_unit
-        mass = np.array([body.mass] * 3 + list(body.inertia)) + body.added_mass
+        mass = body.total_inertia()
         # The gain that a loop can bear falls with its dead time.
         relax = min(gains.dead_time / dead_time, 1.0)
         self._proportional = mass * gains.proportional * relax

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from wavehold.learning.settings import OnlineSettings
 from wavehold.settings import (
     CONFIG,
     NonNegative,
@@ -50,7 +51,7 @@ class PidGains(Settings):
 
 class MpcOptions(Settings):
     solver: Literal["auto", "acados", "daqp"] = setting("`auto` is acados where it can be built.")
-    horizon: int = setting("Steps predicted.", ge=2, le=50)
+    horizon: int | None = setting("Steps predicted; null is 0.2 s, and at least 5.", ge=2, le=50)
     moves: int = setting("Thrust slopes planned within the horizon.", ge=1, le=10)
     velocity_weights: Weights = setting("Cost of velocity error, over the model's own error.")
     move_weights: Weights = setting("Cost of a thrust change, over that of the motion it causes.")
@@ -63,9 +64,16 @@ class MpcOptions(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.moves > self.horizon:
+        if self.horizon and self.moves > self.horizon:
             raise ValueError("moves cannot exceed horizon")
         return self
+
+
+class PaperOptions(Settings):
+    horizon: int = setting("Steps predicted by `lstm-mpc-paper`.", ge=1, le=20)
+    velocity_weights: Weights = setting("Cost of z-scored velocity error.")
+    move_weights: Weights = setting("Cost of a z-scored change of command.")
+    iterations: int = setting("Gauss-Newton iterations a step.", ge=1, le=10)
 
 
 class Excitation(Settings):
@@ -111,6 +119,8 @@ class ControlSettings(Settings):
     slow_pid: PidGains
     fallback: PidGains
     mpc: MpcOptions
+    paper: PaperOptions
+    online: OnlineSettings
     identify: Excitation
     safety: Safety
 

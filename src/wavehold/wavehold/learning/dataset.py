@@ -62,9 +62,10 @@ def choose_sampling(logs: Sequence[Log], max_rate: float) -> Sampling:
     return Sampling(rate, fast[0], fast[1], max(round(max(rates) / rate), 1) if any(fast) else 1)
 
 
-def wrench_signal(log: Log, thrust: ThrustMap) -> Signal:
+def wrench_signal(log: Log, thrust: ThrustMap | None) -> Signal:
+    """Without thrusters, the commands as they are."""
     command = log.signals["command"]
-    return replace(command, values=thrust.wrench(command.values))
+    return replace(command, values=thrust.wrench(command.values)) if thrust else command
 
 
 def _states(log: Log) -> list[str]:
@@ -83,7 +84,7 @@ def flown_commands(log: Log) -> Array:
     return np.asarray(command.values[:-1][_usable(log, command.t)])
 
 
-def stretches(log: Log, sampling: Sampling, motions: int, thrust: ThrustMap) -> list[Array]:
+def stretches(log: Log, sampling: Sampling, motions: int, thrust: ThrustMap | None) -> list[Array]:
     """Each sample is the motion at its time and the mean wrench until the next.
 
     A gap, a disarm, a disengagement or a loss of the velocity sensor ends a stretch.

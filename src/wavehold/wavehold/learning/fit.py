@@ -1,10 +1,12 @@
 """Whether a model can belong to a vehicle, judged without flying it."""
 
+from itertools import compress
+
 import numpy as np
 
 from wavehold.learning.model import Model
 from wavehold.learning.runtime import Predictor
-from wavehold.state import AXES
+from wavehold.state import AXES, Array
 from wavehold.vehicle.parameters import Vehicle
 from wavehold.vehicle.thrust import ThrustMap
 
@@ -13,22 +15,26 @@ PUSH_SECONDS = 0.4
 MAX_FACTOR = 5.0
 
 
-def misfit(model: Model, vehicle: Vehicle) -> str:
-    """What is wrong, or nothing. A reversed motor in the logs shows as a weak or crossed axis."""
-    ours, theirs = ThrustMap(vehicle.thrusters), ThrustMap(model.vehicle.thrusters)
-    if not np.allclose(ours.wrench(0.3 * np.eye(6)), theirs.wrench(0.3 * np.eye(6)), 0.1, 0.3):
-        return "it was trained for other thrusters than the vehicle file's"
+def strengths(model: Model, vehicle: Vehicle) -> Array:
+    """How strongly each axis answers a push, over what the vehicle's inertia implies."""
     steps, body = max(round(PUSH_SECONDS * model.rate), 2), vehicle.body
     pushes = np.tile(np.eye(6), (steps, 1, 1))
     _, response = Predictor(model).roll_out(
         model.mean[: model.motions], np.zeros((steps, 6)), pushes
     )
-    inertia = np.array([body.mass] * 3 + list(body.inertia)) + body.added_mass
     pushing = max(
         steps * model.period - vehicle.thrusters.lag - vehicle.thrusters.command_delay, 0.1
     )
-    gains = np.diag(response[-1]) * inertia / pushing
-    for axis, gain in zip(AXES, gains.tolist(), strict=True):
+    return np.asarray(np.diag(response[-1]) * body.total_inertia() / pushing)
+
+
+def misfit(model: Model, vehicle: Vehicle) -> str:
+    """What is wrong, or nothing. A reversed motor in the logs shows as a weak or crossed axis."""
+    ours, theirs = ThrustMap(vehicle.thrusters), ThrustMap(model.vehicle.thrusters)
+    if not np.allclose(ours.wrench(0.3 * np.eye(6)), theirs.wrench(0.3 * np.eye(6)), 0.1, 0.3):
+        return "it was trained for other thrusters than the vehicle file's"
+    gains = strengths(model, vehicle)
+    for axis, gain in compress(zip(AXES, gains.tolist(), strict=True), model.learned):
         if gain <= 0:
             return f"it says that a {axis} command works backwards"
         if not 1 / MAX_FACTOR < gain < MAX_FACTOR:

@@ -7,45 +7,54 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from wavehold.state import Array
 
-RIDGES = (1e-7, 1e-5, 1e-4, 1e-3, 1e-2)
+RIDGES = (1e-7, 1e-5, 1e-3)
+WINDOW_SHARES = (0.125, 0.25, 0.5, 0.75, 1)
 
 
-def _moments(parts: Sequence[Array], window: int) -> Array:
+def lagged_rows(part: Array, lags: int) -> Array:
+    """A row for each run of that many samples, oldest first, and then a 1."""
+    runs = sliding_window_view(part, lags, axis=0).transpose(0, 2, 1)
+    return np.column_stack([runs.reshape(len(runs), -1), np.ones(len(runs))])
+
+
+def moments(parts: Sequence[Array], window: int) -> Array:
     """The mean outer product of [a window of samples, the next sample, 1]."""
     size = (window + 1) * parts[0].shape[1] + 1
     total = np.zeros((size, size))
     for part in parts:
-        lagged = sliding_window_view(part, window + 1, axis=0).transpose(0, 2, 1)
-        for first in range(0, len(lagged), 4096):
-            batch = lagged[first : first + 4096]
-            rows = np.column_stack([batch.reshape(len(batch), -1), np.ones(len(batch))])
+        for first in range(0, len(part) - window, 4096):
+            rows = lagged_rows(part[first : first + 4096 + window], window + 1)
             total += rows.T @ rows
     return np.asarray(total / total[-1, -1])
 
 
-def fit_linear(
-    training: Sequence[Array], validation: Sequence[Array], motions: int, longest: int, floor: Array
-) -> tuple[Array, Array]:
-    """Weights (motions, window, sample) and bias, with the window and ridge that validate best.
+class LinearFit:
+    """Passes over the samples once, and can then be fitted for any noise floor."""
 
-    `floor` is white noise that the inputs are taken to carry. Without it, a noise-free log
-    gives weights that amplify a real sensor's noise.
-    """
-    width = training[0].shape[1]
-    seen, unseen = _moments(training, longest), _moments(validation, longest)
-    targets = np.arange(longest * width, longest * width + motions)
-    candidates = []
-    for window in sorted({max(round(longest * share), 1) for share in (0.125, 0.25, 0.5, 0.75, 1)}):
-        inputs = np.append(np.arange((longest - window) * width, longest * width), -1)
-        for ridge in RIDGES:
-            penalty = np.diag(np.append(np.tile(floor**2 + ridge, window), 0.0))
-            weights = np.linalg.solve(
-                seen[np.ix_(inputs, inputs)] + penalty, seen[np.ix_(inputs, targets)]
-            )
-            fitted = unseen[np.ix_(inputs, inputs)] @ weights
-            error = unseen[targets, targets] + (
-                weights * (fitted - 2 * unseen[np.ix_(inputs, targets)])
-            ).sum(axis=0)
-            candidates.append((np.log(np.maximum(error[:6], 1e-12)).sum(), weights))
-    weights = min(candidates, key=lambda candidate: candidate[0])[1]
-    return weights[:-1].T.reshape(motions, -1, width), weights[-1]
+    def __init__(
+        self, training: Sequence[Array], validation: Sequence[Array], motions: int, longest: int
+    ) -> None:
+        self._motions, self._longest, self._width = motions, longest, training[0].shape[1]
+        self._seen, self._unseen = moments(training, longest), moments(validation, longest)
+
+    def fit(self, floor: Array) -> tuple[Array, Array]:
+        """Weights (motions, window, sample) and bias, at the window and ridge that validate best.
+
+        `floor` is white noise that the inputs are taken to carry, in validation too. Without
+        it, a noise-free log gives weights that amplify a real sensor's noise.
+        """
+        longest, width, seen, unseen = self._longest, self._width, self._seen, self._unseen
+        targets = np.arange(longest * width, longest * width + self._motions)
+        candidates = []
+        for window in sorted({max(round(longest * share), 1) for share in WINDOW_SHARES}):
+            inputs = np.append(np.arange((longest - window) * width, longest * width), -1)
+            square, cross = np.ix_(inputs, inputs), np.ix_(inputs, targets)
+            noise = np.diag(np.append(np.tile(floor**2, window), 0.0))
+            for ridge in RIDGES:
+                penalty = noise + np.diag(ridge * (inputs >= 0))
+                weights = np.linalg.solve(seen[square] + penalty, seen[cross])
+                fitted = (unseen[square] + noise) @ weights
+                error = unseen[targets, targets] + (weights * (fitted - 2 * unseen[cross])).sum(0)
+                candidates.append((np.log(np.maximum(error[:6], 1e-12)).sum(), weights))
+        weights = min(candidates, key=lambda candidate: candidate[0])[1]
+        return weights[:-1].T.reshape(self._motions, -1, width), weights[-1]

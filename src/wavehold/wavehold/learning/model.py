@@ -1,14 +1,19 @@
 """The learned model and its file: one safetensors file, which cannot run code."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from wavehold.state import Array
 from wavehold.vehicle.parameters import Vehicle, stored_vehicle
 from wavehold.weights import MOTION_MODEL, Stored, read_weights, write_weights
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# The scale of a wrench axis that the model must not see, since its logs could not teach it.
+UNSEEN = 1e9
 SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "bluerov2-heavy.safetensors"
 _TENSORS = (
     "mean",
@@ -21,6 +26,10 @@ _TENSORS = (
     "output_bias",
     "error",
 )
+
+
+# The stretches of samples that a model was trained, validated and tested on.
+History = tuple[Sequence[Array], Sequence[Array], Sequence[Array]]
 
 
 class Sampling(NamedTuple):
@@ -53,7 +62,37 @@ class Model:
     error: Array  # one-step RMS error on the validation data, in SI units
     vehicle: Vehicle  # its thrusters define the wrench
     provenance: dict[str, Any] = field(default_factory=dict)
+    axes: tuple[bool, ...] = (True,) * 6  # those that the MPC may drive
+    history: History = ((), (), ())
     sha256: str = ""  # of the file that it came from
+
+    @classmethod
+    def linear_only(
+        cls,
+        sampling: Sampling,
+        mean: Array,
+        scale: Array,
+        linear: Array,
+        error: Array,
+        vehicle: Vehicle,
+    ) -> "Model":
+        """Beside an LSTM of one unit that adds nothing."""
+        motions, _, sample = linear.shape
+        shapes = motions, (4, sample + 1), 4, (motions, 1), motions
+        bias, gates, gate_bias, output, output_bias = map(np.zeros, shapes)
+        return cls(
+            sampling,
+            mean,
+            scale,
+            linear,
+            bias,
+            gates,
+            gate_bias,
+            output,
+            output_bias,
+            error,
+            vehicle,
+        )
 
     @property
     def rate(self) -> float:
@@ -75,6 +114,11 @@ class Model:
     def units(self) -> int:
         return int(self.output.shape[1])
 
+    @property
+    def learned(self) -> Any:
+        """For each axis, whether the model knows what its command does."""
+        return self.scale[self.motions :] < UNSEEN
+
     def linear_part(self) -> "Model":
         return replace(self, output=0 * self.output, output_bias=0 * self.output_bias, sha256="")
 
@@ -84,8 +128,12 @@ def save_model(model: Model, path: Path) -> None:
         **model.sampling._asdict(),
         "vehicle": model.vehicle.model_dump(mode="json"),
         "provenance": model.provenance,
+        "axes": model.axes,
+        "stretches": [[len(part) for part in parts] for parts in model.history],
     }
     tensors = {name: getattr(model, name) for name in _TENSORS}
+    if parts := [part for parts in model.history for part in parts]:
+        tensors["samples"] = np.concatenate(parts, dtype=np.float32)
     write_weights(path, MOTION_MODEL, FORMAT_VERSION, header, tensors)
 
 
@@ -101,6 +149,8 @@ def load_model(path: Path | str) -> Model:
             ),
             vehicle=stored_vehicle(dict(header["vehicle"]), path),
             provenance=dict(header["provenance"]),
+            axes=tuple(map(bool, header.get("axes", [True] * 6))),
+            history=_history(header.get("stretches", [[]] * 3), stored.tensors),
             sha256=stored.sha256,
             **{name: stored.tensors[name] for name in _TENSORS},
         )
@@ -109,6 +159,15 @@ def load_model(path: Path | str) -> Model:
         return model
 
     return read_weights(path, MOTION_MODEL, FORMAT_VERSION, build)
+
+
+def _history(lengths: list[list[int]], tensors: dict[str, Array]) -> History:
+    ends = np.cumsum([length for share in lengths for length in share], dtype=int)
+    if len(ends) and ends[-1] != len(tensors["samples"]):
+        raise ValueError("its samples are damaged")
+    parts = iter(np.split(tensors["samples"], ends) if len(ends) else [])
+    training, validation, test = ([next(parts) for _ in share] for share in lengths)
+    return training, validation, test
 
 
 def _is_sound(model: Model) -> bool:
@@ -125,6 +184,8 @@ def _is_sound(model: Model) -> bool:
     tensors = [getattr(model, name) for name in _TENSORS]
     return (
         motions in (6, 9)
+        and len(model.axes) == 6
+        and all(part.shape[1:] == (sample,) for parts in model.history for part in parts)
         and 1 <= model.rate <= 1000
         and model.sampling.inputs >= 1
         and [tensor.shape for tensor in tensors] == shapes

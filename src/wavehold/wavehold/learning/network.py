@@ -1,7 +1,5 @@
-"""The LSTM's training. This is the only module that needs torch."""
+"""The LSTM's training, in torch."""
 
-import copy
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -9,73 +7,124 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from wavehold.descent import as_array, begin, descend, lstm_weights
 from wavehold.learning.model import Model
 from wavehold.learning.settings import TrainingSettings
 from wavehold.state import Array
 
-BATCH = 32
-CHECKS = 50  # validations in one training
+BATCH = 24
 # Samples scored in a training chunk, and the spacing of the rollouts that start among them.
-CHUNK = 48
+CHUNK = 32
 STRIDE = 4
+# Samples that the LSTM sees before the first one that is scored.
+RUN_UP = 12
 # Validation chunks are long, to catch a memory that drifts when it is never restarted.
 VALIDATION_CHUNK = 400
+CHECKS = 20
+# How fast the linear path moves, against the LSTM.
+LINEAR_PACE = 0.1
+# The signs of velocity (and of wrench), and of gravity's direction, in a vehicle that is
+# mirrored from port to starboard, and from bow to stern.
+MIRRORS = np.array([[1, -1, 1, -1, 1, -1, 1, -1, 1], [-1, 1, 1, 1, -1, -1, -1, 1, 1]])
+MIRROR_FLAG = 0.3
 
 
 class Residual(nn.Module):
-    """The whole model in torch, with the linear path fixed."""
+    """The whole model in torch.
 
-    def __init__(self, model: Model, spread: Array) -> None:
+    A hull is nearly symmetric, so the LSTM also learns from mirror images of the logs. Two extra
+    inputs say which image it sees, so it can still learn what is lopsided. They are 0 in use.
+    """
+
+    linear: Tensor
+    bias: Tensor
+    spread: Tensor
+    mirrors: Tensor
+    centre: Tensor
+
+    def __init__(self, model: Model, units: int, spread: Array) -> None:
         super().__init__()
-        self.motions, self.window = model.motions, model.window
-        self.linear = torch.tensor(model.linear, dtype=torch.float32).flatten(1)
-        self.bias = torch.tensor(model.bias, dtype=torch.float32)
-        # The LSTM works in units of the linear path's error, whatever the size of that is.
-        self.spread = torch.tensor(spread, dtype=torch.float32)
-        self.lstm = nn.LSTM(model.motions + 6, model.units, batch_first=True)
-        self.head = nn.Linear(model.units, model.motions)
+        motions = self.motions = model.motions
+        self.window = model.window
+        mirrors = np.hstack([MIRRORS[:, :motions], MIRRORS[:, :6]])
+        constants = {
+            "linear": model.linear.reshape(motions, -1),
+            "bias": model.bias,
+            # What is learned here is in units of the linear path's error, whatever that is.
+            "spread": spread,
+            "mirrors": mirrors,
+            "centre": model.mean / model.scale * (mirrors < 0).any(axis=0),
+        }
+        for name, values in constants.items():
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
+        self.change = nn.Parameter(torch.zeros_like(self.linear))
+        self.lstm = nn.LSTM(motions + 6 + len(MIRRORS), units, batch_first=True)
+        self.head = nn.Linear(units, motions)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
-    def _next(self, windows: Tensor, hidden: Tensor) -> Tensor:
-        correction: Tensor = self.head(hidden) * self.spread
-        return windows.flatten(-2) @ self.linear.T + self.bias + correction
+    def _linear(self) -> Tensor:
+        return self.linear + LINEAR_PACE * self.spread[:, None] * self.change
 
-    def forward(self, clean: Tensor, noise: Tensor, steps: int) -> Tensor:
-        """Errors (cases, steps, motions) from origins within chunks of (batch, time, sample)."""
-        window, motions = self.window, self.motions
+    def _seen(self, samples: Tensor, flips: Tensor) -> Tensor:
+        flags = (MIRROR_FLAG * flips)[:, None].expand(-1, samples.shape[1], -1)
+        return torch.cat([(samples + self.centre) * self._signs(flips), flags], dim=2)
+
+    def _signs(self, flips: Tensor) -> Tensor:
+        return torch.where(flips[:, :, None], self.mirrors, 1.0).prod(dim=1, keepdim=True)
+
+    def _correction(self, hidden: Tensor, flips: Tensor) -> Tensor:
+        signed: Tensor = self.head(hidden) * self._signs(flips)[..., : self.motions]
+        return signed * self.spread + self.bias
+
+    def forward(self, clean: Tensor, noise: Tensor, steps: int, flips: Tensor, skip: int) -> Tensor:
+        """Errors (cases, steps, motions) from origins within chunks of (batch, time, sample).
+
+        `flips` picks each chunk's mirror image. The LSTM starts after `skip` samples.
+        """
+        window, motions, linear = self.window, self.motions, self._linear()
         chunks = clean + noise
-        spans = chunks.unfold(1, window + steps, 1).transpose(2, 3)
         actual = clean[:, window:, :motions].unfold(1, steps, 1).transpose(2, 3)
+        seen = self._seen(chunks, flips)
         if steps == 1:
-            hidden = self.lstm(chunks[:, :-1])[0][:, window - 1 :]
-            errors = self._next(spans[:, :, :-1], hidden) - actual[:, :, 0]
-            return errors.reshape(-1, 1, motions)
+            hidden = self.lstm(seen[:, skip:-1])[0][:, window - 1 - skip :]
+            kernel = linear.view(motions, window, -1).transpose(1, 2)
+            path = nn.functional.conv1d(chunks[:, :-1].transpose(1, 2), kernel).transpose(1, 2)
+            return (path + self._correction(hidden, flips) - actual[:, :, 0]).reshape(
+                -1, 1, motions
+            )
 
         # torch returns the cell only at a sequence's end, so run from one origin to the next.
-        memories, memory, done = [], None, 0
-        for end in range(window, window + spans.shape[1], STRIDE):
-            memory, done = self.lstm(chunks[:, done:end], memory)[1], end
+        spans = chunks.unfold(1, window + steps, STRIDE).transpose(2, 3)
+        memories, memory, done = [], None, skip
+        for end in range(window, window + STRIDE * spans.shape[1], STRIDE):
+            memory, done = self.lstm(seen[:, done:end], memory)[1], end
             memories.append(memory)
         memory = tuple(torch.cat(part, dim=1) for part in zip(*memories, strict=True))
-        spans = spans[:, ::STRIDE].transpose(0, 1).flatten(0, 1)
+        spans, flips = spans.transpose(0, 1).flatten(0, 1), flips.repeat(spans.shape[1], 1)
         past, future = spans[:, :window], []
         for step in range(steps):
-            future.append(self._next(past, memory[0][0]))
+            correction = self._correction(memory[0].transpose(0, 1), flips)[:, 0]
+            future.append(past.flatten(1) @ linear.T + correction)
             if step + 1 < steps:
                 sample = torch.cat([future[-1], spans[:, window + step, motions:]], dim=1)[:, None]
-                past, memory = torch.cat([past[:, 1:], sample], dim=1), self.lstm(sample, memory)[1]
+                past = torch.cat([past[:, 1:], sample], dim=1)
+                memory = self.lstm(self._seen(sample, flips), memory)[1]
         return torch.stack(future, dim=1) - actual[:, ::STRIDE].transpose(0, 1).flatten(0, 1)
 
     def export(self, model: Model) -> Model:
-        weights = {name: value.double().numpy() for name, value in self.state_dict().items()}
-        spread = self.spread.double().numpy()
+        (gates, bias), spread, width = (
+            lstm_weights(self.lstm),
+            as_array(self.spread),
+            self.motions + 6,
+        )
         return replace(
             model,
-            gates=np.hstack([weights["lstm.weight_ih_l0"], weights["lstm.weight_hh_l0"]]),
-            gate_bias=weights["lstm.bias_ih_l0"] + weights["lstm.bias_hh_l0"],
-            output=weights["head.weight"] * spread[:, None],
-            output_bias=weights["head.bias"] * spread,
+            linear=as_array(self._linear()).reshape(model.linear.shape),
+            gates=np.delete(gates, np.arange(width, width + len(MIRRORS)), axis=1),
+            gate_bias=bias + gates[:, :width] @ as_array(self.centre),
+            output=as_array(self.head.weight) * spread[:, None],
+            output_bias=as_array(self.head.bias) * spread,
         )
 
 
@@ -103,57 +152,41 @@ def fit_network(
     training: Sequence[Array],
     validation: Sequence[Array],
     noise_floor: Array,
+    steps: int,
     settings: TrainingSettings,
     advance: Callable[[], None],
 ) -> Model:
-    """Train the LSTM on what the linear path leaves, and keep the weights that validate best."""
-    # A second thread gains little on so small a network, and on a busy computer it stalls both.
-    torch.set_num_threads(1)
-    torch.manual_seed(settings.seed)
-    steps = settings.rollout
-    network = Residual(model, model.error / model.scale[: model.motions])
+    """Train the LSTM on what the linear path leaves, and keep the weights that validate best.
+
+    The untrained network adds nothing, so the result never validates worse than the linear path.
+    """
+    device = begin(settings.seed)
+    network = Residual(model, settings.units, model.error / model.scale[: model.motions]).to(device)
     seen = _Chunks(training, model.window + steps, CHUNK)
     unseen = _Chunks(validation, model.window + steps, VALIDATION_CHUNK)
     # Without the noise floor, it would learn back the gain that the linear path gave up.
-    floor = torch.tensor(noise_floor, dtype=torch.float32)
+    floor, skip = torch.tensor(noise_floor, dtype=torch.float32), max(model.window - RUN_UP, 0)
 
-    def noisy_errors(chunks: Tensor, generator: torch.Generator | None = None) -> Tensor:
-        noise = torch.zeros_like(chunks)
-        shape = (*chunks.shape[:2], model.motions)
-        noise[..., : model.motions] = floor[: model.motions] * torch.randn(
-            shape, generator=generator
-        )
-        errors: Tensor = network(chunks, noise, steps)
-        return errors
+    def errors(chunks: Tensor, generator: torch.Generator | None = None) -> Tensor:
+        noise = floor * torch.randn(chunks.shape, generator=generator)
+        flips = torch.rand(len(chunks), len(MIRRORS)) < (0.0 if generator else 0.5)
+        found: Tensor = network(chunks.to(device), noise.to(device), steps, flips.to(device), skip)
+        return found
 
     with torch.no_grad():
-        unit = noisy_errors(seen.at(seen.tiling[:2000])).square().mean(dim=0).sqrt() + 1e-6
+        unit = errors(seen.at(seen.tiling[:2000])).square().mean(dim=0).sqrt() + 1e-6
 
     def loss(chunks: Tensor, generator: torch.Generator | None = None) -> Tensor:
-        errors = noisy_errors(chunks, generator) / unit
-        return nn.functional.huber_loss(errors, torch.zeros_like(errors))
+        scaled = errors(chunks, generator) / unit
+        return nn.functional.huber_loss(scaled, torch.zeros_like(scaled))
+
+    def batch_loss() -> Tensor:
+        return loss(seen.at(seen.starts[torch.randint(len(seen.starts), (BATCH,))]))
 
     def validate() -> float:
         same = torch.Generator().manual_seed(settings.seed)
-        with torch.no_grad():
-            return sum(
-                float(loss(unseen.at(each), same)) for each in torch.split(unseen.tiling, BATCH)
-            )
+        return sum(float(loss(unseen.at(each), same)) for each in torch.split(unseen.tiling, BATCH))
 
-    optimiser = torch.optim.AdamW(network.parameters(), settings.learning_rate, weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, settings.updates)
-    # The untrained network adds nothing, so the result never validates worse than the linear path.
-    best, best_weights = validate(), copy.deepcopy(network.state_dict())
-    every = math.ceil(settings.updates / CHECKS)
-    for remaining in reversed(range(settings.updates)):
-        optimiser.zero_grad()
-        starts = seen.starts[torch.randint(len(seen.starts), (BATCH,))]
-        torch.autograd.backward(loss(seen.at(starts)))
-        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimiser.step()
-        schedule.step()
-        if remaining % every == 0 and (score := validate()) < best:
-            best, best_weights = score, copy.deepcopy(network.state_dict())
-        advance()
-    network.load_state_dict(best_weights)
+    rate = settings.learning_rate
+    descend(network, batch_loss, validate, settings.updates, rate, checks=CHECKS, advance=advance)
     return network.export(model)

@@ -1,6 +1,7 @@
 """The model in numpy: stepped along with the vehicle, and rolled out with exact sensitivities."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from wavehold.state import Array
 # A vehicle that the model fits stays below about 6 even in rough water; one that the MPC has
 # set oscillating goes past 30.
 MISFIT_TIME, MISFIT_LIMIT = 2.0, 10.0
+FLOOR_RATE = 25.0
 
 
 def motion_features(velocity: Array, attitude: Array, motions: int) -> Array:
@@ -23,13 +25,22 @@ def motion_features(velocity: Array, attitude: Array, motions: int) -> Array:
     return np.concatenate([velocity, down.T], axis=-1)
 
 
+def scaled_floor(model: Model, noise_floor: Sequence[float] | Array) -> Array:
+    """The noise that each z-scored input is taken to carry."""
+    # A change of delay is a smaller share of a slower model's step, so that needs less margin.
+    noise = np.array(noise_floor) * min(model.rate / FLOOR_RATE, 1) ** 2
+    # Gravity's direction needs one too, or its changes would serve as noise-free rates.
+    tilt = np.full(model.motions - 6, 2 * noise[3:5].mean() / model.rate)
+    return np.concatenate([noise, tilt, np.zeros(6)]) / model.scale
+
+
 class Network(Lstm):
     """One step of the model in z-scored units. Columns are independent cases."""
 
     def __init__(self, model: Model) -> None:
         super().__init__(model.gates, model.gate_bias)
         self.linear = model.linear.reshape(model.motions, -1)
-        self.output = model.output
+        self.output, self.has_lstm = model.output, bool(model.output.any())
         self.bias = (model.bias + model.output_bias)[:, None]
 
     def predict(self, window: Array, hidden: Array) -> Array:
@@ -46,8 +57,13 @@ class Predictor:
 
     def __init__(self, model: Model, offset_time: float = math.inf) -> None:
         self._model, self._network = model, Network(model)
+        self._judged = np.array(model.axes) / model.error[:6]
         self._offset_gain = model.period / offset_time
         self.reset()
+
+    def take(self, model: Model) -> None:
+        """Carry on with other weights for the same inputs."""
+        self._network = Network(model)
 
     def reset(self) -> None:
         model = self._model
@@ -64,14 +80,17 @@ class Predictor:
         """Whether the present sample completes a window."""
         return self._seen + 1 >= self._model.window
 
+    def expected(self) -> Array:
+        """The motion that should follow the last sample."""
+        model, scaled = self._model, self._network.predict(self._window, self._hidden)[:, 0]
+        return (scaled + self._offset) * model.scale[: model.motions] + model.mean[: model.motions]
+
     def observe(self, motion: Array) -> None:
         model = self._model
         if self._seen >= model.window:
-            expected = self._network.predict(self._window, self._hidden)[:, 0] + self._offset
-            scaled = (motion - model.mean[: model.motions]) / model.scale[: model.motions]
-            error = scaled - expected
-            self._offset += self._offset_gain * error
-            worst = np.abs(error * model.scale[: model.motions] / model.error)[:6].max()
+            error = motion - self.expected()
+            self._offset += self._offset_gain * error / model.scale[: model.motions]
+            worst = (np.abs(error[:6]) * self._judged).max()
             # Capped, so that one knock is not taken for a lasting misfit.
             self.misfit += (min(worst, 8 * MISFIT_LIMIT) - self.misfit) * model.period / MISFIT_TIME
 
@@ -86,7 +105,7 @@ class Predictor:
         """The motion after each wrench of `plan`, and its derivatives.
 
         `basis` (steps, 6, unknowns) is the plan's derivative. Column 0 of each array below is
-        the value and the rest are its derivatives, so one product serves both.
+        the value, and the rest are its derivatives.
         """
         model, network = self._model, self._network
         motions, window, units = model.motions, model.window, model.units
@@ -100,22 +119,11 @@ class Predictor:
         flat, width = samples.reshape(-1, columns), motions + 6
         past, bias = self._window[1:].ravel(), network.bias[:, 0] + self._offset
 
-        inputs = np.zeros((width + units, columns))
-        hidden = inputs[width:]
-        hidden[:, :1] = self._hidden
-        cell, cell_change = self._cell, np.zeros((units, columns))
+        hidden, cell = np.zeros((2, units, columns))
+        hidden[:, :1], cell[:, :1] = self._hidden, self._cell
         for step in range(steps):
-            inputs[:width] = samples[step]
-            weighted = network.gates @ inputs
-            raw, gates, new_cell, squashed = network.activate(weighted[:, :1], cell)
-            # Each gate's derivative, times what that gate multiplies.
-            chain = (1 - raw * raw) * network.slope
-            chain *= np.concatenate([gates[2], cell, gates[0], squashed])
-            change = (weighted * chain).reshape(4, units, columns)
-            cell_change = gates[1] * cell_change + change[:3].sum(axis=0)
-            np.add(change[3], gates[3] * (1 - squashed * squashed) * cell_change, out=hidden)
-            hidden[:, :1], cell = gates[3] * squashed, new_cell
-
+            if network.has_lstm:
+                hidden, cell = network.differentiate(np.concatenate([samples[step], hidden]), cell)
             recent = flat[max(step + 1 - window, 0) * width : (step + 1) * width]
             split = window * width - len(recent)
             predicted = network.linear[:, split:] @ recent + network.output @ hidden
@@ -134,10 +142,10 @@ def predict_ahead(model: Model, samples: Array, steps: int) -> Array:
     network, motions, window = Network(model), model.motions, model.window
     scaled = ((samples - model.mean) / model.scale).T
     origins = len(samples) - window - steps + 1
-    hiddens, cells = np.empty((2, model.units, len(samples)))
+    hiddens, cells = np.zeros((2, model.units, len(samples)))
     hidden: Array = np.zeros((model.units, 1))
     cell = hidden
-    for row in range(len(samples)):
+    for row in range(len(samples) * network.has_lstm):
         hidden, cell = network.remember(scaled[:, row : row + 1], hidden, cell)
         hiddens[:, row : row + 1], cells[:, row : row + 1] = hidden, cell
 

@@ -1,8 +1,18 @@
-"""The training settings file."""
+"""The training settings file, and the controller's section on online learning."""
 
 from pathlib import Path
+from typing import Literal
 
-from wavehold.settings import CONFIG, Number, PerAxis, Positive, Settings, load, setting
+from wavehold.settings import (
+    CONFIG,
+    NonNegative,
+    Number,
+    PerAxis,
+    Positive,
+    Settings,
+    load,
+    setting,
+)
 
 
 class TrainingSettings(Settings):
@@ -10,11 +20,22 @@ class TrainingSettings(Settings):
     window: Positive = setting("Longest past that the linear path may use.", "s", le=5)
     units: int = setting("Size of the LSTM.", ge=1, le=512)
     updates: int = setting("Batches that the LSTM learns from; 0 leaves it out.", ge=0, le=10**6)
-    rollout: int = setting("Steps ahead that the LSTM is trained to predict.", ge=1, le=20)
+    rollout: int | None = setting(
+        "Steps ahead that the LSTM is trained to predict; null is 6, or 1 for logs with feedback.",
+        ge=1,
+        le=20,
+    )
     learning_rate: Positive = setting("Adam's peak step size.", le=1)
-    noise_floor: PerAxis = setting(
-        "Velocity noise that a 25 Hz fit must bear. Less holds stiller, with less margin.",
+    noise_floor: PerAxis | None = setting(
+        "Velocity noise that a 25 Hz fit must bear; null takes the least that keeps the margins.",
         "m/s, rad/s",
+    )
+    delay_margin: NonNegative = setting(
+        "Change of delay, either way, that the hold must bear.", "s", le=0.1
+    )
+    gain_margin: NonNegative = setting("Share of extra thrust that it must bear as well.", le=1)
+    keep: NonNegative = setting(
+        "Newest samples that the model keeps, to be improved or run as a plant.", "s", le=14400
     )
     use_attitude: bool = setting("Give the model gravity's direction, where the logs have it.")
     validation_share: Number = setting("Share of each log that picks the model.", ge=0.05, le=0.4)
@@ -22,6 +43,17 @@ class TrainingSettings(Settings):
         "Share at the end of each log kept for the score.", ge=0.05, le=0.4
     )
     seed: int = setting("Seed of the first weights and of the batches.", ge=0, lt=2**32)
+
+
+class OnlineSettings(Settings):
+    method: Literal["none", "least-squares", "output-layer"] = setting(
+        "How the model adapts during a hold. `output-layer` is the paper's update."
+    )
+    interval: Positive = setting("Time between updates.", "s", ge=0.2, le=60)
+    memory: Positive = setting("For least-squares: how long a sample counts.", "s", ge=2)
+    trust: Positive = setting("For least-squares: the trained weights' worth, in samples.", ge=1)
+    threshold: Positive = setting("For output-layer: the error that triggers an update.")
+    learning_rate: Positive = setting("For output-layer: Adam's step size.", le=0.1)
 
 
 def load_training(path: Path | str | None = None) -> TrainingSettings:

@@ -140,7 +140,7 @@ class GazeboPlant(Plant):
 
     def __init__(self, vehicle: Vehicle, sea: Sea, seed: int, duration: float) -> None:
         super().__init__(vehicle, sea, seed, duration)
-        self._hull = self._hull._replace(floor_pushes=False)
+        self.hull = self._hull._replace(floor_pushes=False)
         # A window can pause Gazebo for as long as its user likes.
         self._patience = 2**31 if wants_window() else PATIENCE_SECONDS
         self._reply: Array = np.empty(_REPLY_WIDTH)
@@ -150,7 +150,7 @@ class GazeboPlant(Plant):
         start = motion_of(self.truth)
         behind = _coasted(start, -self.tick / 2)
         world = world_sdf(vehicle, sea, behind.position, behind.attitude, wants_window())
-        momentum = (vehicle.body.mass + np.array(self._hull.added_mass)) * start.velocity
+        momentum = (vehicle.body.mass + np.array(self.hull.added_mass)) * start.velocity
         push = to_world(start.attitude, momentum / self.tick)
         self.process = GazeboProcess(world, self._reply.nbytes)
         try:
@@ -170,7 +170,7 @@ class GazeboPlant(Plant):
         socket = self.process.socket.fileno()
         if socket < 0:
             raise WaveholdError("the Gazebo plant is closed")
-        physics = self._hull, self.waves, self.truth, wanted, self._lag, self.tick
+        physics = self.hull, self.waves, self.truth, wanted, self._lag, self.tick
         answered = _converse(*physics, rows, socket, self._patience, self._reply)
         if answered < len(rows):
             raise self._failure(self.truth[TIME] + answered * self.tick)

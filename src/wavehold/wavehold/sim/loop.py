@@ -11,13 +11,11 @@ import numpy as np
 from wavehold.control.base import Controller
 from wavehold.control.stabilize import ON_BOARD_RATE, Stabilize
 from wavehold.errors import WaveholdError
-from wavehold.estimation.estimator import Estimator
 from wavehold.settings import changed
 from wavehold.sim import plant as truth
 from wavehold.sim.plant import Plant
 from wavehold.sim.run import Run
 from wavehold.sim.scenario import Scenario
-from wavehold.sim.sensors import Sensors
 from wavehold.state import Array, Reference
 from wavehold.vehicle.parameters import Vehicle
 
@@ -30,6 +28,7 @@ LOST = "no usable depth, so no estimate and neutral thrust"
 class Hooks:
     reference: Callable[[float], Reference] | None = None  # in place of the hold point
     progress: Callable[[float], None] | None = None  # called with the simulated time
+    meddle: Callable[[Plant], None] | None = None  # may change the plant after each step
 
 
 def as_flown(vehicle: Vehicle, controller: Controller) -> Vehicle:
@@ -46,9 +45,7 @@ def simulate(scenario: Scenario, controller: Controller, hooks: Hooks | None = N
 
 
 def _fly(scenario: Scenario, plant: Plant, controller: Controller, hooks: Hooks) -> Run:
-    vehicle = scenario.vehicle
-    sensors = Sensors(vehicle, scenario.sea.density, scenario.seed)
-    estimator = Estimator(vehicle, scenario.sea.density)
+    vehicle, sensing = scenario.vehicle, scenario.make_sensing()
     reference = scenario.hold_point()
     ticks_a_step = controller.input_period / plant.tick
     if ticks_a_step < 1 - 1e-9:
@@ -65,8 +62,9 @@ def _fly(scenario: Scenario, plant: Plant, controller: Controller, hooks: Hooks)
     took, started = 0.0, False
     for step in range(1, steps + 1):
         rows = plant.step(round(step * ticks_a_step) - round((step - 1) * ticks_a_step))
-        arrived = sensors.step(rows)
-        state = estimator.step(arrived)
+        arrived, state = sensing.sense(rows)
+        if hooks.meddle:
+            hooks.meddle(plant)
         # Starting on a row keeps the rows on the controller's steps.
         started = state is not None and (started or step % every == 0)
         if state is not None and started:
@@ -76,13 +74,13 @@ def _fly(scenario: Scenario, plant: Plant, controller: Controller, hooks: Hooks)
             command = controller.step(state, reference)
             took = time.perf_counter() - start
             plant.command(command)
-            estimator.applied(command)
+            sensing.applied(command)
             if controller.notice != notices[-1][1]:
                 notices.append((state.t, controller.notice))
-        elif estimator.lost and notices[-1][1] != LOST:
+        elif sensing.lost and notices[-1][1] != LOST:
             command, took = np.zeros(6), 0.0
             plant.command(command)
-            estimator.applied(command)
+            sensing.applied(command)
             controller.reset()
             notices.append((rows[-1, truth.TIME], LOST))
         readings.append(arrived)
@@ -93,4 +91,5 @@ def _fly(scenario: Scenario, plant: Plant, controller: Controller, hooks: Hooks)
                 np.concatenate([state.position, state.attitude, state.velocity], out=estimates[row])
             if hooks.progress and (row % 20 == 0 or row == len(truths) - 1):
                 hooks.progress(scenario.duration * (row + 1) / len(truths))
-    return Run(truths, estimates, commands, step_ms, np.concatenate(readings), notices[1:])
+    said = sorted(notices[1:] + plant.warnings, key=lambda notice: notice[0])
+    return Run(truths, estimates, commands, step_ms, np.concatenate(readings), said)

@@ -139,11 +139,12 @@ class Plant:
         self.tick = 1 / vehicle.imu.rate
         self.waves = make_waves(sea, sea_rng, duration)
         self.gains = 1 + thrusters.gain_error * gain_rng.uniform(-1, 1, 8)
-        self._hull = make_hull(vehicle, sea.density)
+        self.hull = make_hull(vehicle, sea.density)
         self._thrust_map = ThrustMap(thrusters)
         self._lag = thrusters.lag
         self._delay = round(thrusters.command_delay / self.tick)
         self._ticks = 0
+        self.warnings: list[tuple[float, str]] = []
         self._in_transit: deque[tuple[int, Array]] = deque()
         self._wanted: Array = np.zeros(8)
 
@@ -160,6 +161,12 @@ class Plant:
     def drive(self, pwm: Array, delay: int = 0) -> None:
         """Set the motors, in microseconds from neutral, `delay` ticks from now."""
         self._in_transit.append((self._ticks + delay, self.gains * self._thrust_map.forces(pwm)))
+
+    def __copy__(self) -> "Plant":
+        """One that can be stepped ahead without moving this one."""
+        twin = object.__new__(Plant)
+        vars(twin).update(vars(self), _in_transit=self._in_transit.copy())
+        return twin
 
     def close(self) -> None:
         """Release whatever moves the vehicle."""
@@ -182,4 +189,4 @@ class Plant:
         return rows
 
     def _move(self, wanted: Array, rows: Array) -> None:
-        _integrate(self._hull, self.waves, self.truth, wanted, self._lag, self.tick, rows)
+        _integrate(self.hull, self.waves, self.truth, wanted, self._lag, self.tick, rows)

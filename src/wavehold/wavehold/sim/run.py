@@ -92,6 +92,10 @@ class Run:
         )
         return {name: column for group in groups for name, column in zip(*group, strict=True)}
 
+    def as_measured(self, name: str) -> Log:
+        """What motion capture without noise would have recorded."""
+        return motion_log(name, self.t, self.velocity, self.command)
+
     def as_logged(self, name: str) -> Log:
         """What the vehicle itself could have recorded: the estimate, not the truth."""
         settled = self.t > ESTIMATOR_SETTLING_TIME

@@ -7,15 +7,18 @@ import numpy as np
 
 from wavehold.errors import WaveholdError
 from wavehold.frames import from_euler
+from wavehold.learning.model import Model
 from wavehold.sim.gazebo import GazeboPlant
 from wavehold.sim.gazebo_process import why_no_gazebo
 from wavehold.sim.plant import Plant
 from wavehold.sim.sea import Sea, make_waves
+from wavehold.sim.sensing import SENSINGS, Direct, Estimated, Sensing
+from wavehold.sim.surrogate import SurrogatePlant, load_surrogate
 from wavehold.state import Reference
 from wavehold.vehicle.parameters import Vehicle
 
 MIN_DURATION, MAX_DURATION = 1.0, 14400.0
-PLANTS = {"physics": Plant, "gazebo": GazeboPlant}
+PLANTS = ("physics", "surrogate", "gazebo")
 
 
 @dataclass(frozen=True)
@@ -25,10 +28,17 @@ class Scenario:
     seed: int
     duration: float
     plant: str = "physics"
+    sensing: str = "estimator"
+    thruster_gains: tuple[float, ...] | None = None  # one vehicle's own; else the seed draws them
+    surrogate: Model | None = None  # in place of the shipped one
 
     def __post_init__(self) -> None:
         if self.plant not in PLANTS:
             raise WaveholdError(f"unknown plant '{self.plant}'; choose from: {', '.join(PLANTS)}")
+        if self.sensing not in SENSINGS:
+            raise WaveholdError(
+                f"unknown sensing '{self.sensing}'; choose from: {', '.join(SENSINGS)}"
+            )
         if self.plant == "gazebo" and (problem := why_no_gazebo()):
             raise WaveholdError(problem)
         if not MIN_DURATION <= self.duration <= MAX_DURATION:
@@ -42,7 +52,18 @@ class Scenario:
 
     def make_plant(self) -> Plant:
         """The caller closes it."""
-        return PLANTS[self.plant](self.vehicle, self.sea, self.seed, self.duration)
+        parts = self.vehicle, self.sea, self.seed, self.duration
+        if self.plant == "surrogate":
+            return SurrogatePlant(*parts, self.surrogate or load_surrogate())
+        plant = (GazeboPlant if self.plant == "gazebo" else Plant)(*parts)
+        if self.thruster_gains:
+            plant.gains = np.array(self.thruster_gains)
+        return plant
+
+    def make_sensing(self) -> Sensing:
+        if self.sensing == "estimator":
+            return Estimated(self.vehicle, self.sea.density, self.seed)
+        return Direct(self.seed, noisy=self.sensing == "direct")
 
     def hold_point(self) -> Reference:
         return Reference(

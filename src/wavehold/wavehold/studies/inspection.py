@@ -6,8 +6,9 @@ import numpy as np
 
 from wavehold.errors import WaveholdError
 from wavehold.learning.delay import estimate_delay
+from wavehold.learning.excitation import excited_axes
+from wavehold.learning.preparation import prepare
 from wavehold.learning.settings import load_training
-from wavehold.learning.training import excited_axes, prepare
 from wavehold.logs.log import Log, Signal
 from wavehold.state import AXES, VELOCITY_COLUMNS
 from wavehold.vehicle.parameters import Vehicle
@@ -51,11 +52,14 @@ def inspect_log(log: Log, vehicle: Vehicle) -> dict[str, Any]:
             "reason": "",
             "rate": data.sampling.rate,
             "seconds": data.seconds,
+            "left_to_pid": {
+                axis: lack for axis, lack in zip(AXES, data.lacks, strict=True) if lack
+            },
         }
     except WaveholdError as error:
         training = {"possible": False, "reason": str(error).removeprefix(f"{log.name}: ")}
-    excited = np.full(6, training["possible"], dtype=bool)  # training needs every axis
-    if log.has("command") and not training["possible"]:
+    excited = np.zeros(6, dtype=bool)
+    if log.has("command"):
         excited = excited_axes(log.signals["command"].values, thrust)
     return {
         "name": log.name,

@@ -5,6 +5,7 @@ holds it, so that the final model has seen the motion that it will itself produc
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,9 +17,9 @@ from wavehold.control.pid import Pid
 from wavehold.control.settings import ControlSettings
 from wavehold.errors import WaveholdError
 from wavehold.learning.evaluation import Evaluation
+from wavehold.learning.fitting import require_torch
 from wavehold.learning.model import Model
 from wavehold.learning.settings import TrainingSettings
-from wavehold.learning.training import require_torch, train
 from wavehold.logs.log import Log
 from wavehold.parallel import workers
 from wavehold.settings import changed
@@ -26,6 +27,7 @@ from wavehold.sim.loop import Hooks, simulate
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import Sea, load_sea
 from wavehold.state import Reference
+from wavehold.studies.training import train
 from wavehold.vehicle.parameters import Vehicle
 
 # The seeds of each round's runs, and the share of the training updates that follows it.
@@ -116,9 +118,9 @@ def pretrain(
         if not logs:
             raise WaveholdError("the MPC could not hold this vehicle in any simulated run")
         options = changed(training, updates=round(share * training.updates))
-        model, evaluation = train(logs, vehicle, options, advance, source="simulation")
+        model, evaluation = train(logs, vehicle, options, advance)
     assert model is not None
-    return model, evaluation
+    return replace(model, provenance=model.provenance | {"source": "simulation"}), evaluation
 
 
 def pretrain_steps(training: TrainingSettings) -> int:

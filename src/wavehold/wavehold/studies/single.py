@@ -57,6 +57,9 @@ class Experiment:
     def with_scenario(self, **changes: Any) -> "Experiment":
         return replace(self, scenario=replace(self.scenario, **changes))
 
+    def with_settings(self, settings: ControlSettings) -> "Experiment":
+        return replace(self, settings=settings)
+
     def controller(self, name: str) -> Controller:
         # The PID gets the model too, so that both run at one rate.
         return make_controller(name, self.model, self.scenario.vehicle, self.settings)

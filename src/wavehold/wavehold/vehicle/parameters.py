@@ -40,6 +40,10 @@ class Body(Settings):
     linear_damping: PerAxis = setting("Linear damping for each axis.", "N s/m, N m s")
     quadratic_damping: PerAxis = setting("Quadratic damping for each axis.", "N s²/m², N m s²")
 
+    def total_inertia(self) -> Array:
+        """For each axis, with the added mass."""
+        return np.asarray(np.array([self.mass] * 3 + list(self.inertia)) + self.added_mass)
+
 
 class Thrusters(Settings):
     positions: list[Triple] = setting("Where motors 1 to 8 sit.", "m", min_length=8, max_length=8)

@@ -1,0 +1,70 @@
+"""`wavehold tune`."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from ruamel.yaml import YAML
+
+from wavehold.errors import WaveholdError
+from wavehold.files import new_file, require_unused, write_json
+from wavehold.parallel import workers
+from wavehold.report.page import line, stacked
+from wavehold.report.scores import Grid
+from wavehold.report.studies import write_study
+from wavehold.report.terminal import progress_bars, show
+from wavehold.search import best, search
+from wavehold.studies.tuning import Problem
+
+
+def _claim(out: Path, problem: Problem) -> None:
+    """The folder must be unused, or hold this very search."""
+    record, text = out / "search.json", problem.description()
+    if not record.is_file():
+        require_unused(out)
+        write_json(record, text)
+    elif record.read_text() != json.dumps(text, indent=1) + "\n":
+        raise WaveholdError(f"{out} holds a search with other settings; choose another folder")
+
+
+def _shown(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else json.dumps(value)
+
+
+def run_tuning(problem: Problem, trials: int, out: Path, cluster: str | None) -> None:
+    with workers(cluster) as pool, progress_bars() as bars:
+        _claim(out, problem)
+        advance = partial(bars.advance, bars.add_task("trials", total=trials))
+        done = search(
+            problem,
+            problem.space(),
+            trials,
+            first=[problem.present()],
+            pool=pool,
+            journal=out / "trials",
+            advance=advance,
+        )
+    winner, costs = best(done), np.array([trial.cost for trial in done])
+    with new_file(out / "best.yaml") as path:
+        YAML(typ="safe", pure=True).dump(problem.changes(winner.values), path)
+    rows = [
+        [key, *(_shown(each.values[key]) for each in (done[0], winner))] for key in winner.values
+    ]
+    rows.append(["cost", f"{done[0].cost:.4g}", f"{winner.cost:.4g}"])
+    grid = Grid(f"The best of {trials} trials", ["", "present", "best"], rows)
+    so_far = line(
+        "best so far", np.arange(1.0, trials + 1), np.minimum.accumulate(costs), steps=True
+    )
+    cases = [{"values": trial.values, "cost": trial.cost} for trial in done]
+    results = {
+        "cases": cases,
+        "best": problem.changes(winner.values),
+        "settings": problem.description(),
+    }
+    facts = [f"The cost: {problem.__doc__}"]
+    write_study(
+        out, "Tuning", facts, [grid, stacked("Progress", {"cost": [so_far]}, "trial", 300)], results
+    )
+    show(grid)
+    print(f"Use it with --settings {out / 'best.yaml'}")

@@ -1,0 +1,71 @@
+"""The paper's predictor: an LSTM alone, on raw commands, restarted over each window."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+
+from wavehold.recurrent import Lstm
+from wavehold.state import Array
+from wavehold.weights import Stored, read_weights, write_weights
+
+KIND, FORMAT_VERSION = "paper model", 1
+SHIPPED_PAPER_MODEL = Path(__file__).parent.parent / "models" / "bluerov2-heavy-paper.safetensors"
+RATE, UNITS, WINDOW = 10, 64, 10
+
+
+@dataclass(frozen=True, eq=False)
+class PaperModel:
+    mean: Array  # of a sample: six velocities, then six commands
+    scale: Array
+    gates: Array
+    gate_bias: Array
+    output: Array  # (6, units + 1): the last column is its bias
+
+
+def save_paper_model(model: PaperModel, path: Path) -> None:
+    write_weights(path, KIND, FORMAT_VERSION, {}, vars(model))
+
+
+def load_paper_model(path: Path | str) -> PaperModel:
+    def build(stored: Stored) -> PaperModel:
+        model = PaperModel(*(stored.tensors[field.name] for field in fields(PaperModel)))
+        units = len(model.gate_bias) // 4
+        shapes = [(12,), (12,), (4 * units, 12 + units), (4 * units,), (6, units + 1)]
+        if [each.shape for each in vars(model).values()] != shapes or model.scale.min() <= 0:
+            raise ValueError("its numbers do not fit together")
+        return model
+
+    return read_weights(path, KIND, FORMAT_VERSION, build)
+
+
+class WindowedRollout:
+    """The predictions that follow one past, for any plan. Everything here is z-scored."""
+
+    def __init__(self, lstm: Lstm, past: Array, steps: int) -> None:
+        """`past` is the WINDOW - 1 samples before the present one."""
+        self._lstm = lstm
+        # Prediction k starts its LSTM at sample k, and no plan changes how far these get.
+        hidden, cell = np.zeros((2, lstm.units, steps))
+        for place, sample in enumerate(past):
+            hidden, cell = lstm.remember(sample[:, None].repeat(steps, axis=1), hidden, cell)
+            hidden[:, place + 1 :] = cell[:, place + 1 :] = 0
+        self._hidden, self._cell = hidden, cell
+
+    def __call__(
+        self, output: Array, velocity: Array, plan: Array, basis: Array
+    ) -> tuple[Array, Array, Array]:
+        """The velocities, their derivatives, and what the output layer saw for the first."""
+        steps, columns = len(plan), 1 + basis.shape[2]
+        samples = np.zeros((steps + 1, 12, columns))
+        samples[0, :6, 0], samples[:steps, 6:, 0], samples[:steps, 6:, 1:] = velocity, plan, basis
+        seen = []
+        for step in range(steps):
+            hidden, cell = np.zeros((2, self._lstm.units, columns))
+            hidden[:, 0], cell[:, 0] = self._hidden[:, step], self._cell[:, step]
+            for sample in samples[max(step + 1 - WINDOW, 0) : step + 1]:
+                hidden, cell = self._lstm.differentiate(np.concatenate([sample, hidden]), cell)
+            samples[step + 1, :6] = output[:, :-1] @ hidden
+            samples[step + 1, :6, 0] += output[:, -1]
+            seen.append(hidden[:, 0])
+        return samples[1:, :6, 0], samples[1:, :6, 1:], np.append(seen[0], 1.0)

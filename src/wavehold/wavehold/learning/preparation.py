@@ -1,0 +1,95 @@
+"""From logs to the stretches that a model is trained, validated and tested on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wavehold.errors import WaveholdError
+from wavehold.learning.dataset import choose_sampling, flown_commands, split, stretches
+from wavehold.learning.evaluation import STEPS_AHEAD
+from wavehold.learning.excitation import excited_axes, measure_echo
+from wavehold.learning.model import History, Model, Sampling
+from wavehold.learning.settings import TrainingSettings
+from wavehold.logs.log import Log
+from wavehold.state import AXES, VELOCITY_COLUMNS, Array
+from wavehold.vehicle.parameters import Vehicle
+from wavehold.vehicle.thrust import ThrustMap
+
+MIN_SAMPLES = 200
+# Samples that each step of the window needs behind it.
+SAMPLES_A_LAG = 60
+NEVER_VARIED, ONLY_FEEDBACK = "its command never varies", "its command only echoes feedback"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    sampling: Sampling
+    motions: int
+    longest_window: int
+    sets: History
+    lacks: tuple[str, ...]  # for each axis, why its command cannot be learned; else empty
+    feedback: float  # the share of the commands' changes that answer the motion
+
+    @property
+    def seconds(self) -> float:
+        return sum(len(part) for parts in self.sets for part in parts) / self.sampling.rate
+
+
+def prepare(
+    logs: Sequence[Log], vehicle: Vehicle, settings: TrainingSettings, base: Model | None = None
+) -> Prepared:
+    """Cut the logs up for training, after the samples that `base` holds, or say what they lack."""
+    thrust, earlier = ThrustMap(vehicle.thrusters), base.history if base else ((), (), ())
+    if base:
+        sampling, motions = base.sampling, base.motions
+    else:
+        sampling = choose_sampling(logs, settings.max_rate)
+        motions = 9 if settings.use_attitude and all(log.has("attitude") for log in logs) else 6
+    each = [stretches(log, sampling, motions, thrust) for log in logs]
+    total = sum(len(part) for parts in (*each, *earlier) for part in parts)
+    window = max(min(round(settings.window * sampling.rate), total // SAMPLES_A_LAG), 1)
+    needed = window + max(settings.rollout or 0, STEPS_AHEAD)
+
+    held_out = settings.validation_share, settings.test_share
+    training, validation, test = sets = tuple(
+        [part for part in parts if len(part) >= needed] for parts in earlier
+    )
+    varied = base.learned if base else np.zeros(6, dtype=bool)
+    independent, feedback = varied.copy(), []
+    for log, parts in zip(logs, each, strict=True):
+        if not (parts := [part for part in parts if len(part) >= needed]):
+            raise WaveholdError(
+                f"{log.name}: no unbroken, armed stretch of "
+                f"{needed / sampling.rate:.3g} s to learn from"
+            )
+        shares = split(parts, (1 - sum(held_out), *held_out))
+        for pieces, share in zip(sets, shares, strict=True):
+            pieces += [part for part in share if len(part) >= needed]
+        if seen := [part for part in shares[0] if len(part) >= needed]:
+            moves, echo = excited_axes(flown_commands(log), thrust), measure_echo(seen, thrust)
+            varied, independent = varied | moves, independent | (moves & echo.independent)
+            feedback += echo.feedback[moves].tolist()
+    names = ", ".join(log.name for log in logs)
+    if not all(sets) or total < MIN_SAMPLES:
+        least = max(needed / min(held_out), MIN_SAMPLES)
+        raise WaveholdError(
+            f"{names}: too short to train on; it takes {least / sampling.rate:.0f} s "
+            "without a gap, and a good model some minutes"
+        )
+    _require_motion(np.concatenate(training), names)
+    if not varied.any():
+        raise WaveholdError(
+            f"{names}: the commands never vary the thrust in {', '.join(AXES)}, "
+            "so its effect cannot be learned"
+        )
+    lacks = np.where(independent, "", np.where(varied, ONLY_FEEDBACK, NEVER_VARIED)).tolist()
+    share = float(np.mean(feedback or 0.0))
+    return Prepared(sampling, motions, window, (training, validation, test), tuple(lacks), share)
+
+
+def _require_motion(samples: Array, names: str) -> None:
+    for column in np.flatnonzero(samples[:, :6].std(axis=0) < 1e-9):
+        raise WaveholdError(
+            f"{names}: {VELOCITY_COLUMNS[column]} never changes in the training data"
+        )

@@ -1,0 +1,41 @@
+"""What every study leaves in its folder."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from wavehold.files import write_json
+from wavehold.report.page import Chart, write_page
+from wavehold.report.scores import Grid
+
+
+def write_case(folder: Path, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
+    stem = re.sub(r"[^a-z0-9.]+", "-", name.lower()).strip("-")
+    pl.DataFrame(list(rows), infer_schema_length=None).write_csv(folder / f"{stem}.csv")
+
+
+def _without_nan(value: Any) -> Any:
+    """JSON has no word for it."""
+    if isinstance(value, Mapping):
+        return {key: _without_nan(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_nan(each) for each in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def write_study(
+    folder: Path,
+    title: str,
+    facts: Sequence[str],
+    sections: Sequence[Grid | Chart],
+    results: Mapping[str, Any],
+    warnings: Sequence[str] = (),
+) -> None:
+    write_json(folder / "results.json", _without_nan(results))
+    write_page(
+        folder / "report.html", title, facts, sections, warnings, results.get("settings", {})
+    )
