@@ -59,3 +59,67 @@ safety:
   max_setpoint_distance: 10
   min_voltage: 12.5
   on_alarm: neutral
+steering:  # the depth and heading controllers; benchmarks/tune_steering.py finds their gains
+  dead_time: 0.09
+  arm: 0.3
+  approach: 0.8
+  leash: 0.3
+fuzzy:
+  error_span: 0.47
+  rate_span: 0.564
+  effort: 0.793
+  trim: 0.873
+fuzzy_pid:
+  proportional: 7.26
+  integral: 4.35
+  derivative: 4.09
+  error_span: 0.126
+  rate_span: 0.706
+  proportional_swing: 0.273
+  integral_swing: 0.192
+  derivative_swing: 0.119
+anfis:
+  trim: 0.5
+  adaptation: 0
+  freedom: 0.1
+smc:
+  slope: 1.64
+  gain: 4.45
+  switching: 0.0267
+  onset: 80.8
+bpnn:
+  proportional: 14.9
+  integral: 10.7
+  derivative: 8.19
+  damping: 0.398
+  recent: 0.178
+  past: 0.953
+  error_span: 0.615
+  authority: 3.25
+  look_ahead: 0.403
+  wait: 0.4
+  learning_rate: 1
+  freedom: 0.15
+neuro_sliding:
+  share: null
+  surprise: 0.2
+  memory: 0.1
+  sharing: 1
+  sliding:
+    slope: 1.6
+    gain: 6
+    switching: 0.03
+    onset: 20
+  network:
+    proportional: 14.9
+    integral: 10.7
+    derivative: 8.19
+    damping: 0.398
+    recent: 0.178
+    past: 0.953
+    error_span: 0.615
+    authority: 3.25
+    look_ahead: 0.403
+    wait: 0.4
+    learning_rate: 1
+    freedom: 0.15

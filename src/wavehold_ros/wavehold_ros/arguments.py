@@ -3,8 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from wavehold.control.factory import open_model
 from wavehold.control.settings import ControlSettings, load_control
-from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
+from wavehold.control.steering.model import SteeringModel
+from wavehold.learning.model import Model
 from wavehold.settings import Settings, setting
 from wavehold.vehicle.parameters import DEFAULT_VEHICLE, Vehicle, load_vehicle
 
@@ -50,15 +52,31 @@ PARAMETERS = {
     "mpc": _PARTS,
     "pid": (*_PARTS, "link"),
     "identify": _PARTS,
+    "anfis": ("controller", *_PARTS, "out"),
+    "neuro_sliding": ("controller", *_PARTS, "out"),
     "supervisor": ("controller", *_PARTS, "link", "timeout"),
     "recorder": ("out", "link", "ardusub"),
     "player": (*_RUN, "log", "map", "speed"),
 }
 CONTROLLER_NODES = {"lstm-mpc": "mpc", "pid": "pid", "identify": "identify"}
+CONTROLLER_NODES |= dict.fromkeys(("anfis", "fuzzy", "fuzzy-pid"), "anfis")
+CONTROLLER_NODES |= dict.fromkeys(("neuro-sliding", "smc", "bpnn"), "neuro_sliding")
 
 
 class Arguments(Settings):
-    controller: Literal["lstm-mpc", "pid", "identify", "stabilize", "none"] = setting(
+    controller: Literal[
+        "lstm-mpc",
+        "pid",
+        "identify",
+        "stabilize",
+        "none",
+        "fuzzy",
+        "fuzzy-pid",
+        "anfis",
+        "smc",
+        "bpnn",
+        "neuro-sliding",
+    ] = setting(
         "What holds the vehicle. `stabilize` is the autopilot's own mode, for sitl.",
         default="lstm-mpc",
     )
@@ -129,8 +147,8 @@ class Arguments(Settings):
     def controller_node(self) -> str | None:
         return CONTROLLER_NODES.get(self.controller)
 
-    def parts(self) -> tuple[Model, Vehicle, ControlSettings]:
-        model = load_model(self.model or SHIPPED_MODEL)
+    def parts(self) -> tuple[Model | SteeringModel, Vehicle, ControlSettings]:
+        model = open_model(self.model)
         vehicle = load_vehicle(self.vehicle) if self.vehicle else model.vehicle
         return model, vehicle, load_control(self.settings or None)
 

@@ -18,7 +18,10 @@ class ControllerNode(Node):
     def __init__(self) -> None:
         super().__init__()
         gentle = bool(self.arguments.link)
-        self._controller = make_controller(self.controller, *self.arguments.parts(), gentle=gentle)
+        # A node that can run several controllers is told which.
+        told = self.arguments.controller_node == self.name
+        name = self.arguments.controller if told else self.controller
+        self._controller = make_controller(name, *self.arguments.parts(), gentle=gentle)
         self._reference: Reference | None = None
         self._engagement, self._notice, self._step_ms = -1, "", 0.0
         self.subscribe("status", self._on_status)

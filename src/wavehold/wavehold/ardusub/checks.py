@@ -9,6 +9,7 @@ from typing import Literal
 from wavehold.ardusub.conversation import DEPTH_RATE, RC_AXES, Conversation
 from wavehold.control.base import Controller
 from wavehold.control.settings import ControlSettings
+from wavehold.control.steering.model import SteeringModel
 from wavehold.learning.fit import misfit
 from wavehold.learning.model import Model
 from wavehold.state import Reference, State
@@ -30,7 +31,7 @@ class Setup:
 
     vehicle: Vehicle
     settings: ControlSettings
-    model: Model | None = None  # where the controller uses one
+    model: Model | SteeringModel | None = None  # where the controller uses one
     untethered: bool = False
     simulated_model: bool = False  # the user accepts one on a real vehicle
     system: int = 0  # the autopilot's id; 0 takes the only one
@@ -225,7 +226,7 @@ def _company(talk: Conversation, setup: Setup, now: float) -> Iterator[Check]:
 
 
 def check_model(setup: Setup, real: bool) -> Check:
-    if (model := setup.model) is None:
+    if not isinstance(model := setup.model, Model):
         return Check("model", "ok", "this controller needs none")
     train = "record controller:=identify, then wavehold train"
     if problem := misfit(model, setup.vehicle):

@@ -15,12 +15,11 @@ from wavehold.ardusub.checks import Check, Setup, check_model, check_speed
 from wavehold.ardusub.link import DirectLink, Link
 from wavehold.cli.ros import why_no_ros
 from wavehold.control.base import Controller
-from wavehold.control.factory import make_controller
+from wavehold.control.factory import make_controller, open_model
 from wavehold.control.mpc import LstmMpc
 from wavehold.control.settings import load_control
 from wavehold.errors import WaveholdError
 from wavehold.files import new_file
-from wavehold.learning.model import SHIPPED_MODEL, load_model
 from wavehold.vehicle.parameters import load_vehicle
 
 # Seconds to wait for a heartbeat, for the parameters, and then to listen for other senders.
@@ -105,7 +104,7 @@ def _vehicle(request: Request, setup: Setup, link: Link) -> list[Check]:
 def run_doctor(request: Request, open_link: Callable[[str], Link] = DirectLink) -> int:
     if request.fix and not request.link:
         raise WaveholdError("--fix needs --link")
-    model, settings = load_model(request.model or SHIPPED_MODEL), load_control(request.settings)
+    model, settings = open_model(request.model), load_control(request.settings)
     vehicle = load_vehicle(request.vehicle) if request.vehicle else model.vehicle
     controller = make_controller(request.controller, model, vehicle, settings, gentle=True)
     setup = Setup(

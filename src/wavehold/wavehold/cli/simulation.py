@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from wavehold.control.factory import CONTROLLERS
+from wavehold.control.steering.controller import keep_learned
 from wavehold.files import new_folder, next_run_folder, write_json
 from wavehold.logs.table import write_table
 from wavehold.report.outcome import facts, notice_lines, report_run, time_bar
@@ -21,6 +22,7 @@ def run_once(experiment: Experiment, name: str, out: Path | None) -> None:
         progress = time_bar(bars, name, experiment.scenario.duration)
         run = simulate(experiment.scenario, controller, Hooks(progress=progress))
         write_table(folder / "run.csv", run.columns())
+        keep_learned(controller, folder)
         write_bag(
             folder / "bag",
             run,

@@ -8,18 +8,25 @@ from wavehold.control.mpc import LstmMpc
 from wavehold.control.pid import Pid
 from wavehold.control.settings import ControlSettings, load_control
 from wavehold.control.stabilize import Stabilize
+from wavehold.control.steering.controller import LAWS, Steering
+from wavehold.control.steering.model import SteeringModel, is_steering, load_steering
 from wavehold.errors import WaveholdError
 from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
 from wavehold.vehicle.parameters import Vehicle, load_vehicle
 
 CONTROLLERS = ("lstm-mpc", "pid", "stabilize", "none")
-NAMES = (*CONTROLLERS, "identify")
+NAMES = (*CONTROLLERS, "identify", *LAWS)
 DEFAULT_RATE = 25  # without a model
+
+
+def open_model(path: Path | str | None) -> Model | SteeringModel:
+    """What `--model` names: a motion model, or what a depth and heading controller learned."""
+    return load_steering(path) if path and is_steering(path) else load_model(path or SHIPPED_MODEL)
 
 
 def make_controller(
     name: str = "lstm-mpc",
-    model: Model | Path | str | None = None,
+    model: Model | SteeringModel | Path | str | None = None,
     vehicle: Vehicle | Path | str | None = None,
     settings: ControlSettings | Path | str | None = None,
     *,
@@ -36,7 +43,9 @@ def make_controller(
     if model is None and name == "lstm-mpc":
         model = SHIPPED_MODEL
     if isinstance(model, Path | str):
-        model = load_model(model)
+        model = open_model(model)
+    if isinstance(model, SteeringModel) and name.startswith("lstm-mpc"):
+        raise WaveholdError(f"that model is for the {model.controller} controller, not {name}")
     if not isinstance(settings, ControlSettings):
         settings = load_control(settings)
     if vehicle is None:
@@ -49,9 +58,12 @@ def make_controller(
         return NoControl(period)
     if name == "stabilize":
         return Stabilize()
+    if name in LAWS:
+        learned = model if isinstance(model, SteeringModel) else None
+        return Steering(name, vehicle, settings, period, learned)
     fallback = Pid(vehicle, settings, period, settings.fallback)
     if name == "identify":
         return Identify(fallback, vehicle, settings)
-    if model and name == "lstm-mpc":
+    if isinstance(model, Model) and name == "lstm-mpc":
         return LstmMpc(model, settings, fallback)
     return fallback if gentle else Pid(vehicle, settings, period)

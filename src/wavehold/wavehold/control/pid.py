@@ -8,7 +8,7 @@ from wavehold.control.base import Controller
 from wavehold.control.guidance import wanted_velocity
 from wavehold.control.settings import ControlSettings, PidGains
 from wavehold.state import Array, Reference, State
-from wavehold.vehicle.parameters import Vehicle
+from wavehold.vehicle.parameters import Body, Vehicle
 from wavehold.vehicle.thrust import ThrustMap
 
 # No vehicle of this class moves or turns so fast, in m/s and rad/s.
@@ -20,6 +20,11 @@ HANDOVER_TIME = 0.15
 
 def usable(error: Array) -> bool:
     return bool(sum(map(abs, error.tolist())) < IMPLAUSIBLE)
+
+
+def masses(body: Body) -> Array:
+    """For each axis, with the added mass."""
+    return np.add([body.mass, body.mass, body.mass, *body.inertia], body.added_mass, dtype=float)
 
 
 class Pid(Controller):
@@ -40,7 +45,7 @@ class Pid(Controller):
         self._hold, self._limit = settings.hold, settings.limits.thrust
         self._thrust = ThrustMap(vehicle.thrusters)
         self._max_change = settings.limits.slew * period * self._thrust.axis_unit
-        mass = np.array([body.mass] * 3 + list(body.inertia)) + body.added_mass
+        mass = masses(body)
         # The gain that a loop can bear falls with its dead time.
         relax = min(gains.dead_time / dead_time, 1.0)
         self._proportional = mass * gains.proportional * relax
@@ -74,6 +79,7 @@ class Pid(Controller):
             self._acceleration += change / (elapsed + self._filter)
         self._last_velocity = state.velocity.copy()
         direct = self._proportional * error - self._derivative * self._acceleration
+        self._amend(direct, state, reference, elapsed)
         if self._taking_over:
             self._inherited, self._taking_over = self._wrench - direct, False
             return self._command
@@ -89,6 +95,7 @@ class Pid(Controller):
         # An axis that is being held back does not integrate further into its limit.
         self._integral += growth * ((wish - wrench) * growth <= 0)
         self._wrench = wrench
+        self._limited(wish, wrench)
 
         asked = wrench + self._carry * self._shortfall
         command, given = self._thrust.invert(asked)
@@ -96,6 +103,12 @@ class Pid(Controller):
             np.maximum(asked - given, -self._thrust.grain), self._thrust.grain
         )
         return command
+
+    def _amend(self, direct: Array, state: State, reference: Reference, elapsed: float) -> None:
+        """A subclass may put its own wish in place of some axes' loops."""
+
+    def _limited(self, wish: Array, wrench: Array) -> None:
+        """It then hears what the limits left of that wish."""
 
     def _coast(self, elapsed: float) -> Array:
         """Ride out a brief loss of input on the last command, then go neutral."""

@@ -6,6 +6,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from wavehold.control.steering.gains import (
+    AnfisOptions,
+    Blend,
+    FuzzyGains,
+    FuzzyPidGains,
+    NetworkGains,
+    Route,
+    SlidingGains,
+)
 from wavehold.settings import (
     CONFIG,
     NonNegative,
@@ -113,6 +122,13 @@ class ControlSettings(Settings):
     mpc: MpcOptions
     identify: Excitation
     safety: Safety
+    steering: Route
+    fuzzy: FuzzyGains
+    fuzzy_pid: FuzzyPidGains
+    anfis: AnfisOptions
+    smc: SlidingGains
+    bpnn: NetworkGains
+    neuro_sliding: Blend
 
 
 def load_control(path: Path | str | None = None) -> ControlSettings:

@@ -22,6 +22,17 @@ COLOURS = {
     "pid": "#e8871e",
     "stabilize": "#8d99a6",
     "none": "#cfd6dd",
+    "anfis": "#0b63ce",
+    "anfis-7": "#5fb0f0",
+    "anfis-adapting": "#123a6b",
+    "fuzzy": "#2e9e4f",
+    "fuzzy-pid": "#a3a020",
+    "smc": "#d1453b",
+    "bpnn": "#c86bb5",
+    "neuro-sliding": "#4b3aa8",
+    "reference": "#8d99a6",
+    "trained": "#0b63ce",
+    "untrained": "#cfd6dd",
 }
 # More points in a line would make the page slow to open.
 MAX_POINTS = 12_000
@@ -42,14 +53,17 @@ class Chart:
     figure: dict[str, Any]
 
 
+def chart(title: str, data: list[Trace], layout: Mapping[str, Any], height: int) -> Chart:
+    frame = {"height": height, "margin": {"t": 30, "b": 45, "l": 65, "r": 10}}
+    return Chart(title, {"data": data, "layout": frame | dict(layout), "config": _CONFIG})
+
+
 def stacked(
     title: str, panels: Mapping[str, list[Trace]], x_title: str, height: int = 135
 ) -> Chart:
     """Panels above one another on one x axis, with a single legend."""
     layout: dict[str, Any] = {
         "grid": {"rows": len(panels), "columns": 1, "pattern": "coupled", "ygap": 0.12},
-        "height": 90 + height * len(panels),
-        "margin": {"t": 30, "b": 45, "l": 65, "r": 10},
         "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"},
         "xaxis": {"title": {"text": x_title}},
     }
@@ -69,10 +83,7 @@ def stacked(
                 }
             )
             named.add(name)
-    return Chart(
-        title,
-        {"data": data, "layout": layout, "config": _CONFIG},
-    )
+    return chart(title, data, layout, 90 + height * len(panels))
 
 
 def line(name: str, t: Array, values: Array, steps: bool = False) -> Trace:

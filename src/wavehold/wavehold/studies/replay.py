@@ -10,13 +10,13 @@ import numpy as np
 
 from wavehold import __version__
 from wavehold.control.base import Controller
-from wavehold.control.factory import make_controller
+from wavehold.control.factory import make_controller, open_model
 from wavehold.control.settings import load_control, stored_control
+from wavehold.control.steering.controller import LAWS
 from wavehold.errors import WaveholdError
 from wavehold.estimation.estimator import Estimator
 from wavehold.frames import to_euler
 from wavehold.learning.dataset import require_fast_enough
-from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
 from wavehold.logs.log import COLUMNS, RATE_TOLERANCE, SAME_TIME, Log
 from wavehold.safety.supervisor import hold_at
 from wavehold.settings import changed
@@ -111,7 +111,7 @@ class Playback:
         self, log: Log, name: str, model: Path | None, vehicle: str | None, settings: Path | None
     ) -> None:
         own, self.log, self.name = log.settings, log, name
-        self.model: Model = load_model(model or SHIPPED_MODEL)
+        self.model = open_model(model)
         self.warnings = list(log.warnings)
         if own.get("model_sha256", self.model.sha256) != self.model.sha256:
             self.warnings.append(
@@ -145,7 +145,7 @@ class Playback:
         if (
             sensors
             and (log.has("heading") or log.has("angles"))
-            and (log.has("dvl") or log.has("velocity"))
+            and (log.has("dvl") or log.has("velocity") or name in LAWS)
         ):
             self._gather_readings()
         elif missing := log.missing_columns("velocity", "rates"):
@@ -202,7 +202,7 @@ class Playback:
             signals = signals | {"pose": replace(place, values=np.hstack([place.values, angles]))}
             add(POSE, "pose")
         # Our own logged velocity is no measurement: it came from these same readings.
-        if not ("dvl" in signals or self.log.settings):
+        if "velocity" in signals and not ("dvl" in signals or self.log.settings):
             add(DVL, "velocity", variance=AUTOPILOT_VELOCITY_NOISE**2)
         if not self.log.settings:
             depth = signals["pressure"].values[:, 0] / (self.density * 9.81)

@@ -11,8 +11,9 @@ import numpy as np
 
 from wavehold import __version__
 from wavehold.control.base import Controller
-from wavehold.control.factory import CONTROLLERS, make_controller
+from wavehold.control.factory import CONTROLLERS, make_controller, open_model
 from wavehold.control.settings import ControlSettings, load_control
+from wavehold.control.steering.model import SteeringModel
 from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
 from wavehold.logs.bag import BagWriter
 from wavehold.logs.messages import encode_command, encode_odometry, encode_readings, encode_status
@@ -35,6 +36,7 @@ class Experiment:
     sea_name: str
     model: Model
     settings: ControlSettings
+    steering: SteeringModel | None = None  # where the user's model file was of that kind
 
     @classmethod
     def load(
@@ -47,19 +49,22 @@ class Experiment:
         duration: float,
         plant: str = "physics",
     ) -> "Experiment":
-        return cls(
-            Scenario(load_sea(sea), load_vehicle(vehicle), seed, duration, plant),
-            Path(sea).name,
-            load_model(model or SHIPPED_MODEL),
-            load_control(settings),
-        )
+        scenario = Scenario(load_sea(sea), load_vehicle(vehicle), seed, duration, plant)
+        given, name, control = open_model(model), Path(sea).name, load_control(settings)
+        if isinstance(given, SteeringModel):
+            return cls(scenario, name, load_model(SHIPPED_MODEL), control, given)
+        return cls(scenario, name, given, control)
+
+    @property
+    def given_model(self) -> Model | SteeringModel:
+        return self.steering or self.model
 
     def with_scenario(self, **changes: Any) -> "Experiment":
         return replace(self, scenario=replace(self.scenario, **changes))
 
     def controller(self, name: str) -> Controller:
         # The PID gets the model too, so that both run at one rate.
-        return make_controller(name, self.model, self.scenario.vehicle, self.settings)
+        return make_controller(name, self.given_model, self.scenario.vehicle, self.settings)
 
     def run(self, name: str, progress: Callable[[float], None] | None = None) -> Run:
         return simulate(self.scenario, self.controller(name), Hooks(progress=progress))
@@ -77,7 +82,7 @@ class Experiment:
             "plant": scenario.plant,
             "seed": scenario.seed,
             "duration": scenario.duration,
-            "model_sha256": self.model.sha256,
+            "model_sha256": self.given_model.sha256,
             "sea": scenario.sea.model_dump(mode="json"),
             "vehicle": scenario.vehicle.model_dump(mode="json"),
             "control": self.settings.model_dump(mode="json"),

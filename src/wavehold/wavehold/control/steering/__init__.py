@@ -1,0 +1,1 @@
+"""Depth and heading control that needs no DVL and no motion model."""
