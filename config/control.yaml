@@ -62,64 +62,65 @@ safety:
 steering:  # the depth and heading controllers; benchmarks/tune_steering.py finds their gains
   dead_time: 0.09
   arm: 0.3
+  inner: 0.5
   approach: 0.8
   leash: 0.3
 fuzzy:
-  error_span: 0.47
-  rate_span: 0.564
-  effort: 0.793
-  trim: 0.873
+  error_span: 0.256
+  rate_span: 0.374
+  effort: 0.705
+  trim: 1.88
 fuzzy_pid:
-  proportional: 7.26
-  integral: 4.35
-  derivative: 4.09
-  error_span: 0.126
-  rate_span: 0.706
-  proportional_swing: 0.273
-  integral_swing: 0.192
-  derivative_swing: 0.119
+  proportional: 13.9
+  integral: 10.6
+  derivative: 5.5
+  error_span: 0.0278
+  rate_span: 0.0944
+  proportional_swing: 0.268
+  integral_swing: 0.683
+  derivative_swing: 0.00616
 anfis:
   trim: 0.5
   adaptation: 0
   freedom: 0.1
 smc:
-  slope: 1.64
-  gain: 4.45
-  switching: 0.0267
-  onset: 80.8
+  slope: 3.94
+  gain: 5.32
+  switching: 0.0206
+  onset: 2.46
 bpnn:
-  proportional: 14.9
-  integral: 10.7
-  derivative: 8.19
-  damping: 0.398
-  recent: 0.178
-  past: 0.953
-  error_span: 0.615
-  authority: 3.25
-  look_ahead: 0.403
+  proportional: 15
+  integral: 9.63
+  derivative: 6.28
+  damping: 0.313
+  recent: 0.204
+  past: 1.05
+  error_span: 0.378
+  authority: 3.58
+  look_ahead: 0.285
   wait: 0.4
   learning_rate: 1
   freedom: 0.15
 neuro_sliding:
   share: null
-  surprise: 0.2
-  memory: 0.1
-  sharing: 1
+  surprise: 0.232
+  memory: 0.147
+  sharing: 1.68
   sliding:
-    slope: 1.6
-    gain: 6
-    switching: 0.03
-    onset: 20
+    slope: 3.46
+    gain: 7.65
+    switching: 0.0175
+    onset: 2.74
   network:
-    proportional: 14.9
-    integral: 10.7
-    derivative: 8.19
-    damping: 0.398
-    recent: 0.178
-    past: 0.953
-    error_span: 0.615
-    authority: 3.25
-    look_ahead: 0.403
+    proportional: 16
+    integral: 12.8
+    derivative: 6.02
+    damping: 0.264
+    recent: 0.187
+    past: 1.52
+    error_span: 0.343
+    authority: 2.29
+    look_ahead: 0.276
     wait: 0.4
     learning_rate: 1
     freedom: 0.15

@@ -1,53 +1,71 @@
 # The gains of the laws in `wavehold study steps` and `payload`, from benchmarks/tune_steering.py.
 depth:
   pid:
-    loop: {tightness: 12.2}
-    gains: {proportional: 133.0, integral: 0.399, derivative: 14.4}
+    loop: {tightness: 11.4}
+    gains: {proportional: 157.0, integral: 0.159, derivative: 14.1}
   fuzzy:
-    loop: {tightness: 12.2}
-    gains: {error_span: 1.5, rate_span: 13.8, effort: 66.4, trim: 0.003}
+    loop: {tightness: 13.0}
+    gains: {error_span: 0.573, rate_span: 7.63, effort: 46.9, trim: 0.000816}
+  fuzzy-pid:
+    loop: {tightness: 11.3}
+    gains: {proportional: 150.0, integral: 0.0118, derivative: 14.0, error_span: 0.026, rate_span: 508.0, proportional_swing: 0.0478, integral_swing: 0.149, derivative_swing: 0.000755}
 heading:
   pid:
-    loop: {tightness: 1.0}
-    gains: {proportional: 49.0, integral: 0.147, derivative: 6.59}
+    loop: {tightness: 0.238}
+    gains: {proportional: 136.0, integral: 0.0257, derivative: 18.4}
   fuzzy:
-    loop: {tightness: 1.0}
-    gains: {error_span: 1.5, rate_span: 11.2, effort: 24.5, trim: 0.003}
+    loop: {tightness: 0.177}
+    gains: {error_span: 0.378, rate_span: 4.39, effort: 59.8, trim: 0.0161}
+  fuzzy-pid:
+    loop: {tightness: 0.108}
+    gains: {proportional: 380.0, integral: 0.0127, derivative: 58.2, error_span: 2.11, rate_span: 515.0, proportional_swing: 1.0, integral_swing: 0.267, derivative_swing: 0.000677}
 depth-limited:
   pid:
-    loop: {tightness: 0.989}
-    gains: {proportional: 1.83, integral: 0.0055, derivative: 0.979}
+    loop: {tightness: 0.748}
+    gains: {proportional: 1.42, integral: 0.00588, derivative: 0.773}
   fuzzy:
-    loop: {tightness: 0.989}
-    gains: {error_span: 1.5, rate_span: 2.81, effort: 0.917, trim: 0.003}
+    loop: {tightness: 1.12}
+    gains: {error_span: 4.85, rate_span: 10.4, effort: 3.27, trim: 0.000351}
+  fuzzy-pid:
+    loop: {tightness: 0.781}
+    gains: {proportional: 1.42, integral: 0.00458, derivative: 0.79, error_span: 22.9, rate_span: 1.04, proportional_swing: 0.059, integral_swing: 0.186, derivative_swing: 0.548}
 heading-limited:
   pid:
-    loop: {tightness: 1.0}
-    gains: {proportional: 5.77, integral: 0.0173, derivative: 2.03}
+    loop: {tightness: 0.848}
+    gains: {proportional: 5.9, integral: 0.0485, derivative: 1.89}
   fuzzy:
-    loop: {tightness: 1.0}
-    gains: {error_span: 0.785, rate_span: 2.23, effort: 1.51, trim: 0.003}
+    loop: {tightness: 0.411}
+    gains: {error_span: 0.177, rate_span: 0.808, effort: 2.36, trim: 0.00229}
+  fuzzy-pid:
+    loop: {tightness: 1.2}
+    gains: {proportional: 9.02, integral: 0.0481, derivative: 2.33, error_span: 0.53, rate_span: 1.78, proportional_swing: 0.52, integral_swing: 0.212, derivative_swing: 0.0292}
 depth-slow:
   pid:
-    loop: {tightness: 0.565}
-    gains: {proportional: 0.948, integral: 0.00284, derivative: 0.483}
+    loop: {tightness: 0.504}
+    gains: {proportional: 0.907, integral: 0.00334, derivative: 0.509}
   fuzzy:
-    loop: {tightness: 0.565}
-    gains: {error_span: 1.5, rate_span: 2.94, effort: 0.474, trim: 0.003}
+    loop: {tightness: 1.13}
+    gains: {error_span: 6.61, rate_span: 12.5, effort: 1.99, trim: 0.00179}
+  fuzzy-pid:
+    loop: {tightness: 0.696}
+    gains: {proportional: 1.01, integral: 0.00122, derivative: 0.634, error_span: 2.0, rate_span: 7.68, proportional_swing: 0.319, integral_swing: 0.281, derivative_swing: 0.0942}
 heading-slow:
   pid:
-    loop: {tightness: 1.0}
-    gains: {proportional: 1.11, integral: 0.00334, derivative: 0.684}
+    loop: {tightness: 0.935}
+    gains: {proportional: 0.938, integral: 0.00731, derivative: 0.629}
   fuzzy:
-    loop: {tightness: 1.0}
-    gains: {error_span: 0.785, rate_span: 1.28, effort: 0.292, trim: 0.003}
+    loop: {tightness: 1.53}
+    gains: {error_span: 4.19, rate_span: 7.4, effort: 0.925, trim: 0.000302}
+  fuzzy-pid:
+    loop: {tightness: 1.02}
+    gains: {proportional: 1.39, integral: 0.00634, derivative: 0.887, error_span: 1.05, rate_span: 0.782, proportional_swing: 0.415, integral_swing: 0.117, derivative_swing: 0.00977}
 payload:
   pid:
     loop: {alpha: 0.374, beta: 0.577}
     gains: {proportional: 13.0, integral: 43.3, derivative: 9.09}
   smc:
-    loop: {alpha: 0.259, beta: 0.559}
-    gains: {slope: 2.35, gain: 6.1, switching: 0.0389, onset: 20}
+    loop: {alpha: 0.326, beta: 0.627}
+    gains: {slope: 2.87, gain: 4.45, switching: 0.0399, onset: 20.6}
   bpnn:
     loop: {alpha: 0.267, beta: 0.459}
     gains: {proportional: 94.2, integral: 60.7, derivative: 18.9, damping: 15.1, recent: 0.318, past: 0.952, error_span: 0.171, authority: 8.94, look_ahead: 0.0288, wait: 0.43, learning_rate: 0.771, freedom: 0.3}

@@ -22,7 +22,9 @@ class SteeringNode(ControllerNode):
         self._save()
 
     def _save(self) -> None:
-        if self._reference is None or not self.arguments.out:
+        # A replayed vehicle did not answer its commands, so it taught nothing.
+        replaying = self.ros.get_parameter("use_sim_time").value
+        if self._reference is None or replaying or not self.arguments.out:
             return
         try:
             keep_learned(self._controller, Path(self.arguments.out))

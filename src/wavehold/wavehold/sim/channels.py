@@ -13,6 +13,7 @@ from wavehold.state import Array
 FIN_LIMIT, FIN_SLEW = math.radians(25), math.radians(60)
 # Of the inner pitch loop at a tightness of 1: fin for each radian of pitch, and for each rad/s.
 PITCH_GAIN, PITCH_RATE_GAIN = 1.5, 1.0
+SENSING_TIME = 0.04  # the lag of an acceleration that is a filtered difference of speeds
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,7 @@ class Channel:
     b: Array
     gain: float = 1.0
     inner: Array = field(default_factory=lambda: np.zeros(3))
+    adjustable: bool = False  # whether training may change the tightness
     period: float = 0.001
     limit: float = math.inf
     slew: float = math.inf
@@ -54,24 +56,27 @@ DEPTH = Channel(
     np.array([0, 0, -4.399]),
     PITCH_GAIN,
     np.array([0, PITCH_GAIN, PITCH_RATE_GAIN]),
+    adjustable=True,
 )
 HEADING = Channel(
     np.array([[0, 0, 1], [0, -3.236, -1.015], [0, 5.838, 1.636]]), np.array([0, 1.21, -5.156]), -1.0
 )
 
 
-def thrust_channel(drag: float, authority: float, lag: float, delay: float) -> Channel:
+def thrust_channel(drag: float, authority: float, lag: float, delay: float, inner: float) -> Channel:
     """A hull under thrust, whose input is the acceleration asked for. `drag` is in 1/s."""
-    # The last two states are a second-order Padé form of the delay.
-    pole = 1 / max(delay, 1e-3)
+    # Place, speed, thrust, the sensed acceleration, and a second-order Padé form of the delay.
+    pole, sensing = 1 / max(delay, 1e-3), 1 / SENSING_TIME
     a = [
-        [0, 1, 0, 0, 0],
-        [0, -drag, authority, 0, 0],
-        [0, 0, -1 / lag, 0, -1 / lag],
-        [0, 0, 0, 0, pole],
-        [0, 0, 0, -12 * pole, -6 * pole],
+        [0, 1, 0, 0, 0, 0],
+        [0, -drag, authority, 0, 0, 0],
+        [0, 0, -1 / lag, 0, 0, -1 / lag],
+        [0, -drag * sensing, authority * sensing, -sensing, 0, 0],
+        [0, 0, 0, 0, 0, pole],
+        [0, 0, 0, 0, -12 * pole, -6 * pole],
     ]
-    return Channel(np.array(a), np.array([0, 0, 1 / lag, 0, 12 * pole]), inner=np.zeros(5))
+    b = [0, 0, 1 / lag, 0, 0, 12 * pole]
+    return Channel(np.array(a), np.array(b), inner=-inner * np.eye(len(b))[3])
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,7 +28,7 @@ from wavehold.frames import normalise, to_euler, to_world, wrap
 from wavehold.state import Array, Reference, State
 from wavehold.vehicle.parameters import Vehicle
 
-HEAVE, YAW = 2, 5
+STEERED_AXES = [2, 5]  # heave and yaw
 LEARNED_FILE = "learned.safetensors"
 
 
@@ -91,7 +91,6 @@ class Steering(Pid):
             Target(route, math.radians(hold.max_rate), angular=True),
         )
         super().__init__(vehicle, settings, period, settings.fallback)
-        self._integral_gain[[HEAVE, YAW]] = 0.0
 
         if model and model.controller != name and name in LEARNERS:
             raise WaveholdError(f"that model is for the {model.controller} controller, not {name}")
@@ -100,10 +99,14 @@ class Steering(Pid):
         self._dead_time = model.dead_time if model and name == "anfis" else route.dead_time
         # With more dead time than it was made for, a law runs in slow motion.
         self._pace = min(self._dead_time / (vehicle.thrusters.command_delay + period), 1.0)
-        self._metres = 1.0, route.arm
-        units = masses(vehicle.body)[[HEAVE, YAW]] * self._pace**2 / self._metres
+        # Of the PID on these axes, only an inner loop on acceleration stays, against thrust lag.
+        mass = masses(vehicle.body)[STEERED_AXES]
+        self._proportional[STEERED_AXES] = self._integral_gain[STEERED_AXES] = 0.0
+        self._derivative[STEERED_AXES] = mass * route.inner * self._pace
+        self._metres, self._efforts = (1.0, route.arm), [0.0, 0.0]
+        units = mass * self._pace**2 / self._metres
         self._units: list[float] = units.tolist()  # the wrench of one unit of effort
-        limits = self._limit * self._thrust.axis_unit[[HEAVE, YAW]] / units
+        limits = self._limit * self._thrust.axis_unit[STEERED_AXES] / units
         for limit, learned in zip(limits.tolist(), model.axes if model else ({}, {}), strict=True):
             self._laws.append(LAWS[name](settings, limit, learned))
 
@@ -139,7 +142,7 @@ class Steering(Pid):
             None if reference.attitude is None else float(to_euler(reference.attitude.tolist())[2]),
         )
         velocity, wanted = state.velocity.tolist(), reference.velocity.tolist()
-        for index, axis in enumerate((HEAVE, YAW)):
+        for index, axis in enumerate(STEERED_AXES):
             # Down and about the vertical, however the hull is tilted.
             rate, speed = (to_world(attitude, each[axis - 2 :])[2] for each in (velocity, wanted))
             seen = self._targets[index].step(places[index], rate, goals[index], speed, elapsed)
@@ -150,12 +153,13 @@ class Steering(Pid):
                 seen.speed * metres / pace,
                 seen.acceleration * metres / pace**2,
             )
-            direct[axis] = self._units[index] * self._laws[index].step(tracking, elapsed * pace)
+            self._efforts[index] = self._laws[index].step(tracking, elapsed * pace)
+            direct[axis] += self._units[index] * self._efforts[index]
 
     def _limited(self, wish: Array, wrench: Array) -> None:
-        for law, unit, axis in zip(self._laws, self._units, (HEAVE, YAW), strict=True):
-            given = float(wrench[axis])
-            law.applied(given / unit, (float(wish[axis]) - given) / unit)
+        for index, axis in enumerate(STEERED_AXES):
+            shortfall = float(wish[axis] - wrench[axis]) / self._units[index]
+            self._laws[index].applied(self._efforts[index] - shortfall, shortfall)
 
 
 def keep_learned(controller: Controller, folder: Path) -> None:

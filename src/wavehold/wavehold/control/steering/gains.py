@@ -6,6 +6,7 @@ from wavehold.settings import NonNegative, Number, Positive, Settings, setting
 class Route(Settings):
     dead_time: Positive = setting("Command delay plus period that the laws' gains are for.", "s")
     arm: Positive = setting("The depth error that one radian of heading counts as.", "m", le=10)
+    inner: NonNegative = setting("Effort taken off for each unit of measured acceleration.", le=2)
     approach: Positive = setting("Time constant with which the target nears a hold point.", "s")
     leash: Positive = setting("The furthest that the target leads the vehicle.", "m", le=1)
 

@@ -12,6 +12,7 @@ from wavehold.state import Array
 # Shares of the step: where the error's cost is rounded off, and a little within the 2% band.
 ROUNDING, BAND = 0.001, 0.015
 OVERSHOOT_WEIGHT = 300.0
+HOLD_SHARE = 0.25  # with no step, errors count against this share of the typical one
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,7 @@ class Course:
     caution: float  # the same as `effort`, for the optimal teacher
     overshoot: float = OVERSHOOT_WEIGHT
     restraint: float = 0.002  # the price of moving ANFIS from what that teacher taught
+    foresight: float = 0.1  # the teacher minimises the error this share of an episode ahead
 
     @cached_property
     def references(self) -> Array:
@@ -33,7 +35,7 @@ class Course:
     def cost(self, outputs: Array, actuators: Array) -> tuple[float, Array, Array]:
         """Error, time outside the band, overshoot and effort; then the two gradients."""
         steps = self.references[-1]
-        sizes = np.where(steps == 0, self.size, np.abs(steps))
+        sizes = np.where(steps == 0, HOLD_SHARE * self.size, np.abs(steps))
         error = (self.references - outputs) / sizes
         square, stepped = error * error, steps != 0
         size = np.sqrt(square + ROUNDING**2)

@@ -8,7 +8,7 @@ import numpy as np
 from wavehold.control.pid import masses
 from wavehold.control.settings import ControlSettings
 from wavehold.control.steering.anfis import FIXED, Anfis
-from wavehold.control.steering.controller import HEAVE, YAW
+from wavehold.control.steering.controller import STEERED_AXES
 from wavehold.control.steering.model import STEERED, SteeringModel
 from wavehold.errors import WaveholdError
 from wavehold.estimation.drift import TYPICAL_FLOW
@@ -24,7 +24,7 @@ DOUBTS = ((1, 1, 0), (0.3, 1.5, 0.06), (1.5, 0.7, 0.03), (0.5, 0.7, 0.06), (1, 1
 # A steady load and a wave's push, in m/s², and the noise of the estimate in m and m/s.
 LOAD, WAVE, NOISE = 0.3, 1.0, (0.001, 0.003)
 WAVE_PERIODS = 1.5, 5.0
-PRICES = 8.0, 25.0, 1.5, 2.0, 0.2  # effort, move, caution, overshoot and restraint
+PRICES = 8.0, 15.0, 3.0, 2.0, 0.1, 0.04  # those of a `Course`, from its effort on
 CHECK_SECONDS = 40.0
 
 
@@ -35,7 +35,7 @@ def courses(
     body, thrusters, rng = vehicle.body, vehicle.thrusters, np.random.default_rng(seed)
     full = ThrustMap(thrusters).axis_unit / masses(body)
     t, made = np.arange(0, SECONDS, SteeringModel.period), []
-    for axis, metres in ((HEAVE, 1.0), (YAW, settings.steering.arm)):
+    for axis, metres in zip(STEERED_AXES, (1.0, settings.steering.arm), strict=True):
         drag = body.linear_damping[axis] + body.quadratic_damping[axis] * TYPICAL_FLOW
         episodes = []
         for place, (more_drag, authority, later) in enumerate(DOUBTS):
@@ -45,6 +45,7 @@ def courses(
                     authority,
                     thrusters.lag,
                     thrusters.command_delay + later,
+                    settings.steering.inner,
                 ),
                 period=SteeringModel.period,
                 limit=float(settings.limits.thrust * full[axis] * metres),

@@ -15,6 +15,7 @@ from wavehold.studies.steering.course import Course
 
 LESSONS, LESSON_ROWS = 60, 100
 EPOCHS, STRIDE, RIDGE = 30, 0.02, 1e-3
+BOLDNESS = 1.0, 0.4, 0.15
 ITERATIONS = 200
 PREMISES = 4 * SETS
 UNBOUNDED = 1e20
@@ -40,8 +41,7 @@ def lessons(course: Course) -> tuple[Array, Array]:
         forced.append(a @ forced[-1] + np.outer(b, one))
     sensed = channel.sensed * [[-1], [-1], [1]]  # with a reference of zero
     from_start, from_inputs = sensed @ np.array(free), sensed @ np.array(forced)
-    # A price on speed keeps the optimum from overshooting.
-    miss = np.array([1, 0.1 * LESSON_ROWS * dt, 0]) / course.size
+    miss = np.array([1, course.foresight * LESSON_ROWS * dt, 0]) / course.size
     start_miss, input_miss = (
         np.tensordot(miss, each, (0, 1)) for each in (from_start, from_inputs)
     )
@@ -71,11 +71,12 @@ def imitate(course: Course, rules: int) -> Trained:
     """Each epoch fits the consequents by least squares, then moves the sets down the gradient."""
     channel, (seen, given) = course.channel, lessons(course)
     saturated = np.abs(given) > 0.999 * channel.limit
-    slopes = np.linalg.lstsq(seen[~saturated], given[~saturated])[0]
-    tightness = float(slopes[2]) if channel.inner.any() else 1.0
+    tightness = 1.0
+    if channel.adjustable:
+        tightness = float(np.linalg.lstsq(seen[~saturated], given[~saturated])[0][2])
     inputs, wanted = seen[:, :2], (given / tightness - seen[:, 2]) / channel.gain
     spans = np.abs(inputs).max(axis=0)
-    plane = slopes[:2] * spans / tightness / channel.gain
+    plane = spans * np.linalg.lstsq(inputs[~saturated], wanted[~saturated])[0]
     first = system = Sugeno.untrained(np.append(spans, np.abs(plane).sum()), rules)
     # A rule that the lessons hardly visit stays near the best linear law.
     prior = np.tile(np.append(plane / system.scale[2], 0), rules)
@@ -140,7 +141,9 @@ def train(
     iterations: int = ITERATIONS,
     advance: Callable[[], None] = lambda: None,
 ) -> Trained:
-    taught = imitate(course, rules)
+    # No gradient leads out of an unstable loop, so it starts from the teacher that flies best.
+    pupils = [imitate(replace(course, caution=course.caution * each), rules) for each in BOLDNESS]
+    taught = min(pupils, key=lambda each: loop_cost(course, each.system, each.tightness)[0])
     costs: list[float] = []
 
     def unpack(values: Array) -> tuple[Sugeno, float]:
@@ -150,7 +153,7 @@ def train(
         cost, slope = loop_cost(course, *unpack(values))
         costs.append(min([cost, *costs[-1:]]))
         advance()
-        slope = np.append(odd(slope[:-1]), slope[-1] * course.channel.inner.any())
+        slope = np.append(odd(slope[:-1]), slope[-1] * course.channel.adjustable)
         pull = course.restraint * (values - first)
         # The logarithm keeps a trial that is unstable from ending the line search.
         return np.log(cost) + pull @ (values - first), slope / cost + 2 * pull
