@@ -6,6 +6,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from wavehold.control.steering.gains import (
+    AnfisOptions,
+    Blend,
+    FuzzyGains,
+    FuzzyPidGains,
+    NetworkGains,
+    Route,
+    SlidingGains,
+)
 from wavehold.learning.settings import OnlineSettings
 from wavehold.settings import (
     CONFIG,
@@ -123,6 +132,13 @@ class ControlSettings(Settings):
     online: OnlineSettings
     identify: Excitation
     safety: Safety
+    steering: Route
+    fuzzy: FuzzyGains
+    fuzzy_pid: FuzzyPidGains
+    anfis: AnfisOptions
+    smc: SlidingGains
+    bpnn: NetworkGains
+    neuro_sliding: Blend
 
 
 def load_control(path: Path | str | None = None) -> ControlSettings:

@@ -1,17 +1,19 @@
 """The paper's predictor: an LSTM alone, on raw commands, restarted over each window."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from wavehold.recurrent import Lstm
 from wavehold.state import Array
-from wavehold.weights import Stored, read_weights, write_weights
+from wavehold.vehicle.parameters import Vehicle, load_vehicle
+from wavehold.weights import Stored, kind_of, read_weights, write_weights
 
 KIND, FORMAT_VERSION = "paper model", 1
 SHIPPED_PAPER_MODEL = Path(__file__).parent.parent / "models" / "bluerov2-heavy-paper.safetensors"
 RATE, UNITS, WINDOW = 10, 64, 10
+_TENSORS = ("mean", "scale", "gates", "gate_bias", "output")
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,18 +23,31 @@ class PaperModel:
     gates: Array
     gate_bias: Array
     output: Array  # (6, units + 1): the last column is its bias
+    sha256: str = ""  # of the file that it came from
+    rate, period = RATE, 1 / RATE
+
+    @property
+    def vehicle(self) -> Vehicle:
+        """It works on raw commands, so it records none of its own."""
+        return load_vehicle()
+
+
+def is_paper_model(path: Path | str) -> bool:
+    return kind_of(path) == KIND
 
 
 def save_paper_model(model: PaperModel, path: Path) -> None:
-    write_weights(path, KIND, FORMAT_VERSION, {}, vars(model))
+    write_weights(path, KIND, FORMAT_VERSION, {}, {name: getattr(model, name) for name in _TENSORS})
 
 
 def load_paper_model(path: Path | str) -> PaperModel:
     def build(stored: Stored) -> PaperModel:
-        model = PaperModel(*(stored.tensors[field.name] for field in fields(PaperModel)))
+        model = PaperModel(
+            **(tensors := {name: stored.tensors[name] for name in _TENSORS}), sha256=stored.sha256
+        )
         units = len(model.gate_bias) // 4
         shapes = [(12,), (12,), (4 * units, 12 + units), (4 * units,), (6, units + 1)]
-        if [each.shape for each in vars(model).values()] != shapes or model.scale.min() <= 0:
+        if [each.shape for each in tensors.values()] != shapes or model.scale.min() <= 0:
             raise ValueError("its numbers do not fit together")
         return model
 

@@ -113,9 +113,9 @@ def report_seas(folder: Path, outcomes: Sequence[Outcome], settings: dict[str, A
         if each["effort"] == 1 and (each["diverged"] or each["notices"])
     ]
     facts = [
-        "Simulated, through the estimator. Each figure is the mean over the six axes of a ratio of "
-        "mean absolute velocities, with its 95% confidence interval over the seeds.",
-        "observer-mpc knows the vehicle file, and oracle-mpc the true state, plant and future waves.",
+        "Simulated, through the estimator. Each figure is the mean over the six axes of a ratio "
+        "of mean absolute velocities, with its 95% confidence interval over the seeds.",
+        "observer-mpc knows the vehicle file; oracle-mpc the true state, plant and future waves.",
     ]
     results = {"cases": records, "baselines": baselines, "variants": variants, "settings": settings}
     write_study(
@@ -141,7 +141,7 @@ def report_adaptation(
             for row, t in enumerate(own[0].t)
         ]
         write_case(folder, change, table)
-    title = f"Time until the error stays within {adaptation.RECOVERED} of a retrained model's (and the last ratio)"
+    title = f"Time to stay within {adaptation.RECOVERED} of a retrained model's error (last ratio)"
     grid = Grid(title, ["", *adaptation.METHODS], rows)
     cases = [
         {

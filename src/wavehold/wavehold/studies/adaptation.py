@@ -20,7 +20,7 @@ from wavehold.sim.plant import Plant
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
 from wavehold.state import Array
-from wavehold.studies.identification import SEED, identify
+from wavehold.studies.identification import GAINS, SEED, identify
 from wavehold.studies.training import train
 from wavehold.vehicle.parameters import load_vehicle
 
@@ -38,11 +38,10 @@ METHODS = ("least-squares", "output-layer", "none")
 CHANGE_TIME, BLOCK_SECONDS, RECOVERED = 30.0, 5.0, 1.3
 # The error is judged over this many blocks, so that a single wave does not decide.
 BLOCKS_JUDGED = 2
-GAINS = 1 + 0.05 * np.random.default_rng(SEED).uniform(-1, 1, 8)
 
 
 def scenario_after(change: str, seed: int, duration: float) -> Scenario:
-    vehicle, sea, gains = load_vehicle(), load_sea(), GAINS.copy()
+    vehicle, sea, gains = load_vehicle(), load_sea(), np.array(GAINS)
     body, place = vehicle.body, CHANGES.index(change)
     if place == 1:  # of the whole inertia, which is more than 10% of the water's part
         heavier = np.array(body.added_mass) + 0.1 * body.total_inertia()

@@ -2,12 +2,15 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from wavehold.control.factory import make_controller
 from wavehold.control.identify import Identify
 from wavehold.control.pid import Pid
 from wavehold.control.settings import load_control
 from wavehold.learning import paper_model
 from wavehold.learning.model import Model
-from wavehold.learning.settings import load_training
+from wavehold.learning.settings import TrainingSettings
 from wavehold.settings import changed
 from wavehold.sim.loop import simulate
 from wavehold.sim.run import Run
@@ -18,6 +21,8 @@ from wavehold.studies.training import train
 from wavehold.vehicle.parameters import Vehicle
 
 SEED, SECONDS = 1500, 600.0
+# One vehicle's thruster errors, for logs and runs that must all be of the same one.
+GAINS = tuple(1 + 0.05 * np.random.default_rng(SEED).uniform(-1, 1, 8))
 
 
 def identify(scenario: Scenario, rate: float, known: Vehicle | None = None) -> Run:
@@ -27,15 +32,23 @@ def identify(scenario: Scenario, rate: float, known: Vehicle | None = None) -> R
     return simulate(scenario, Identify(hold, vehicle, control, scenario.seed))
 
 
-def make_surrogate(vehicle: Vehicle, seconds: float = SECONDS, updates: int = 3000) -> Model:
-    """From the true motion in irregular waves, so that sensor noise can be added afterwards."""
-    options = changed(load_training(), noise_floor=[0] * 6, rollout=1, updates=updates)
-    run = identify(Scenario(load_sea(), vehicle, SEED + 1, seconds), options.max_rate)
-    model, _ = train([run.as_measured("simulated")], vehicle, options)
+def make_surrogate(vehicle: Vehicle, training: TrainingSettings) -> Model:
+    """From the true motion in irregular waves, so that sensor noise can be added afterwards.
+
+    One log is of a loose hold and one of a tight one. A single feedback law would leave it open
+    how much of the motion at the waves' own frequency is the thrust's.
+    """
+    options, control = changed(training, noise_floor=[0] * 6, rollout=1), load_control()
+    scenario = Scenario(load_sea(), vehicle, SEED + 1, SECONDS / 2, thruster_gains=GAINS)
+    loose = identify(scenario, options.max_rate)
+    first, _ = train([loose.as_logged("loose")], vehicle, changed(training, updates=0))
+    holding = Identify(make_controller(model=first), vehicle, control, SEED)
+    tight = simulate(replace(scenario, seed=SEED + 2), holding)
+    model, _ = train([loose.as_measured("loose"), tight.as_measured("tight")], vehicle, options)
     return replace(model, provenance=model.provenance | {"source": "simulation"})
 
 
-def make_paper_model(vehicle: Vehicle, seconds: float = SECONDS) -> paper_model.PaperModel:
+def make_paper_model(vehicle: Vehicle) -> paper_model.PaperModel:
     """In the sea that it will meet, and through the estimator: kinder than the paper."""
-    run = identify(Scenario(load_sea(), vehicle, SEED, seconds), paper_model.RATE)
+    run = identify(Scenario(load_sea(), vehicle, SEED, SECONDS), paper_model.RATE)
     return train_paper_model([run.as_logged("simulated")])
