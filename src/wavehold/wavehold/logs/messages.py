@@ -20,6 +20,7 @@ from wavehold.state import DVL, HEADING, IMU, POSE, PRESSURE, Array, Autopilot, 
 WORLD_FRAME, BODY_FRAME = "odom", "base_link"
 AXIS_COMMAND = "wavehold_interfaces/msg/AxisCommand"
 ODOMETRY = "nav_msgs/msg/Odometry"
+PLATFORM_FRAME, SEAT_FRAME = "platform_centre", "platform"
 SETTINGS_TOPIC = "wavehold/settings"
 TOPICS = {
     SETTINGS_TOPIC: "std_msgs/msg/String",
@@ -50,6 +51,14 @@ TOPICS = {
     "status": "wavehold_interfaces/msg/Status",
     "diagnostics": "diagnostic_msgs/msg/DiagnosticArray",
     "tf": "tf2_msgs/msg/TFMessage",
+    "accel": "geometry_msgs/msg/AccelStamped",
+    "twist": "geometry_msgs/msg/TwistStamped",
+    "platform/pose": "geometry_msgs/msg/PoseStamped",
+    "platform/measured": "geometry_msgs/msg/PoseStamped",
+    "platform/legs": "sensor_msgs/msg/JointState",
+    "platform/wanted": "sensor_msgs/msg/Imu",
+    "platform/sensed": "sensor_msgs/msg/Imu",
+    "platform/state": "std_msgs/msg/String",
 }
 SENSOR_TOPICS = ("imu/data", "pressure", "dvl/twist", "external_pose")
 # The variance that odometry gives to a position or heading which nothing measures.
@@ -322,3 +331,31 @@ def encode_diagnostics(t: float, name: str, level: int, text: str, values: dict[
     pairs = [_new("diagnostic_msgs/msg/KeyValue", key, str(value)) for key, value in values.items()]
     status = _new("diagnostic_msgs/msg/DiagnosticStatus", level, name, text, "wavehold", pairs)
     return encode("diagnostics", _header(t, ""), [status])
+
+
+def encode_platform_pose(t: float, pose: Array) -> bytes:
+    """`pose` is x, y, z, roll, pitch and yaw from the centre, whose frame is a body's."""
+    values = pose.tolist()
+    w, *axis = from_euler(*values[3:])
+    turn = _geometry("Quaternion", *flip_body(axis), w)
+    placed = _geometry("Pose", _geometry("Point", *flip_body(values[:3])), turn)
+    return encode("platform/pose", _header(t, PLATFORM_FRAME), placed)
+
+
+def platform_pose_from(message: Any) -> Array:
+    turn = message.pose.orientation
+    parts = (turn.w, *flip_body(_xyz(turn)))
+    angles = to_euler(parts) if any(parts) else [np.nan] * 3
+    return np.array([*flip_body(_xyz(message.pose.position)), *angles])
+
+
+def encode_legs(t: float, lengths: Array) -> bytes:
+    names, unknown = [f"leg{leg}" for leg in range(1, 7)], np.empty(0)
+    return encode("platform/legs", _header(t, PLATFORM_FRAME), names, lengths, unknown, unknown)
+
+
+def encode_cues(t: float, cues: Array) -> bytes:
+    """`cues` is sensed specific force, without the resting 1 g, and then sensed rate."""
+    values, level = cues.tolist(), _geometry("Quaternion", 0.0, 0.0, 0.0, 1.0)
+    motion = (_body_vector(values[3:]), _UNKNOWN_3, _body_vector(values[:3]), _UNKNOWN_3)
+    return encode("platform/sensed", _header(t, SEAT_FRAME), level, _NO_ORIENTATION, *motion)

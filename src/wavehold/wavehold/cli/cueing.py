@@ -1,0 +1,27 @@
+"""`wavehold cue`."""
+
+from functools import partial
+from pathlib import Path
+
+from wavehold.cueing.factory import Rig, make_drive
+from wavehold.cueing.ride import ride_along
+from wavehold.cueing.traces import Trace
+from wavehold.files import new_folder, next_run_folder
+from wavehold.report.cueing import report_ride, write_ride_bag
+from wavehold.report.terminal import progress_bars
+
+
+def cue(rig: Rig, trace: Trace, preview: float, policy: Path | None, out: Path | None) -> None:
+    method, out = rig.settings.method, out or next_run_folder("cue")
+    drives = {method: make_drive(rig.workspace, rig.settings, preview, policy)}
+    drives.setdefault("washout", make_drive(rig.workspace, rig.with_method("washout")))
+    settings = rig.description() | {"preview": preview}
+    with new_folder(out) as folder:
+        rides = {}
+        with progress_bars() as bars:
+            for name, drive in drives.items():
+                task = bars.add_task(name, total=len(trace.motion))
+                rides[name] = ride_along(drive, trace, partial(bars.advance, task))
+        write_ride_bag(folder / "bag", rides[method], settings)
+        report_ride(folder, trace.name, rides, trace.notes, settings, preview=preview)
+    print(f"Report: {out / 'report.html'}")

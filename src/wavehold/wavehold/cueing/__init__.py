@@ -1,0 +1,1 @@
+"""Motion cueing: a vehicle's motion as commands to a motion platform."""

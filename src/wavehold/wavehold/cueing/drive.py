@@ -1,0 +1,124 @@
+"""Who may move the platform, and when: a state machine with no I/O, stepped every 10 ms."""
+
+import math
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wavehold.control.qp import SolveError
+from wavehold.cueing.seat import Planner, Seat
+from wavehold.cueing.settings import PERIOD, CueingSettings
+from wavehold.cueing.workspace import ACCELERATION, SPEED, Workspace
+from wavehold.errors import WaveholdError
+from wavehold.state import Array, vector
+
+# Easing is a critically damped return with this time constant, at these shares of the limits.
+EASE_SECONDS, EASE_SPEED, EASE_ACCELERATION = 0.4, 0.25, 0.25
+CENTRED = 1e-3  # metres and radians, and the same a second
+
+
+class Mode(StrEnum):
+    IDLE = "idle"  # not enabled: at rest wherever it is
+    CUEING = "cueing"
+    EASING = "easing"  # to the centre after a fault; cueing resumes from there
+    PARKING = "parking"  # to the centre, and then idle
+    STOPPED = "stopped"  # the emergency stop, until it is reset
+
+
+class Drive:
+    def __init__(self, workspace: Workspace, planner: Planner, settings: CueingSettings) -> None:
+        self.seat, self.planner, self._safety = Seat(workspace), planner, settings.safety
+        self._scale = np.array(settings.scale)
+        self._spike = np.repeat([settings.safety.spike_force, settings.safety.spike_rate], 3)
+        self._spike[3:] *= math.pi / 180
+        self._ease_speed = EASE_SPEED * workspace.table[SPEED]
+        self._ease_speed[3:] = np.minimum(self._ease_speed[3:], workspace.tilt_rate)
+        self._ease_acceleration = EASE_ACCELERATION * workspace.table[ACCELERATION]
+        self.mode, self.reason = Mode.IDLE, "not enabled"
+        self._sound_steps = self._cued_steps = 0
+
+    @property
+    def moving(self) -> bool:
+        return bool(np.abs(self.seat.velocity).max() > 1e-12)
+
+    def enable(self, pose: ArrayLike | None = None) -> None:
+        """`pose` is where the platform is measured to be; by default, where it was last sent."""
+        if self.mode is Mode.STOPPED:
+            raise WaveholdError("the emergency stop is on; reset it first")
+        if self.mode is Mode.IDLE:
+            if pose is not None:
+                if not self.seat.workspace.holds(start := vector("pose", pose, 6)):
+                    raise WaveholdError("the platform's present pose is outside its limits")
+                self.seat.place(start)
+            self._begin()
+        elif self.mode is Mode.PARKING:
+            self._begin()
+
+    def park(self) -> None:
+        if self.mode in (Mode.CUEING, Mode.EASING):
+            self.mode, self.reason = Mode.PARKING, "told to park"
+
+    def stop(self, reason: str = "emergency stop") -> None:
+        """Brake as hard as the limits allow, and stay there."""
+        self.mode, self.reason = Mode.STOPPED, reason
+
+    def reset(self) -> None:
+        if self.mode is Mode.STOPPED:
+            if self.moving:
+                raise WaveholdError("the platform is still braking")
+            self.mode, self.reason = Mode.IDLE, "not enabled"
+
+    def step(self, known: Array | None, problem: str = "the source is silent") -> None:
+        """`known` has a row of the vehicle's motion now, then any preview; None for `problem`."""
+        if known is not None:
+            sound = np.abs(known) <= self._spike
+            if sound.all():
+                known, problem = known * self._scale, ""
+            elif sound[0].all():  # it is still to come
+                known, problem = np.where(sound, known, 0.0) * self._scale, ""
+            elif np.isfinite(known[0]).all():
+                known, problem = None, "a crash-sized spike"
+            else:
+                known, problem = None, "the input is not a number"
+        self._sound_steps = 0 if known is None else self._sound_steps + 1
+        self._change_mode(problem)
+        self.seat.move(self._command(known), np.zeros(6) if known is None else known[0])
+
+    def _begin(self) -> None:
+        self.mode, self.reason, self._cued_steps = Mode.CUEING, "", 0
+        self.planner.reset()
+
+    def _ease(self, reason: str) -> None:
+        self.mode, self.reason, self._sound_steps = Mode.EASING, reason, 0
+
+    def _change_mode(self, problem: str) -> None:
+        if self.mode is Mode.CUEING:
+            if problem:
+                self._ease(problem)
+        elif np.abs(self.seat.state[:2]).max() < CENTRED:
+            if self.mode is Mode.PARKING and not self.moving:
+                self.mode, self.reason = Mode.IDLE, "parked"
+            elif (
+                self.mode is Mode.EASING and PERIOD * self._sound_steps > self._safety.resume_after
+            ):
+                self._begin()
+
+    def _command(self, known: Array | None) -> Array:
+        if self.mode is Mode.CUEING and known is not None:
+            self._cued_steps += 1
+            share = PERIOD * self._cued_steps / self._safety.fade
+            try:
+                command = self.planner.step(self.seat, known if share >= 1 else share * known)
+                if math.isfinite(command.sum()):
+                    return command
+                self._ease("the solve failed (its answer is not a number)")
+            except (SolveError, np.linalg.LinAlgError) as error:
+                self._ease(f"the solve failed ({error})")
+        pose, velocity = self.seat.pose, self.seat.velocity
+        if self.mode in (Mode.IDLE, Mode.STOPPED) or np.abs(self.seat.state[:2]).max() < CENTRED:
+            return -velocity / PERIOD
+        goal = -pose / (2 * EASE_SECONDS)
+        goal /= max(float(np.abs(goal / self._ease_speed).max()), 1.0)  # along a straight line
+        command = 2 * (goal - velocity) / EASE_SECONDS
+        return np.clip(command, -self._ease_acceleration, self._ease_acceleration)

@@ -1,0 +1,186 @@
+"""Choosing the prediction horizon: by the paper's rule, by its LSTM, or by a Q-network."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wavehold.cueing.seat import Seat
+from wavehold.cueing.senses import agreement
+from wavehold.cueing.settings import LONGEST_HORIZON, SHORTEST_HORIZON
+from wavehold.recurrent import Lstm
+from wavehold.state import Array
+from wavehold.weights import Stored, read_weights, write_weights
+
+SHIPPED_POLICY = Path(__file__).parent.parent / "models" / "cueing-policy.safetensors"
+KIND, VERSION = "cueing policy", 1
+WINDOW, SEQUENCE, FEATURES = 100, 10, 12
+ERROR_SCALE, RATE_SHARE, CORRELATION_SHARE = 0.05, 0.5, 0.3  # the paper's s, lambda and mu
+EVERY_HORIZON = range(SHORTEST_HORIZON, LONGEST_HORIZON + 1)
+Q_HORIZONS, Q_STEPS = EVERY_HORIZON[::70], 50
+
+
+class Window:
+    """RMSE and correlation of force and rate over the last second, as `agreement` orders them."""
+
+    def __init__(self) -> None:
+        self._wanted, self._given = np.zeros((2, WINDOW, 6))
+        self._recent, self._steps = np.tile([0.0, 0.0, 1.0, 1.0], (3, 1)), 0
+
+    def features(self, seat: Seat) -> Array:
+        """Take in one step. Gives the four metrics, their change, and their mean over three."""
+        row, slot = self._steps % WINDOW, self._steps % 3
+        self._wanted[row], self._given[row] = seat.wanted, seat.sensed
+        self._steps += 1
+        now = self._recent[slot]
+        agreement(self._wanted, self._given, now)
+        return np.concatenate([now, now - self._recent[slot - 1], self._recent.sum(axis=0) / 3])
+
+
+def difficulty(metrics: Array) -> float:
+    """The paper's score, which its weights keep from 0 to 0.8."""
+    force, rate, force_correlation, rate_correlation = metrics[:4].tolist()
+    missed = RATE_SHARE * math.expm1(-rate / ERROR_SCALE)
+    missed += (1 - RATE_SHARE) * math.expm1(-force / ERROR_SCALE)
+    return float(CORRELATION_SHARE * (1 - (force_correlation + rate_correlation) / 2) - missed) / 2
+
+
+def horizon_at(share: float) -> int:
+    share = min(max(share, 0.0), 1.0) if math.isfinite(share) else 1.0
+    return round(SHORTEST_HORIZON + share * (LONGEST_HORIZON - SHORTEST_HORIZON))
+
+
+class GuidedHorizons:
+    """The metric-guided rule. It keeps its features and labels, to train the LSTM on."""
+
+    choices: Sequence[int] = EVERY_HORIZON
+
+    def __init__(self) -> None:
+        self.rows: list[Array] = []
+        self.reset()
+
+    def reset(self) -> None:
+        self._window = Window()
+
+    def choose(self, seat: Seat) -> int:
+        features = self._window.features(seat)
+        self.rows.append(np.append(features, share := difficulty(features)))
+        return horizon_at(share)
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """Two LSTM layers, a ReLU layer and an output. Scaling and batch norm are folded in."""
+
+    first_gates: Array
+    first_bias: Array
+    second_gates: Array
+    second_bias: Array
+    dense: Array
+    dense_bias: Array
+    output: Array
+    output_bias: Array
+
+    def save(self, path: Path, header: dict[str, Any]) -> None:
+        tensors = {name: tensor.astype(np.float32) for name, tensor in vars(self).items()}
+        write_weights(path, KIND, VERSION, header, tensors)
+
+
+def _build(stored: Stored) -> Policy:
+    policy = Policy(*(stored.tensors[field.name] for field in fields(Policy)))
+    first, second = len(policy.first_bias) // 4, len(policy.second_bias) // 4
+    dense = len(policy.dense_bias)
+    expected = [
+        *((4 * first, FEATURES + first), (4 * first,)),
+        *((4 * second, first + second), (4 * second,)),
+        *((dense, second), (dense,), (1, dense), (1,)),
+    ]
+    if [tensor.shape for tensor in vars(policy).values()] != expected:
+        raise ValueError("its layers do not fit together")
+    return policy
+
+
+def load_policy(path: Path) -> Policy:
+    return read_weights(path, KIND, VERSION, _build)
+
+
+class LstmHorizons:
+    """The policy over the last ten steps' features.
+
+    Ten sequences run side by side, each a step behind the last, so a step costs one pass, not ten.
+    """
+
+    choices: Sequence[int] = EVERY_HORIZON
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._layers = (
+            Lstm(policy.first_gates, policy.first_bias),
+            Lstm(policy.second_gates, policy.second_bias),
+        )
+        self.reset()
+
+    def reset(self) -> None:
+        self._window, self._steps = Window(), 0
+        self._states = [np.zeros((2, layer.units, SEQUENCE)) for layer in self._layers]
+
+    def share(self, features: Array) -> float:
+        """Take in one step's features, and give the horizon's place in its range."""
+        policy, signal = self._policy, features[:, None].repeat(SEQUENCE, axis=1)
+        for layer, state in zip(self._layers, self._states, strict=True):
+            state[:, :, self._steps % SEQUENCE] = 0.0
+            signal, state[1] = layer.remember(signal, state[0], state[1])
+            state[0] = signal
+        self._steps += 1
+        dense = np.maximum(policy.dense @ signal[:, self._steps % SEQUENCE] + policy.dense_bias, 0)
+        return float(policy.output[0] @ dense + policy.output_bias[0])
+
+    def choose(self, seat: Seat) -> int:
+        return horizon_at(self.share(self._window.features(seat)))
+
+
+class QHorizons:
+    """Every half second, the best of six horizons by a ReLU network's values.
+
+    With a `random` generator it explores, and keeps (state, action, metrics) for training.
+    """
+
+    choices: Sequence[int] = Q_HORIZONS
+
+    def __init__(
+        self,
+        layers: Sequence[tuple[Array, Array]],
+        random: np.random.Generator | None = None,
+        exploration: float = 0.0,
+    ) -> None:
+        self._layers, self._random, self._exploration = layers, random, exploration
+        self.reset()
+
+    def reset(self) -> None:
+        self._window, self._steps, self._action = Window(), 0, 0
+        self.decisions: list[tuple[Array, int, Array]] = []
+
+    @staticmethod
+    def state(seat: Seat) -> Array:
+        """The vehicle's motion, the sensed cues, and the platform's pose and velocity."""
+        pose, speed, _ = seat.workspace.limits
+        usual = np.repeat([3.0, 0.2], 3)
+        parts = [seat.vehicle / usual, seat.sensed / usual, seat.pose / pose, seat.velocity / speed]
+        return np.concatenate(parts)
+
+    def choose(self, seat: Seat) -> int:
+        metrics = self._window.features(seat)[:4]
+        if self._steps % Q_STEPS == 0:
+            values = state = self.state(seat)
+            for number, (weights, bias) in enumerate(self._layers):
+                values = weights @ (np.maximum(values, 0) if number else values) + bias
+            self._action = int(values.argmax())
+            if self._random:
+                if self._random.random() < self._exploration:
+                    self._action = int(self._random.integers(len(self.choices)))
+                self.decisions.append((state, self._action, metrics))
+        self._steps += 1
+        return self.choices[self._action]

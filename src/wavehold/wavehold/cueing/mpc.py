@@ -1,0 +1,227 @@
+"""The cueing MPC: three small quadratic programmes a step, from cached matrices, warm-started."""
+
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+import daqp
+import numpy as np
+
+from wavehold.compiled import helper, kernel
+from wavehold.control.qp import SolveError
+from wavehold.cueing.condensed import (
+    CHANNELS,
+    STATES,
+    Edges,
+    Problem,
+    Responses,
+    move_edges,
+    output_weights,
+)
+from wavehold.cueing.outlook import Outlook
+from wavehold.cueing.seat import Seat
+from wavehold.cueing.senses import felt_force
+from wavehold.cueing.settings import LONGEST_HORIZON, PERIOD, Mpc
+from wavehold.cueing.workspace import ACCELERATION, POSE, SPEED, Workspace
+from wavehold.frames import from_euler
+from wavehold.state import Array
+
+SOFT = 8  # DAQP's flag for a limit that gives way rather than leave no solution
+MAX_ITERATIONS = 300
+# The share of each limit that plans use. The rest keeps the guard's hard braking rare.
+PLANNED = 0.98
+# Seconds over which following the vehicle's rotation fades out before an angle's limit.
+APPROACH = 0.5
+
+
+class Horizons(Protocol):
+    choices: Sequence[int]
+
+    def reset(self) -> None: ...
+
+    def choose(self, seat: Seat) -> int: ...
+
+
+class Fixed:
+    def __init__(self, horizon: int) -> None:
+        self.choices: Sequence[int] = [horizon]
+
+    def reset(self) -> None:
+        """It has no state."""
+
+    def choose(self, seat: Seat) -> int:
+        return self.choices[0]
+
+
+@helper
+def _rate_window(
+    table: Array, state: Array, axis: int, vehicle: float, yaw_rate: float, threshold: float
+) -> tuple[float, float]:
+    """The rates for this step at which the rider feels no rotation that the vehicle lacks."""
+    roll, pitch = state[0, 3], state[0, 4]
+    if axis == 5:
+        # Yaw is about the vertical, so a tilted seat feels part of it as roll and pitch.
+        most = threshold / max(abs(math.sin(roll)), abs(math.sin(pitch)), 1e-6)
+        leak, level = -state[1, 4] * math.sin(roll), math.cos(roll) * math.cos(pitch)
+        low = max(min(vehicle, 0.0) - threshold - min(leak, 0.0) / level, -most)
+        high = min(max(vehicle, 0.0) + threshold - max(leak, 0.0) / level, most)
+    else:
+        edge, angle = PLANNED * table[POSE, axis], state[0, axis]
+        followed = min(
+            max(vehicle, min(-edge - angle, 0.0) / APPROACH), max(edge - angle, 0.0) / APPROACH
+        )
+        leak = yaw_rate * (math.cos(pitch) * math.sin(roll) if axis == 4 else -math.sin(pitch))
+        low, high = followed - threshold - min(leak, 0.0), followed + threshold - max(leak, 0.0)
+    change, fastest = PERIOD * table[ACCELERATION, axis], table[SPEED, axis]
+    slowest, fastest = max(state[1, axis] - change, -fastest), min(state[1, axis] + change, fastest)
+    return min(max(low, slowest), fastest), min(max(high, low, slowest), fastest)
+
+
+@kernel
+def _prepare(
+    channel: tuple[int, int, float],
+    table: Array,
+    threshold: float,
+    state: Array,
+    vehicle: Array,
+    errors: Array,
+    room: Array,
+    outlook: Array,
+    yaw_rate: float,
+    drift: Array,
+    cells: Edges,
+    seconds: Array,
+    known: Array,
+    bounds: Array,
+) -> None:
+    """Fill `known`, and the lower and upper `bounds` of the moves and the limited states."""
+    along, about, gravity = channel
+    known[0], known[1] = state[2, along], state[1, about] - vehicle[about]
+    known[2], known[3] = errors[0, along], errors[1, along]
+    known[4], known[5] = errors[0, about], errors[1, about]
+    known[6], known[7], known[8] = state[0, along], state[1, along], state[0, about]
+    # What the small-angle model misses of gravity at this attitude.
+    attitude = from_euler(state[0, 3], state[0, 4], state[0, 5])
+    missed = felt_force(attitude, 0.0, 0.0, 0.0)[along] - gravity * state[0, about]
+    for cell in range(len(outlook)):
+        known[2 + STATES + cell] = outlook[cell, along] - missed
+        known[2 + STATES + len(outlook) + cell] = outlook[cell, about]
+    moves, fastest, angle = len(cells), table[SPEED, about], state[0, about]
+    for move in range(moves):
+        slow = fast = min(max(outlook[cells[move], about], -fastest), fastest)
+        # Tilt adds to the vehicle's own roll and pitch, for as long as there is room to follow it.
+        turned = angle + slow * seconds[move]
+        if gravity and abs(turned) < table[POSE, about] + threshold * seconds[: move + 1].sum():
+            angle = turned
+        else:
+            slow, fast = min(slow, 0.0), max(fast, 0.0)
+        bounds[0, move], bounds[1, move] = -table[ACCELERATION, along], table[ACCELERATION, along]
+        bounds[0, moves + move] = max(slow - threshold, -fastest)
+        bounds[1, moves + move] = min(fast + threshold, fastest)
+    bounds[0, moves], bounds[1, moves] = _rate_window(
+        table, state, about, outlook[0, about], yaw_rate, threshold
+    )
+    for row in range(3 * moves):
+        free = 0.0
+        for column in range(STATES):
+            free += drift[row, column] * known[2 + column]
+        axis = along if row < moves else about
+        low, high = room[0, axis], room[1, axis]
+        if moves <= row < 2 * moves:
+            low, high = -table[SPEED, along], table[SPEED, along]
+        inset = (1 - PLANNED) * (high - low) / 2
+        bounds[0, 2 * moves + row] = low + inset - free
+        bounds[1, 2 * moves + row] = high - inset - free
+
+
+class Channel:
+    """One translation and one rotation, with a problem for each horizon."""
+
+    def __init__(self, axes: tuple[int, int, float], problems: dict[int, Problem]) -> None:
+        self.axes, self.problems = axes, problems
+        first = next(iter(problems.values()))
+        self.moves = len(first.cells)
+        self.known, self.bounds = np.zeros(first.gradient.shape[1]), np.zeros((2, 5 * self.moves))
+        self._sense = np.repeat([0, SOFT], [2 * self.moves, 3 * self.moves]).astype(np.intc)
+        self.reset()
+
+    def reset(self) -> None:
+        self._loaded: Problem | None = None
+
+    def solve(self, horizon: int) -> Array:
+        """The plan for the `known` and `bounds` that were filled in."""
+        problem = self.problems[horizon]
+        gradient, (lower, upper) = problem.gradient @ self.known, self.bounds
+        warm = self._loaded is not None
+        if self._loaded is problem:
+            self._solver.update(f=gradient, bupper=upper, blower=lower)
+        elif warm:
+            self._solver.update(problem.hessian, gradient, problem.limited, upper, lower)
+        else:
+            self._solver = daqp.Model()
+            self._solver.settings = {"iter_limit": MAX_ITERATIONS}
+            self._solver.setup(
+                problem.hessian, gradient, problem.limited, upper, lower, self._sense.copy()
+            )
+        plan, _, status, _ = self._solver.solve()
+        self._loaded = problem
+        if status > 0 and math.isfinite(plan[0] + plan[self.moves]):
+            return np.asarray(plan)
+        self.reset()
+        if warm:
+            return self.solve(horizon)
+        raise SolveError(f"DAQP failed with status {status}")
+
+
+class CueingMpc:
+    def __init__(
+        self, workspace: Workspace, settings: Mpc, horizons: Horizons, preview: int = 0
+    ) -> None:
+        """A `preview` longer than the chosen horizon takes its place."""
+        self._workspace, self._horizons, self.preview = workspace, horizons, preview
+        choices = sorted({max(choice, self.preview + 1) for choice in horizons.choices})
+        moves = settings.preview_moves if preview else settings.moves
+        self.cells = move_edges(choices[-1], moves)
+        # Room is kept in reserve against surprises, of which a preview leaves fewer.
+        relief = settings.preview_relief ** min(preview / LONGEST_HORIZON, 1.0)
+        self._outlook, self.channels = Outlook(self.cells, preview, settings), []
+        for axes in CHANNELS:
+            responses = Responses(axes[2], self.cells)
+            weights = output_weights(settings, axes[2], relief)
+            problems = {each: responses.problem(each, moves, weights, settings) for each in choices}
+            self.channels.append(Channel(axes, problems))
+        self.horizon = choices[-1]
+
+    def reset(self) -> None:
+        for part in (self._outlook, self._horizons, *self.channels):
+            part.reset()
+
+    def step(self, seat: Seat, known: Array) -> Array:
+        self.horizon = horizon = max(self._horizons.choose(seat), self.preview + 1)
+        workspace, outlook = self._workspace, self._outlook.step(known)
+        room, errors = workspace.room(seat.pose), seat.modes - seat.wanted_modes
+        command = np.zeros(6)
+        for channel in self.channels:  # yaw comes first, since it narrows the tilt rates
+            problem = channel.problems[horizon]
+            _prepare(
+                channel.axes,
+                workspace.table,
+                workspace.tilt_rate,
+                seat.state,
+                seat.vehicle,
+                errors,
+                room,
+                outlook,
+                command[5],
+                problem.drift,
+                problem.cells,
+                problem.seconds,
+                channel.known,
+                channel.bounds,
+            )
+            plan, first_rate = channel.solve(horizon), channel.moves
+            low, high = channel.bounds[:, first_rate].tolist()  # DAQP keeps them only to 1e-6
+            command[channel.axes[0]] = plan[0]
+            command[channel.axes[1]] = min(max(plan[first_rate], low), high)
+        command[3:] = (command[3:] - seat.velocity[3:]) / PERIOD
+        return command

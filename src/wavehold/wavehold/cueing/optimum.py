@@ -1,0 +1,84 @@
+"""The least sensed force error that the limits allow, with the whole trace known beforehand.
+
+It is a bound to compare with, so it is given every advantage: no cost but force error, no
+smoothness, and no leg limits. It uses the MPC's small-angle model.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from wavehold.cueing.condensed import CHANNELS, channel_model
+from wavehold.cueing.ride import Ride
+from wavehold.cueing.senses import sensed_along
+from wavehold.cueing.settings import PERIOD
+from wavehold.cueing.workspace import Workspace
+from wavehold.errors import WaveholdError, require_extra
+from wavehold.state import Array
+
+# The states that force depends on: the otolith's two modes, position, speed and angle.
+_KEPT = [0, 1, 4, 5, 6]
+
+
+def _can_follow(rates: Array, tilt_rate: float, limit: float) -> bool:
+    low = high = 0.0
+    for rate in rates.tolist():
+        low = max(low + PERIOD * (rate - tilt_rate), -limit)
+        high = min(high + PERIOD * (rate + tilt_rate), limit)
+        if low > high:
+            return False
+    return True
+
+
+def _channel(workspace: Workspace, motion: Array, along: int, about: int, gravity: float) -> Array:
+    """Position and angle at each step. Each step's variables are its two inputs and its state."""
+    import piqp
+
+    model, steps, size = channel_model(gravity), len(motion), 2 + len(_KEPT)
+    a, b = model.a[np.ix_(_KEPT, _KEPT)], model.b[_KEPT]
+    error = np.append([0.0, 0.0], model.c[0, _KEPT])
+    dynamics = sparse.kron(sparse.eye(steps), np.hstack([-b[:, :2], np.eye(len(_KEPT))]))
+    dynamics -= sparse.kron(sparse.eye(steps, k=-1), np.hstack([np.zeros((len(_KEPT), 2)), a]))
+    pose, speed, acceleration = workspace.limits
+    most = np.tile(
+        [acceleration[along], 0, np.inf, np.inf, pose[along], speed[along], pose[about]], (steps, 1)
+    )
+    least = -most
+    # Tilt coordination adds to the vehicle's own rotation, where the platform can follow that.
+    followed = motion[:, about].clip(-speed[about], speed[about])
+    if not _can_follow(followed, workspace.tilt_rate, pose[about]):
+        slowest, fastest = np.minimum(followed, 0), np.maximum(followed, 0)
+    else:
+        slowest = fastest = followed
+    least[:, 1], most[:, 1] = slowest - workspace.tilt_rate, fastest + workspace.tilt_rate
+    solver = piqp.SparseSolver()
+    solver.settings.eps_abs = solver.settings.eps_duality_gap_rel = 1e-6
+    solver.setup(
+        sparse.csc_matrix(
+            sparse.kron(sparse.eye(steps), np.outer(error, error) + 1e-8 * np.eye(size))
+        ),
+        np.zeros(steps * size),
+        sparse.csc_matrix(dynamics),
+        np.outer(motion[:, along], b[:, 2]).ravel(),
+        x_l=least.ravel(),
+        x_u=most.ravel(),
+    )
+    if (status := solver.solve()) != piqp.PIQP_SOLVED:
+        raise WaveholdError(f"the optimum over the whole trace was not found ({status.name})")
+    return np.array(solver.result.x).reshape(steps, size)[:, [4, 6]]
+
+
+def optimum(workspace: Workspace, motion: Array, start: float = 0.0) -> Ride:
+    require_extra("piqp", "train", "the optimum over a whole trace")
+    poses = np.zeros(motion.shape)
+    for along, about, gravity in CHANNELS:
+        poses[:, [along, about]] = _channel(workspace, motion, along, about, gravity)
+    poses[:, 5] = 0.0  # yaw gives no force
+    return Ride.along(workspace, motion, poses, start)
+
+
+def small_angle_rmse(ride: Ride) -> float:
+    """Sensed force error in the model of which `optimum` is the exact minimum."""
+    force = np.diff(ride.poses, 2, axis=0, prepend=ride.poses[[0, 0]]) / PERIOD**2
+    for along, about, gravity in CHANNELS:
+        force[:, along] += gravity * ride.poses[:, about]
+    return float(np.sqrt(np.square(sensed_along(force - ride.vehicle)[:, :3]).sum(axis=1).mean()))

@@ -1,0 +1,101 @@
+"""A log, or a seeded manoeuvre, as a row of motion for each step."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from wavehold.cueing.senses import FORCE, RATE
+from wavehold.cueing.settings import PERIOD
+from wavehold.errors import WaveholdError
+from wavehold.frames import from_euler, to_body
+from wavehold.logs.log import SAME_TIME, Log, Signal
+from wavehold.logs.mapping import load_map
+from wavehold.logs.reading import read_log
+from wavehold.state import GRAVITY, Array
+
+MAX_SECONDS = 4 * 3600.0
+MANOEUVRE_NAMES = ("braking", "slalom", "turn", "bumps")
+RESTING = np.array([0.0, 0.0, -GRAVITY])
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    name: str
+    motion: Array  # NaN where the source is silent
+    start: float = 0.0
+    notes: list[str] = field(default_factory=list)
+
+
+def generated(name: str, seed: int, seconds: float | None = None) -> Trace:
+    from wavehold.cueing.manoeuvres import SECONDS, manoeuvre  # scipy.signal is slow to load
+
+    return Trace(name, manoeuvre(name, seed, seconds or SECONDS))
+
+
+def _resampled(signal: Signal, t: Array, silence: float) -> Array:
+    """Interpolated, averaged where the signal is much faster than a step, and NaN in its gaps."""
+    values = np.column_stack([np.interp(t, signal.t, column) for column in signal.values.T])
+    if signal.rate * PERIOD > 1.5:
+        means = signal.mean_before(t, PERIOD)
+        values = np.where(np.isnan(means), values, means)
+    values[:, np.isnan(signal.values[0])] = 0.0
+    after = np.searchsorted(signal.t, t - SAME_TIME).clip(max=len(signal.t) - 1)
+    lasting = max(silence, signal.shelf_life)
+    lapse = (signal.t[after] - signal.t[(after - 1).clip(0)] > lasting) & (
+        signal.t[after] - t > SAME_TIME
+    )
+    values[lapse | (np.abs(signal.t[after] - t) > lasting)] = np.nan
+    return values
+
+
+def from_log(log: Log, silence: float) -> Trace:
+    """An accelerometer's readings, or else acceleration with gravity added from any attitude."""
+    signals, notes = log.signals, list(log.warnings)
+    if not (clock := signals.get("acceleration") or signals.get("imu") or signals.get("rates")):
+        raise WaveholdError(
+            f"{log.name}: holds no IMU, and none of the columns ax ay az p q r; name them with --map"
+        )
+    seconds = float(clock.t[-1] - clock.t[0])
+    if seconds > MAX_SECONDS:
+        raise WaveholdError(
+            f"{log.name}: lasts {seconds:.0f} s, and a trace may last {MAX_SECONDS:.0f}; "
+            "split it, or set time_unit in a map"
+        )
+    if clock.rate < 2:
+        raise WaveholdError(
+            f"{log.name}: {clock.rate:g} samples a second are too few to feel; "
+            "if its time is not in seconds, set time_unit in a map"
+        )
+    t = clock.t[0] + PERIOD * np.arange(int((seconds + SAME_TIME) / PERIOD) + 1)
+    motion = np.zeros((len(t), 6))
+    if clock is signals.get("imu"):
+        readings = _resampled(clock, t, silence)
+        motion[:, FORCE], motion[:, RATE] = readings[:, 3:] - RESTING, readings[:, :3]
+    else:
+        for name, columns in (("acceleration", FORCE), ("rates", RATE)):
+            if name in signals:
+                motion[:, columns] = _resampled(signals[name], t, silence)
+        if missing := log.missing_columns("acceleration", "rates"):
+            notes.append(f"the trace has no {' '.join(missing)}; taken as 0")
+        if abs(typical := np.median(np.nan_to_num(motion[:, 2]))) > 0.7 * GRAVITY:
+            raise WaveholdError(
+                f"{log.name}: az is typically {typical:.1f} m/s², so it includes gravity; "
+                "ax ay az must be without it"
+            )
+        if angles := signals.get("angles"):
+            unwrapped = Signal(angles.t, np.unwrap(angles.values, axis=0), angles.source)
+            roll, pitch, _ = _resampled(unwrapped, t, silence).T
+            gravity = np.column_stack(to_body(from_euler(roll, pitch, 0.0), RESTING))
+            motion[:, FORCE] += gravity - RESTING
+    if (lost := log.counts.get("rows", 0) - len(clock.t)) > 0:
+        notes.append(f"{lost} of its rows lack a number and were left out")
+    return Trace(log.name, motion, float(t[0]), notes)
+
+
+def load_trace(name: str | Path, column_map: str | None, silence: float, seed: int = 0) -> Trace:
+    if str(name) in MANOEUVRE_NAMES and not Path(name).is_file():
+        return generated(str(name), seed)
+    if not Path(name).exists():
+        raise WaveholdError(f"'{name}' is neither a log nor one of: {', '.join(MANOEUVRE_NAMES)}")
+    return from_log(read_log(name, load_map(column_map)), silence)

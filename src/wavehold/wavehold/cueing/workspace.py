@@ -1,0 +1,202 @@
+"""The platform's limits, and the guard through which every command passes.
+
+A pose is x, y, z, roll, pitch and yaw from the centre, forward-right-down. One step is
+`velocity += PERIOD * acceleration; pose += PERIOD * velocity`, so the differences of the commanded
+poses are exactly the speeds and accelerations that were checked.
+"""
+
+import math
+
+import numpy as np
+
+from wavehold.compiled import helper, kernel
+from wavehold.cueing.settings import PERIOD, Platform
+from wavehold.errors import WaveholdError
+from wavehold.frames import from_euler, to_world
+from wavehold.state import Array
+
+# Rows of the table that the kernels take. The joints fill three rows each: x, y and z.
+POSE, SPEED, ACCELERATION, SHORTEST, LONGEST, LOWER, UPPER = 0, 1, 2, 3, 4, 5, 8
+# Kept clear of every limit, so that rounding in a file or a message cannot cross one.
+MARGIN = 1e-4
+MAX_STOP_SECONDS = 2.0
+BISECTIONS = 10
+
+
+@helper
+def _leg(table: Array, pose: Array, attitude: tuple[float, ...], leg: int) -> float:
+    x, y, z = to_world(attitude, (table[UPPER, leg], table[UPPER + 1, leg], table[UPPER + 2, leg]))
+    x += pose[0] - table[LOWER, leg]
+    y += pose[1] - table[LOWER + 1, leg]
+    z += pose[2] - table[LOWER + 2, leg]
+    return math.sqrt(x * x + y * y + z * z)
+
+
+@kernel
+def _legs(table: Array, poses: Array, lengths: Array) -> None:
+    for row in range(len(poses)):
+        pose = poses[row]
+        attitude = from_euler(pose[3], pose[4], pose[5])
+        for leg in range(6):
+            lengths[row, leg] = _leg(table, pose, attitude, leg)
+
+
+@helper
+def _braking(table: Array, speed: float, axis: int) -> float:
+    most = float(table[ACCELERATION, axis])
+    return min(max(-speed / PERIOD, -most), most)
+
+
+@helper
+def _can_stop(table: Array, state: Array, command: Array, trial: Array) -> bool:
+    """Whether this command, and full braking after it, keep every limit at every step."""
+    pose, velocity = trial[0], trial[1]
+    for axis in range(6):
+        pose[axis], velocity[axis] = state[0, axis], state[1, axis] + PERIOD * command[axis]
+        if abs(velocity[axis]) > table[SPEED, axis]:
+            return False
+    moving = True
+    while moving:
+        moving = False
+        for axis in range(6):
+            pose[axis] += PERIOD * velocity[axis]
+            if abs(pose[axis]) > table[POSE, axis]:
+                return False
+            velocity[axis] += PERIOD * _braking(table, velocity[axis], axis)
+            moving = moving or abs(velocity[axis]) > 1e-14
+        attitude = from_euler(pose[3], pose[4], pose[5])
+        for leg in range(6):
+            if not table[SHORTEST, leg] <= _leg(table, pose, attitude, leg) <= table[LONGEST, leg]:
+                return False
+    return True
+
+
+@kernel
+def advance(table: Array, state: Array, wanted: Array) -> bool:
+    """Move `state` (pose, velocity, acceleration) one step. True if `wanted` had to be cut.
+
+    Full braking is always left open: the step before checked that it stops within the limits.
+    """
+    command, scratch = state[2], np.empty((3, 6))
+    goal = scratch[2]
+    for axis in range(6):
+        most = table[ACCELERATION, axis]
+        goal[axis] = min(max(wanted[axis], -most), most)
+        if math.isnan(wanted[axis]):
+            goal[axis] = _braking(table, state[1, axis], axis)
+        command[axis] = goal[axis]
+    cut = not _can_stop(table, state, command, scratch)
+    if cut:
+        for axis in range(6):
+            command[axis] = _braking(table, state[1, axis], axis)
+        # Axis by axis, so that one at its limit does not hold up the others.
+        for axis in (4, 3, 0, 1, 2, 5):
+            safe, unsafe = command[axis], goal[axis]
+            command[axis] = unsafe
+            if _can_stop(table, state, command, scratch):
+                continue
+            for _ in range(BISECTIONS):
+                command[axis] = (safe + unsafe) / 2
+                if _can_stop(table, state, command, scratch):
+                    safe = command[axis]
+                else:
+                    unsafe = command[axis]
+            command[axis] = safe
+    for axis in range(6):
+        state[1, axis] += PERIOD * command[axis]
+        state[0, axis] += PERIOD * state[1, axis]
+    return cut
+
+
+@kernel
+def _room(table: Array, pose: Array, room: Array) -> None:
+    nudge, moved = 1e-4, pose.copy()
+    attitude = from_euler(pose[3], pose[4], pose[5])
+    for axis in range(6):
+        low, high = -table[POSE, axis], table[POSE, axis]
+        moved[axis] += nudge
+        turned = from_euler(moved[3], moved[4], moved[5])
+        for leg in range(6):
+            length = _leg(table, pose, attitude, leg)
+            slope = (_leg(table, moved, turned, leg) - length) / nudge
+            if abs(slope) > 1e-6:
+                inward = pose[axis] + (table[SHORTEST, leg] - length) / slope
+                outward = pose[axis] + (table[LONGEST, leg] - length) / slope
+                low, high = max(low, min(inward, outward)), min(high, max(inward, outward))
+        moved[axis] = pose[axis]
+        room[0, axis], room[1, axis] = low, high
+
+
+def states_along(poses: Array) -> Array:
+    """Pose, velocity and acceleration at each step of a run, which starts from rest."""
+    states = np.zeros((len(poses), 3, 6))
+    states[:, 0] = poses
+    states[1:, 1] = np.diff(poses, axis=0) / PERIOD
+    states[1:, 2] = np.diff(states[:, 1], axis=0) / PERIOD
+    return states
+
+
+def _joints(radius: float, degrees: Array, down: float) -> list[Array]:
+    angles = np.radians(degrees)
+    return [radius * np.cos(angles), radius * np.sin(angles), np.full(6, down)]
+
+
+class Workspace:
+    """The limits in SI units. Legs count clockwise from above, from the front left lower joint."""
+
+    def __init__(self, platform: Platform) -> None:
+        legs, pairs, sides = platform.legs, np.repeat([0, 120, 240], 2), np.tile([-1, 1], 3)
+        self.platform, self.tilt_rate = platform, math.radians(platform.tilt_rate) * (1 - MARGIN)
+        self.limits = np.array(
+            [
+                [*platform.travel, *np.radians(platform.rotation)],
+                [*platform.speed, *np.radians(platform.rotation_speed)],
+                [*platform.acceleration, *np.radians(platform.rotation_acceleration)],
+            ]
+        )
+        self.table = np.array(
+            [
+                *self.limits * (1 - MARGIN),
+                np.full(6, legs.shortest * (1 + MARGIN)),
+                np.full(6, legs.longest * (1 - MARGIN)),
+                *_joints(legs.base_radius, pairs + sides * legs.base_gap / 2, legs.height),
+                *_joints(legs.top_radius, pairs + sides * (60 - legs.top_gap / 2), 0.0),
+            ]
+        )
+        if not self.holds(np.zeros(6)):
+            raise WaveholdError(
+                f"at the centre the legs are {self.legs(np.zeros(6))[0]:.3f} m long, which is not "
+                f"between legs.shortest and legs.longest ({legs.shortest:g} and {legs.longest:g})"
+            )
+        if (self.limits[SPEED] / self.limits[ACCELERATION]).max() > MAX_STOP_SECONDS:
+            raise WaveholdError(
+                f"the platform must be able to stop from full speed in {MAX_STOP_SECONDS:g} s; "
+                "lower its speed limits"
+            )
+        if platform.tilt_rate > min(platform.rotation_speed):
+            raise WaveholdError("the platform's tilt_rate is above its rotation_speed")
+
+    def legs(self, poses: Array) -> Array:
+        """The six lengths for a pose, or for each row of poses."""
+        lengths = np.empty(poses.shape)
+        _legs(self.table, np.ascontiguousarray(poses).reshape(-1, 6), lengths.reshape(-1, 6))
+        return lengths
+
+    def holds(self, pose: Array) -> bool:
+        lengths = self.legs(pose)
+        inside = (self.table[SHORTEST] <= lengths) & (lengths <= self.table[LONGEST])
+        return bool(inside.all() and (np.abs(pose) <= self.table[POSE]).all())
+
+    def room(self, pose: Array) -> Array:
+        """The lowest and highest that each axis could go alone, to first order in the legs."""
+        room = np.empty((2, 6))
+        _room(self.table, pose, room)
+        return room
+
+    def usage(self, poses: Array) -> dict[str, Array]:
+        """The largest share of each kind of limit at each step, from the poses alone."""
+        legs, shares = self.platform.legs, (np.abs(states_along(poses)) / self.limits).max(axis=2)
+        off_centre = np.abs(2 * self.legs(poses) - legs.shortest - legs.longest).max(axis=1)
+        return dict(zip(("pose", "speed", "acceleration"), shares.T, strict=True)) | {
+            "stroke": off_centre / (legs.longest - legs.shortest)
+        }

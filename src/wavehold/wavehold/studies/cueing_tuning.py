@@ -1,0 +1,178 @@
+"""The washout's filters and the MPC's weights, searched for against one objective."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from optuna.distributions import FloatDistribution
+from scipy.optimize import minimize
+
+from wavehold.cueing.condensed import CHANNELS
+from wavehold.cueing.factory import make_drive
+from wavehold.cueing.ride import Ride, ride_along
+from wavehold.cueing.settings import CueingSettings, Washout
+from wavehold.cueing.traces import Trace
+from wavehold.cueing.washout import ClassicalWashout
+from wavehold.cueing.workspace import Workspace
+from wavehold.search import Values, best, search
+from wavehold.settings import changed
+from wavehold.state import Array
+from wavehold.studies.driving import manoeuvres
+
+TUNING_SEEDS, GENTLE = range(2000, 2004), 0.4
+# Of the rate's error in the objective, beside 1 for the force's.
+RATE_SHARE = 0.1
+WASHOUT_TRIALS, MPC_TRIALS = 80, 48
+POLISH = 4  # simplex steps for each trial of the washout
+Advance = Callable[[], None]
+
+
+def _log(low: float, high: float) -> FloatDistribution:
+    return FloatDistribution(low, high, log=True)
+
+
+WASHOUT_SPACE = {
+    "gain": FloatDistribution(0, 1.5),
+    "frequency": _log(0.2, 15),
+    "damping": _log(0.2, 3),
+    "return_frequency": _log(0.001, 5),
+    "tilt_gain": FloatDistribution(0, 1.5),
+    "tilt_frequency": _log(0.2, 30),
+    "rotation_gain": FloatDistribution(0, 1),
+    "rotation_frequency": _log(0.01, 10),
+}
+MPC_SPACE = {
+    "rate": _log(1, 100),
+    "position": _log(0.01, 3),
+    "velocity": _log(0.003, 1),
+    "tilt": _log(1, 60),
+    "yaw": _log(0.3, 100),
+    "persistence": _log(0.5, 8),
+    "caution": _log(0.1, 30),
+}
+
+
+def tuning_traces() -> list[Trace]:
+    """Every other seed is scaled down, since most driving is gentler than these manoeuvres."""
+    gentle = manoeuvres(TUNING_SEEDS[1::2])
+    return manoeuvres(TUNING_SEEDS[::2]) + [
+        replace(trace, motion=GENTLE * trace.motion) for trace in gentle
+    ]
+
+
+def cost(rides: Sequence[Ride]) -> float:
+    """The mean error, as a share of what a platform standing still would leave."""
+    shares = []
+    for ride in rides:
+        still = np.sqrt(np.square(ride.wanted).mean(axis=0).reshape(2, 3).sum(axis=1))
+        shares.append(ride.agreement()[:2] / np.maximum(still, 1e-3) @ [1, RATE_SHARE])
+    return float(np.mean(shares))
+
+
+def _with(washout: Washout, channel: tuple[int, int, float], values: Values) -> Washout:
+    rows: dict[str, Any] = {name: list(row) for name, row in washout.model_dump().items()}
+    for name, value in values.items():
+        rows[name][_place(name, channel)] = value
+    return changed(washout, **rows)
+
+
+def _place(name: str, channel: tuple[int, int, float]) -> int:
+    return channel[1] - 3 if name.startswith("rotation") else channel[0]
+
+
+def _polished(
+    objective: Callable[[Values], float],
+    space: Mapping[str, FloatDistribution],
+    found: Values,
+    evaluations: int,
+) -> Values:
+    """A sampler finds the right valley, and a simplex its floor."""
+    logarithmic = np.array([span.log for span in space.values()])
+
+    def warped(values: Sequence[float]) -> Array:
+        return np.log(values, out=np.array(values, dtype=float), where=logarithmic)
+
+    low, high = (warped([getattr(span, end) for span in space.values()]) for end in ("low", "high"))
+
+    def values_at(shares: Array) -> Values:
+        point = low + shares * (high - low)
+        values = np.where(logarithmic, np.exp(point), point)
+        return {name: float(f"{value:.3g}") for name, value in zip(space, values, strict=True)}
+
+    start = ((warped([found[name] for name in space]) - low) / (high - low)).clip(0, 1)
+    simplex = np.vstack([start, start + np.diag(np.where(start > 0.5, -0.15, 0.15))])
+    result = minimize(
+        lambda shares: objective(values_at(shares)),
+        start,
+        method="Nelder-Mead",
+        bounds=[(0, 1)] * len(start),
+        options={"initial_simplex": simplex, "maxfev": evaluations, "adaptive": True},
+    )
+    return values_at(result.x)
+
+
+def tune_washout(
+    workspace: Workspace,
+    washout: Washout,
+    traces: Sequence[Trace],
+    trials: int = WASHOUT_TRIALS,
+    advance: Advance = lambda: None,
+) -> Washout:
+    """One channel at a time, with that many trials each, since they barely interact."""
+    motions = [np.nan_to_num(trace.motion) for trace in traces]
+
+    def objective(start: Washout, channel: tuple[int, int, float], values: Values) -> float:
+        filters = ClassicalWashout(workspace, _with(start, channel, values))
+        return cost([Ride.along(workspace, each, filters.poses_along(each)) for each in motions])
+
+    for channel in CHANNELS:
+        space = {
+            name: span
+            for name, span in WASHOUT_SPACE.items()
+            if channel[2] or not name.startswith("tilt")
+        }
+        first = {name: getattr(washout, name)[_place(name, channel)] for name in space}
+        scored = partial(objective, washout, channel)
+        found = best(search(scored, space, trials, first=[first], advance=advance)).values
+        washout = _with(washout, channel, _polished(scored, space, found, POLISH * trials))
+    return washout
+
+
+def _mpc_cost(
+    workspace: Workspace, settings: CueingSettings, traces: Sequence[Trace], values: Values
+) -> float:
+    tried = changed(settings, method="fixed", mpc=values)
+    return cost([ride_along(make_drive(workspace, tried), trace) for trace in traces])
+
+
+def tune_mpc(
+    workspace: Workspace,
+    settings: CueingSettings,
+    traces: Sequence[Trace],
+    trials: int = MPC_TRIALS,
+    pool: Executor | None = None,
+    advance: Advance = lambda: None,
+) -> Values:
+    objective = partial(_mpc_cost, workspace, settings, traces)
+    first = {name: getattr(settings.mpc, name) for name in MPC_SPACE}
+    found = search(objective, MPC_SPACE, trials, first=[first], pool=pool, advance=advance)
+    return best(found).values
+
+
+def tune(
+    workspace: Workspace,
+    settings: CueingSettings,
+    traces: Sequence[Trace],
+    pool: Executor | None = None,
+    advance: Advance = lambda: None,
+) -> dict[str, Any]:
+    """What a settings file needs, to hold both methods as tuned for this platform."""
+    washout = tune_washout(workspace, settings.washout, traces, advance=advance)
+    weights = tune_mpc(workspace, settings, traces, pool=pool, advance=advance)
+    return {
+        "mpc": {name: float(f"{value:.3g}") for name, value in weights.items()},
+        "washout": washout.model_dump(mode="json"),
+    }
