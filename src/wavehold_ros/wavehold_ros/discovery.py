@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterable
 
 import rclpy
 
@@ -18,7 +19,7 @@ def limit_discovery(reach: str | None) -> None:
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET" if reach == "subnet" else "LOCALHOST"
 
 
-def require_vacant(namespace: str, reach: str) -> None:
+def require_vacant(namespace: str, reach: str, topics: Iterable[str] = GUARDED_TOPICS) -> None:
     """Listen, without publishing, for a graph that is already there."""
     limit_discovery(reach)
     context = rclpy.Context()
@@ -26,7 +27,7 @@ def require_vacant(namespace: str, reach: str) -> None:
     probe = rclpy.create_node("_probe", namespace=namespace, context=context, enable_rosout=False)
     try:
         time.sleep(LISTENING_TIME)
-        for topic in filter(probe.count_publishers, GUARDED_TOPICS):
+        for topic in filter(probe.count_publishers, topics):
             raise WaveholdError(
                 f"another graph publishes {topic} here; give this one a namespace:="
             )

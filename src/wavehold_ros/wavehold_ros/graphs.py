@@ -1,5 +1,6 @@
 """The graphs as data. `ros2 launch` and `wavehold up` both start what is described here."""
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,8 +12,8 @@ from wavehold.ardusub.link import MAVROS, check_address, free_port, listening_po
 from wavehold.control.factory import make_controller
 from wavehold.errors import WaveholdError
 from wavehold.files import next_run_folder, require_unused, write_json
-from wavehold.logs.messages import SENSOR_TOPICS
-from wavehold.settings import changed, validate
+from wavehold.logs.messages import SENSOR_TOPICS, TOPICS
+from wavehold.settings import Settings, changed, validate
 from wavehold.sim.sea import load_sea
 from wavehold.vehicle.parameters import DEFAULT_VEHICLE
 from wavehold_ros.arguments import (
@@ -22,12 +23,14 @@ from wavehold_ros.arguments import (
     VEHICLE_LINK,
     Arguments,
 )
+from wavehold_ros.cueing_arguments import MCA_PARAMETERS, SIMULATED, CueingArguments
 from wavehold_ros.discovery import require_vacant
 
 # The plant runs the baselines and writes its report after an interrupt, which takes a while.
 SHUTDOWN_SECONDS = 900
 SITL_ONLY = ("ardusub", "station", "battery", "factory", "fault")
 MAX_VEHICLE_TIMEOUT = 0.5
+SIMULATED_SECONDS = 120.0
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class Graph:
     namespace: str
     environment: dict[str, str]
     remaps: dict[str, dict[str, str]] = field(default_factory=dict)  # for each node
+    namespaces: dict[str, str] = field(default_factory=dict)  # of nodes that have their own
+
+    def namespace_of(self, node: str) -> str:
+        return self.namespaces.get(node, self.namespace)
 
 
 def _claim_folder(arguments: Arguments, stem: str, settings: dict[str, Any]) -> Arguments:
@@ -185,15 +192,50 @@ def _replay(arguments: Arguments) -> Graph:
     )
 
 
-GRAPHS: dict[str, Callable[[Arguments], Graph]] = {
+def _cueing(arguments: CueingArguments) -> Graph:
+    """A simulated vehicle has a namespace and a folder of its own, inside the platform's."""
+    rig, _, _ = arguments.parts()
+    out = Path(arguments.out or next_run_folder("cueing"))
+    require_unused(out)
+    require_vacant(arguments.namespace, arguments.discovery, ["platform/pose"])
+    values = arguments.model_dump() | {"out": str(out)}
+    own = {"mca": {key: values[key] for key in MCA_PARAMETERS}, "recorder": {"out": str(out)}}
+    remaps, settings = arguments.remaps(), rig.description()
+    vehicle = Graph({}, (), "", {})
+    if arguments.source == "sim":
+        inner = {"out": str(out / "vehicle"), "namespace": f"{arguments.namespace}/vehicle"}
+        # The platform ends the run, and must not find its source gone before it has parked.
+        own["mca"]["duration"] = seconds = arguments.duration or SIMULATED_SECONDS
+        given = {key: values[key] for key in (*SIMULATED, "discovery")}
+        vehicle = make_graph("sim", given | inner | {"duration": seconds + 1})
+        settings = json.loads((out / "vehicle" / SETTINGS_FILE).read_text()) | settings
+        ours = ("platform/", "diagnostics")
+        remaps = {topic: f"vehicle/{topic}" for topic in TOPICS if not topic.startswith(ours)}
+    write_json(out / SETTINGS_FILE, settings)
+    return Graph(
+        vehicle.nodes | own,
+        (*vehicle.nodes, "recorder"),
+        arguments.namespace,
+        {DISCOVERY_VARIABLE: arguments.discovery},
+        dict.fromkeys(own, remaps),
+        dict.fromkeys(vehicle.nodes.keys() - own.keys(), vehicle.namespace),
+    )
+
+
+GRAPHS: dict[str, Callable[[Any], Graph]] = {
     "sim": _sim,
     "sitl": _sitl,
     "vehicle": _vehicle,
     "replay": _replay,
+    "cueing": _cueing,
 }
 
 
-def make_graph(name: str, arguments: Mapping[str, str]) -> Graph:
+def arguments_of(name: str) -> type[Settings]:
+    return CueingArguments if name == "cueing" else Arguments
+
+
+def make_graph(name: str, arguments: Mapping[str, Any]) -> Graph:
     if name not in GRAPHS:
         raise WaveholdError(f"unknown graph '{name}'; choose from: {', '.join(GRAPHS)}")
-    return GRAPHS[name](validate(Arguments, arguments, name))
+    return GRAPHS[name](validate(arguments_of(name), arguments, name))

@@ -7,18 +7,17 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
-from wavehold_ros.arguments import Arguments
-from wavehold_ros.graphs import SHUTDOWN_SECONDS, make_graph
+from wavehold_ros.graphs import SHUTDOWN_SECONDS, arguments_of, make_graph
 
 
 def _actions(context: Any, name: str) -> list[Any]:
-    given = {key: context.launch_configurations[key] for key in Arguments.model_fields}
+    given = {key: context.launch_configurations[key] for key in arguments_of(name).model_fields}
     graph = make_graph(name, given)
     return [
         Node(
             package="wavehold_ros",
             executable=node,
-            namespace=graph.namespace or None,
+            namespace=graph.namespace_of(node) or None,
             parameters=[
                 {
                     key: ParameterValue(value, value_type=type(value))
@@ -38,6 +37,6 @@ def _actions(context: Any, name: str) -> list[Any]:
 def describe(name: str) -> Any:
     declared = [
         DeclareLaunchArgument(key, default_value=str(field.default), description=field.description)
-        for key, field in Arguments.model_fields.items()
+        for key, field in arguments_of(name).model_fields.items()
     ]
     return LaunchDescription([*declared, OpaqueFunction(function=_actions, args=[name])])

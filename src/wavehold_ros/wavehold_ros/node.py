@@ -35,8 +35,8 @@ def message_type(topic: str) -> Any:
 
 
 def qos(topic: str, reading: bool, depth: int) -> Any:
-    """Status is latched. The rest is read best-effort, which matches any publisher."""
-    if topic == "status":
+    """States are latched. The rest is read best-effort, which matches any publisher."""
+    if topic in ("status", "platform/state"):
         return QoSProfile(
             depth=depth if reading else 1, durability=DurabilityPolicy.TRANSIENT_LOCAL
         )

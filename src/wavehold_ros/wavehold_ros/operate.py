@@ -5,7 +5,7 @@ import math
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import rclpy
@@ -17,7 +17,7 @@ from wavehold.frames import from_euler, to_euler, turn_between
 from wavehold.logs.messages import decode, encode_setpoint, reference_from, state_from
 from wavehold.state import Reference
 from wavehold_ros.arguments import DISCOVERY_VARIABLE
-from wavehold_ros.discovery import limit_discovery
+from wavehold_ros.discovery import LISTENING_TIME, limit_discovery
 from wavehold_ros.node import message_type, qos
 
 PATIENCE, REFUSAL_TIME = 5.0, 1.5
@@ -46,6 +46,40 @@ def _call(node: Any, name: str, mode: str | None = None) -> str:
     if not call.result().success:
         raise WaveholdError(call.result().message)
     return str(call.result().message)
+
+
+def _offered(node: Any, verb: str) -> Iterator[str]:
+    """The vehicle's service and the motion platform's, each as soon as it is found."""
+    clients = {name: node.create_client(Trigger, name) for name in (verb, f"platform/{verb}")}
+
+    def found() -> list[str]:
+        return [name for name, client in clients.items() if client.service_is_ready()]
+
+    _wait(node, found, _absent(node, verb))
+    deadline = time.monotonic() + LISTENING_TIME
+    while clients and (found() or time.monotonic() < deadline):
+        for name in found():
+            del clients[name]
+            yield name
+        rclpy.spin_once(node, timeout_sec=0.01)
+
+
+def _engage(node: Any) -> str:
+    """One word never starts two machines: where there is a vehicle, it means the vehicle."""
+    return _call(node, "engage" if "engage" in _offered(node, "engage") else "platform/engage")
+
+
+def _stop(node: Any) -> str:
+    """Stops all that it finds, even if one of them fails to answer."""
+    answers, failure = [], None
+    for name in _offered(node, "stop"):
+        try:
+            answers.append(_call(node, name))
+        except WaveholdError as error:
+            failure = error
+    if failure:
+        raise failure
+    return "\n".join(answers)
 
 
 def _hold(node: Any, depth: float | None, heading: float | None) -> str:
@@ -94,7 +128,8 @@ def main(namespace: str, verb: str, values: str) -> int | str:
             f"_operator_{os.getpid()}", namespace=namespace, start_parameter_services=False
         )
         arguments = json.loads(values)
-        print(_hold(node, *arguments) if verb == "hold" else _call(node, verb, *arguments))
+        own: dict[str, Callable[..., str]] = {"hold": _hold, "engage": _engage, "stop": _stop}
+        print(own[verb](node, *arguments) if verb in own else _call(node, verb, *arguments))
     except (WaveholdError, rclpy.exceptions.InvalidNamespaceException) as error:
         return f"error: {str(error).splitlines()[0]}"
     finally:

@@ -18,7 +18,7 @@ def _command(node: str, graph: Graph) -> list[str]:
         command += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
     for name, target in graph.remaps.get(node, {}).items():
         command += ["-r", f"{name}:={target}"]
-    return [*command, "-r", f"__ns:=/{graph.namespace.lstrip('/')}"]
+    return [*command, "-r", f"__ns:=/{graph.namespace_of(node).lstrip('/')}"]
 
 
 def run(graph: Graph) -> int:

@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from wavehold.cueing.drive import Drive
 from wavehold.cueing.factory import Rig, make_drive
 from wavehold.cueing.ride import ride_along
 from wavehold.cueing.traces import Trace
@@ -13,7 +14,7 @@ from wavehold.report.terminal import progress_bars
 
 def cue(rig: Rig, trace: Trace, preview: float, policy: Path | None, out: Path | None) -> None:
     method, out = rig.settings.method, out or next_run_folder("cue")
-    drives = {method: make_drive(rig.workspace, rig.settings, preview, policy)}
+    drives: dict[str, Drive] = {method: make_drive(rig.workspace, rig.settings, preview, policy)}
     drives.setdefault("washout", make_drive(rig.workspace, rig.with_method("washout")))
     settings = rig.description() | {"preview": preview}
     with new_folder(out) as folder:

@@ -37,7 +37,7 @@ def study(
 ) -> None:
     for module in ("optuna", "piqp", "torch"):
         require_extra(module, "train", "this study")
-    recorded = recorded_drives(data, rig.settings.safety.silence) if data else []
+    recorded = recorded_drives(data, rig.settings.safety) if data else []
     traces, out = [*(traces or manoeuvres(TEST_SEEDS)), *recorded], out or next_run_folder("cueing")
     make_drive(rig.workspace, rig.with_method("adaptive"), preview, policy)  # fails early
     with new_folder(out) as folder, progress_bars() as bars, workers(cluster) as pool:

@@ -1,7 +1,7 @@
 """The operator's commands to a running graph."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -15,14 +15,29 @@ Namespace = Annotated[str, Option(metavar="NAME", help="The graph's namespace:=.
 
 @commands.command()
 def engage(namespace: Namespace = "") -> None:
-    """Hand the thrusters to the controller, which holds the present pose."""
+    """Hand the thrusters to the controller, which holds the present pose.
+
+    In a namespace that has a motion platform and no vehicle, enable the platform.
+    """
     operate(namespace, "engage")
 
 
 @commands.command()
 def stop(namespace: Namespace = "") -> None:
-    """End the hold: neutral, then the pilot or the autopilot's own mode has the thrusters."""
+    """End the hold: neutral, then the pilot or the autopilot's own mode has the thrusters.
+
+    This is also the emergency stop of a motion platform in that namespace.
+    """
     operate(namespace, "stop")
+
+
+@commands.command()
+def platform(
+    verb: Annotated[Literal["engage", "park", "stop", "reset"], Argument()],
+    namespace: Namespace = "",
+) -> None:
+    """Enable a motion platform, ease it to the centre, stop it at once, or reset that stop."""
+    operate(namespace, f"platform/{verb}")
 
 
 @commands.command()

@@ -90,7 +90,7 @@ def move_penalty(settings: Mpc, edges: Edges) -> Array:
 class Problem:
     """Minimise `z @ hessian @ z / 2 + z @ gradient @ known`.
 
-    `known` is the last acceleration and rate error, the state, and the vehicle's force and rate in each cell.
+    `known` is the last acceleration and rate error, the state, and each cell's force and rate.
     Position, speed and angle at each move's end are `limited @ z + drift @ state`.
     """
 

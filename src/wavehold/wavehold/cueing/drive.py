@@ -21,7 +21,7 @@ CENTRED = 1e-3  # metres and radians, and the same a second
 class Mode(StrEnum):
     IDLE = "idle"  # not enabled: at rest wherever it is
     CUEING = "cueing"
-    EASING = "easing"  # to the centre after a fault; cueing resumes from there
+    EASING = "easing"  # to the centre, as after a fault; cueing resumes from there
     PARKING = "parking"  # to the centre, and then idle
     STOPPED = "stopped"  # the emergency stop, until it is reset
 
@@ -29,9 +29,7 @@ class Mode(StrEnum):
 class Drive:
     def __init__(self, workspace: Workspace, planner: Planner, settings: CueingSettings) -> None:
         self.seat, self.planner, self._safety = Seat(workspace), planner, settings.safety
-        self._scale = np.array(settings.scale)
-        self._spike = np.repeat([settings.safety.spike_force, settings.safety.spike_rate], 3)
-        self._spike[3:] *= math.pi / 180
+        self._scale, self._spike = np.array(settings.scale), settings.safety.spikes()
         self._ease_speed = EASE_SPEED * workspace.table[SPEED]
         self._ease_speed[3:] = np.minimum(self._ease_speed[3:], workspace.tilt_rate)
         self._ease_acceleration = EASE_ACCELERATION * workspace.table[ACCELERATION]
@@ -42,18 +40,23 @@ class Drive:
     def moving(self) -> bool:
         return bool(np.abs(self.seat.velocity).max() > 1e-12)
 
+    @property
+    def _centred(self) -> bool:
+        return bool(np.abs(self.seat.state[:2]).max() < CENTRED)
+
     def enable(self, pose: ArrayLike | None = None) -> None:
         """`pose` is where the platform is measured to be; by default, where it was last sent."""
         if self.mode is Mode.STOPPED:
             raise WaveholdError("the emergency stop is on; reset it first")
-        if self.mode is Mode.IDLE:
-            if pose is not None:
-                if not self.seat.workspace.holds(start := vector("pose", pose, 6)):
-                    raise WaveholdError("the platform's present pose is outside its limits")
-                self.seat.place(start)
-            self._begin()
-        elif self.mode is Mode.PARKING:
-            self._begin()
+        if self.mode is Mode.IDLE and pose is not None:
+            if not self.seat.workspace.holds(start := vector("pose", pose, 6)):
+                raise WaveholdError("the platform's present pose is outside its limits")
+            self.seat.place(start)
+        if self.mode in (Mode.IDLE, Mode.PARKING):
+            if self._centred:
+                self._begin()
+            else:
+                self._ease("it starts off centre")
 
     def park(self) -> None:
         if self.mode in (Mode.CUEING, Mode.EASING):
@@ -96,7 +99,7 @@ class Drive:
         if self.mode is Mode.CUEING:
             if problem:
                 self._ease(problem)
-        elif np.abs(self.seat.state[:2]).max() < CENTRED:
+        elif self._centred:
             if self.mode is Mode.PARKING and not self.moving:
                 self.mode, self.reason = Mode.IDLE, "parked"
             elif (
@@ -116,7 +119,7 @@ class Drive:
             except (SolveError, np.linalg.LinAlgError) as error:
                 self._ease(f"the solve failed ({error})")
         pose, velocity = self.seat.pose, self.seat.velocity
-        if self.mode in (Mode.IDLE, Mode.STOPPED) or np.abs(self.seat.state[:2]).max() < CENTRED:
+        if self.mode in (Mode.IDLE, Mode.STOPPED) or self._centred:
             return -velocity / PERIOD
         goal = -pose / (2 * EASE_SECONDS)
         goal /= max(float(np.abs(goal / self._ease_speed).max()), 1.0)  # along a straight line

@@ -72,7 +72,7 @@ class Rig:
         return changed(self.settings, method=method)
 
     def trace(self, name: str, column_map: str | None, seed: int = 0) -> Trace:
-        return load_trace(name, column_map, self.settings.safety.silence, seed)
+        return load_trace(name, column_map, self.settings.safety, seed)
 
     def traces(self, names: Sequence[str] | None, column_map: str | None) -> list[Trace]:
         return [self.trace(name, column_map) for name in names or ()]

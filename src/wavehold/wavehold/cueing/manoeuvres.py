@@ -30,7 +30,7 @@ def _noise(random: Generator, size: int, hertz: float, damping: float, rms: floa
 def _pulse(t: Array, start: float, length: float, ramp: float) -> Array:
     """Rises smoothly to 1 and falls again; its area is `length`."""
     rise, fall = (np.clip((t - edge) / ramp, 0, 1) for edge in (start, start + length))
-    return np.asarray(np.cos(np.pi * fall) - np.cos(np.pi * rise)) / 2
+    return np.asarray((np.cos(np.pi * fall) - np.cos(np.pi * rise)) / 2)
 
 
 def _speed_dip(random: Generator, t: Array, start: float, braking: float) -> tuple[Array, float]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import daqp
 import numpy as np
@@ -71,6 +71,7 @@ def _rate_window(
             max(vehicle, min(-edge - angle, 0.0) / APPROACH), max(edge - angle, 0.0) / APPROACH
         )
         leak = yaw_rate * (math.cos(pitch) * math.sin(roll) if axis == 4 else -math.sin(pitch))
+        leak = min(max(leak, -2 * threshold), 2 * threshold)
         low, high = followed - threshold - min(leak, 0.0), followed + threshold - max(leak, 0.0)
     change, fastest = PERIOD * table[ACCELERATION, axis], table[SPEED, axis]
     slowest, fastest = max(state[1, axis] - change, -fastest), min(state[1, axis] + change, fastest)
@@ -147,6 +148,7 @@ class Channel:
 
     def reset(self) -> None:
         self._loaded: Problem | None = None
+        self._solver: Any = None
 
     def solve(self, horizon: int) -> Array:
         """The plan for the `known` and `bounds` that were filled in."""
@@ -193,8 +195,10 @@ class CueingMpc:
         self.horizon = choices[-1]
 
     def reset(self) -> None:
-        for part in (self._outlook, self._horizons, *self.channels):
-            part.reset()
+        self._outlook.reset()
+        self._horizons.reset()
+        for channel in self.channels:
+            channel.reset()
 
     def step(self, seat: Seat, known: Array) -> Array:
         self.horizon = horizon = max(self._horizons.choose(seat), self.preview + 1)

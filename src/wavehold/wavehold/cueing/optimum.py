@@ -31,13 +31,13 @@ def _can_follow(rates: Array, tilt_rate: float, limit: float) -> bool:
 
 def _channel(workspace: Workspace, motion: Array, along: int, about: int, gravity: float) -> Array:
     """Position and angle at each step. Each step's variables are its two inputs and its state."""
-    import piqp
+    import piqp  # type: ignore[import-untyped, unused-ignore]
 
     model, steps, size = channel_model(gravity), len(motion), 2 + len(_KEPT)
     a, b = model.a[np.ix_(_KEPT, _KEPT)], model.b[_KEPT]
     error = np.append([0.0, 0.0], model.c[0, _KEPT])
-    dynamics = sparse.kron(sparse.eye(steps), np.hstack([-b[:, :2], np.eye(len(_KEPT))]))
-    dynamics -= sparse.kron(sparse.eye(steps, k=-1), np.hstack([np.zeros((len(_KEPT), 2)), a]))
+    now, before = np.hstack([-b[:, :2], np.eye(len(_KEPT))]), np.pad(-a, ((0, 0), (2, 0)))
+    dynamics = sparse.kron(sparse.eye(steps), now) + sparse.kron(sparse.eye(steps, k=-1), before)
     pose, speed, acceleration = workspace.limits
     most = np.tile(
         [acceleration[along], 0, np.inf, np.inf, pose[along], speed[along], pose[about]], (steps, 1)

@@ -11,8 +11,8 @@ import numpy as np
 from wavehold.cueing.drive import Drive, Mode
 from wavehold.cueing.senses import RATE, agreement, motion_along, sensed_along
 from wavehold.cueing.settings import PERIOD
-from wavehold.cueing.traces import Trace
-from wavehold.cueing.workspace import Workspace
+from wavehold.cueing.traces import MAX_SECONDS, Trace
+from wavehold.cueing.workspace import Workspace, false_rate, states_along
 from wavehold.state import ATTITUDE_COLUMNS, POSITION_COLUMNS, Array
 
 CUE_COLUMNS = ("fx", "fy", "fz", "p", "q", "r")
@@ -36,12 +36,6 @@ class Score:
     step_ms_p99: float
 
 
-def false_rotation(given: Array, wanted: Array, threshold: float) -> float:
-    """A rate between zero and the vehicle's is a weak cue, and anything else a false one."""
-    false = np.abs(given - np.clip(given, np.minimum(wanted, 0), np.maximum(wanted, 0)))
-    return float(np.maximum(false - threshold, 0).sum(axis=1).mean())
-
-
 @dataclass(frozen=True, eq=False)
 class Ride:
     """A row for each step."""
@@ -53,6 +47,7 @@ class Ride:
     step_ms: Array
     start: float = 0.0
     notices: list[tuple[float, str]] = field(default_factory=list)
+    restarts: list[int] = field(default_factory=list)  # rows at which it started from a found pose
 
     @classmethod
     def along(
@@ -65,9 +60,13 @@ class Ride:
     def t(self) -> Array:
         return self.start + PERIOD * np.arange(len(self.poses))
 
+    @property
+    def states(self) -> Array:
+        return states_along(self.poses, self.restarts)
+
     @cached_property
     def seat(self) -> Array:
-        return motion_along(self.poses)
+        return motion_along(self.states)
 
     @cached_property
     def wanted(self) -> Array:
@@ -83,16 +82,17 @@ class Ride:
 
     def score(self) -> Score:
         threshold = float(np.radians(self.workspace.platform.tilt_rate))
+        false = false_rate(self.seat[:, RATE], self.vehicle[:, RATE])
         force, rate, force_correlation, rate_correlation = self.agreement().tolist()
         return Score(
             force,
             rate,
             force_correlation,
             rate_correlation,
-            false_rotation(self.seat[:, RATE], self.vehicle[:, RATE], threshold),
+            float(np.maximum(false - threshold, 0).sum(axis=1).mean()),
             float(np.sqrt(np.square(self.poses[:, :3]).sum(axis=1).mean())),
             float(np.abs(self.poses[:, :3]).max()),
-            float(np.max(list(self.workspace.usage(self.poses).values()))),
+            float(np.max(list(self.workspace.usage(self.states, self.vehicle).values()))),
             float(self.horizons.mean()),
             float(self.step_ms.mean()),
             float(np.percentile(self.step_ms, 99)),
@@ -112,17 +112,23 @@ class Ride:
 
 
 class Recording:
-    """Steps a drive, and keeps what it did."""
+    """Steps a drive, and keeps what it did for as long as a trace may last."""
 
     def __init__(self, drive: Drive, clock: Callable[[], float] = time.perf_counter) -> None:
         self._drive, self._clock, self._rows = drive, clock, array("d")
         self._notices: list[tuple[int, str]] = []
+        self._restarts: list[int] = []
         self._last, self.steps = (Mode.CUEING, ""), 0
 
     def step(self, known: Array | None, problem: str) -> None:
         drive, began = self._drive, self._clock()
+        placed = drive.seat.placed
         drive.step(known, problem)
         took = 1000 * (self._clock() - began)
+        if PERIOD * self.steps > MAX_SECONDS:
+            return
+        if placed:
+            self._restarts.append(self.steps)
         self._rows.frombytes(drive.seat.vehicle.tobytes() + drive.seat.pose.tobytes())
         self._rows.extend((drive.planner.horizon * (drive.mode is Mode.CUEING), took))
         if (now := (drive.mode, drive.reason)) != self._last:
@@ -133,7 +139,7 @@ class Recording:
         rows = np.array(self._rows).reshape(self.steps, -1)
         notices = [(start + PERIOD * step, text) for step, text in self._notices]
         columns = (rows[:, :6], rows[:, 6:12], rows[:, 12], rows[:, 13])
-        return Ride(self._drive.seat.workspace, *columns, start, notices)
+        return Ride(self._drive.seat.workspace, *columns, start, notices, self._restarts)
 
 
 class Playhead:
@@ -141,7 +147,7 @@ class Playhead:
 
     def __init__(self, trace: Trace, preview: int) -> None:
         self._rows = np.pad(trace.motion, ((0, preview), (0, 0)), mode="edge")
-        self._silent = np.isnan(trace.motion).any(axis=1).tolist()
+        self._silent = np.isnan(trace.motion.max(axis=1))
         self._preview, self._row = preview, 0
 
     @property

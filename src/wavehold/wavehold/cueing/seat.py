@@ -11,19 +11,20 @@ from wavehold.state import Array
 
 class Seat:
     def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
+        self.workspace, self.placed = workspace, False
         self.state = np.zeros((3, 6))
         self.pose, self.velocity, self.acceleration = self.state
         self.motion, self.sensed, self.modes = np.zeros(6), np.zeros(6), np.zeros((2, 6))
         # The same for someone in the vehicle.
-        self.vehicle, self.wanted, self.wanted_modes = np.zeros(6), np.zeros(6), np.zeros((2, 6))
+        self.vehicle: Array = np.zeros(6)
+        self.wanted, self.wanted_modes = np.zeros(6), np.zeros((2, 6))
 
     def place(self, pose: Array) -> None:
         self.state[:] = 0.0
-        self.pose[:] = pose
+        self.pose[:], self.placed = pose, True
 
     def move(self, acceleration: Array, vehicle: Array) -> None:
-        self.vehicle = vehicle
+        self.vehicle, self.placed = vehicle, False
         advance(self.workspace.table, self.state, acceleration)
         seat_motion(self.state, self.motion)
         sense(self.modes, self.motion, self.sensed)

@@ -10,7 +10,6 @@ import numpy as np
 
 from wavehold.compiled import helper, kernel
 from wavehold.cueing.settings import PERIOD
-from wavehold.cueing.workspace import states_along
 from wavehold.frames import from_euler, to_body
 from wavehold.state import GRAVITY, Array
 
@@ -86,10 +85,9 @@ def sensed_along(motion: Array) -> Array:
     return sensed
 
 
-def motion_along(poses: Array) -> Array:
-    """The seat's motion over a run from rest, from its poses alone."""
-    motion = np.empty(poses.shape)
-    _seat_rows(states_along(poses), motion)
+def motion_along(states: Array) -> Array:
+    motion = np.empty((len(states), 6))
+    _seat_rows(states, motion)
     return motion
 
 

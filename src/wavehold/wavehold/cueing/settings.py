@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field
 
 from wavehold.settings import (
@@ -17,6 +18,7 @@ from wavehold.settings import (
     load,
     setting,
 )
+from wavehold.state import Array
 
 PERIOD = 0.01
 SHORTEST_HORIZON, LONGEST_HORIZON = 100, 450
@@ -61,6 +63,10 @@ class Safety(Settings):
     silence: Number = setting("Age at which the last sample is given up.", "s", ge=0.02, le=2)
     resume_after: NonNegative = setting("Sound input needed before cueing resumes.", "s")
     fade: Number = setting("Time over which cues come in.", "s", ge=PERIOD, le=30)
+
+    def spikes(self) -> Array:
+        """For each column of a row of motion."""
+        return np.repeat([self.spike_force, np.radians(self.spike_rate)], 3)
 
 
 class Mpc(Settings):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from wavehold.cueing.senses import FORCE, RATE
-from wavehold.cueing.settings import PERIOD
+from wavehold.cueing.settings import PERIOD, Safety
 from wavehold.errors import WaveholdError
 from wavehold.frames import from_euler, to_body
 from wavehold.logs.log import SAME_TIME, Log, Signal
@@ -33,12 +33,16 @@ def generated(name: str, seed: int, seconds: float | None = None) -> Trace:
     return Trace(name, manoeuvre(name, seed, seconds or SECONDS))
 
 
-def _resampled(signal: Signal, t: Array, silence: float) -> Array:
+def _resampled(signal: Signal, t: Array, silence: float, spike: Array) -> Array:
     """Interpolated, averaged where the signal is much faster than a step, and NaN in its gaps."""
     values = np.column_stack([np.interp(t, signal.t, column) for column in signal.values.T])
     if signal.rate * PERIOD > 1.5:
         means = signal.mean_before(t, PERIOD)
         values = np.where(np.isnan(means), values, means)
+    crashes = (np.abs(signal.values) > spike).any(axis=1)  # which must not be smoothed away
+    values[np.searchsorted(t, signal.t[crashes] - SAME_TIME).clip(max=len(t) - 1)] = signal.values[
+        crashes
+    ]
     values[:, np.isnan(signal.values[0])] = 0.0
     after = np.searchsorted(signal.t, t - SAME_TIME).clip(max=len(signal.t) - 1)
     lasting = max(silence, signal.shelf_life)
@@ -49,14 +53,20 @@ def _resampled(signal: Signal, t: Array, silence: float) -> Array:
     return values
 
 
-def from_log(log: Log, silence: float) -> Trace:
+def from_log(log: Log, safety: Safety) -> Trace:
     """An accelerometer's readings, or else acceleration with gravity added from any attitude."""
-    signals, notes = log.signals, list(log.warnings)
+    signals, notes, silence, spikes = (
+        log.signals,
+        list(log.warnings),
+        safety.silence,
+        safety.spikes(),
+    )
     if not (clock := signals.get("acceleration") or signals.get("imu") or signals.get("rates")):
         raise WaveholdError(
-            f"{log.name}: holds no IMU, and none of the columns ax ay az p q r; name them with --map"
+            f"{log.name}: holds no IMU and none of ax ay az p q r; name its columns with --map"
         )
-    seconds = float(clock.t[-1] - clock.t[0])
+    # A table's last rows count even if they hold no numbers: that is a source falling silent.
+    seconds = log.duration if log.format == "CSV" else float(clock.t[-1] - clock.t[0])
     if seconds > MAX_SECONDS:
         raise WaveholdError(
             f"{log.name}: lasts {seconds:.0f} s, and a trace may last {MAX_SECONDS:.0f}; "
@@ -70,12 +80,12 @@ def from_log(log: Log, silence: float) -> Trace:
     t = clock.t[0] + PERIOD * np.arange(int((seconds + SAME_TIME) / PERIOD) + 1)
     motion = np.zeros((len(t), 6))
     if clock is signals.get("imu"):
-        readings = _resampled(clock, t, silence)
+        readings = _resampled(clock, t, silence, np.roll(spikes, 3))
         motion[:, FORCE], motion[:, RATE] = readings[:, 3:] - RESTING, readings[:, :3]
     else:
         for name, columns in (("acceleration", FORCE), ("rates", RATE)):
             if name in signals:
-                motion[:, columns] = _resampled(signals[name], t, silence)
+                motion[:, columns] = _resampled(signals[name], t, silence, spikes[columns])
         if missing := log.missing_columns("acceleration", "rates"):
             notes.append(f"the trace has no {' '.join(missing)}; taken as 0")
         if abs(typical := np.median(np.nan_to_num(motion[:, 2]))) > 0.7 * GRAVITY:
@@ -85,7 +95,7 @@ def from_log(log: Log, silence: float) -> Trace:
             )
         if angles := signals.get("angles"):
             unwrapped = Signal(angles.t, np.unwrap(angles.values, axis=0), angles.source)
-            roll, pitch, _ = _resampled(unwrapped, t, silence).T
+            roll, pitch, _ = _resampled(unwrapped, t, silence, np.full(3, np.inf)).T
             gravity = np.column_stack(to_body(from_euler(roll, pitch, 0.0), RESTING))
             motion[:, FORCE] += gravity - RESTING
     if (lost := log.counts.get("rows", 0) - len(clock.t)) > 0:
@@ -93,9 +103,9 @@ def from_log(log: Log, silence: float) -> Trace:
     return Trace(log.name, motion, float(t[0]), notes)
 
 
-def load_trace(name: str | Path, column_map: str | None, silence: float, seed: int = 0) -> Trace:
+def load_trace(name: str | Path, column_map: str | None, safety: Safety, seed: int = 0) -> Trace:
     if str(name) in MANOEUVRE_NAMES and not Path(name).is_file():
         return generated(str(name), seed)
     if not Path(name).exists():
         raise WaveholdError(f"'{name}' is neither a log nor one of: {', '.join(MANOEUVRE_NAMES)}")
-    return from_log(read_log(name, load_map(column_map)), silence)
+    return from_log(read_log(name, load_map(column_map)), safety)

@@ -6,6 +6,7 @@ poses are exactly the speeds and accelerations that were checked.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -127,13 +128,22 @@ def _room(table: Array, pose: Array, room: Array) -> None:
         room[0, axis], room[1, axis] = low, high
 
 
-def states_along(poses: Array) -> Array:
-    """Pose, velocity and acceleration at each step of a run, which starts from rest."""
+def states_along(poses: Array, restarts: Sequence[int] = ()) -> Array:
+    """Pose, velocity and acceleration at each step, from the poses alone.
+
+    A run starts from rest, and so does each of the `restarts`, where the platform was found.
+    """
     states = np.zeros((len(poses), 3, 6))
     states[:, 0] = poses
     states[1:, 1] = np.diff(poses, axis=0) / PERIOD
+    states[list(restarts), 1] = 0.0
     states[1:, 2] = np.diff(states[:, 1], axis=0) / PERIOD
     return states
+
+
+def false_rate(given: Array, wanted: Array) -> Array:
+    """A rate between zero and the vehicle's is a weak cue. This is how far outside that it lies."""
+    return np.asarray(np.abs(given - np.clip(given, np.minimum(wanted, 0), np.maximum(wanted, 0))))
 
 
 def _joints(radius: float, degrees: Array, down: float) -> list[Array]:
@@ -193,10 +203,14 @@ class Workspace:
         _room(self.table, pose, room)
         return room
 
-    def usage(self, poses: Array) -> dict[str, Array]:
-        """The largest share of each kind of limit at each step, from the poses alone."""
-        legs, shares = self.platform.legs, (np.abs(states_along(poses)) / self.limits).max(axis=2)
-        off_centre = np.abs(2 * self.legs(poses) - legs.shortest - legs.longest).max(axis=1)
+    def usage(self, states: Array, vehicle: Array) -> dict[str, Array]:
+        """The largest share of each kind of limit at each step, beside the vehicle's motion."""
+        legs, shares = self.platform.legs, (np.abs(states) / self.limits).max(axis=2)
+        off_centre = np.abs(2 * self.legs(states[:, 0]) - legs.shortest - legs.longest).max(axis=1)
+        # When the vehicle's rotation ends abruptly, the platform's takes a few steps to brake.
+        rates = states[:, 1, 3:5]
+        tilting = false_rate(rates, vehicle[:, 3:5]) * (rates * states[:, 2, 3:5] >= 0)
         return dict(zip(("pose", "speed", "acceleration"), shares.T, strict=True)) | {
-            "stroke": off_centre / (legs.longest - legs.shortest)
+            "stroke": off_centre / (legs.longest - legs.shortest),
+            "tilt": tilting.max(axis=1) / math.radians(self.platform.tilt_rate),
         }

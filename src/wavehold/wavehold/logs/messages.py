@@ -333,7 +333,7 @@ def encode_diagnostics(t: float, name: str, level: int, text: str, values: dict[
     return encode("diagnostics", _header(t, ""), [status])
 
 
-def encode_platform_pose(t: float, pose: Array) -> bytes:
+def _platform_pose(t: float, pose: Array) -> bytes:
     """`pose` is x, y, z, roll, pitch and yaw from the centre, whose frame is a body's."""
     values = pose.tolist()
     w, *axis = from_euler(*values[3:])
@@ -349,13 +349,25 @@ def platform_pose_from(message: Any) -> Array:
     return np.array([*flip_body(_xyz(message.pose.position)), *angles])
 
 
-def encode_legs(t: float, lengths: Array) -> bytes:
+def _legs(t: float, lengths: Array) -> bytes:
     names, unknown = [f"leg{leg}" for leg in range(1, 7)], np.empty(0)
     return encode("platform/legs", _header(t, PLATFORM_FRAME), names, lengths, unknown, unknown)
 
 
-def encode_cues(t: float, cues: Array) -> bytes:
+def _cues(t: float, cues: Array) -> bytes:
     """`cues` is sensed specific force, without the resting 1 g, and then sensed rate."""
     values, level = cues.tolist(), _geometry("Quaternion", 0.0, 0.0, 0.0, 1.0)
     motion = (_body_vector(values[3:]), _UNKNOWN_3, _body_vector(values[:3]), _UNKNOWN_3)
     return encode("platform/sensed", _header(t, SEAT_FRAME), level, _NO_ORIENTATION, *motion)
+
+
+def encode_platform(
+    t: float, pose: Array, legs: Array, wanted: Array, sensed: Array
+) -> dict[str, bytes]:
+    """The topics of one step of a motion platform."""
+    return {
+        "platform/pose": _platform_pose(t, pose),
+        "platform/legs": _legs(t, legs),
+        "platform/wanted": _cues(t, wanted),
+        "platform/sensed": _cues(t, sensed),
+    }

@@ -11,7 +11,7 @@ import numpy as np
 from wavehold.cueing.ride import Ride, Score
 from wavehold.files import write_json
 from wavehold.logs.bag import BagWriter
-from wavehold.logs.messages import encode_cues, encode_legs, encode_platform_pose
+from wavehold.logs.messages import encode_platform
 from wavehold.logs.table import write_table
 from wavehold.report.page import Chart, Trace, line, stacked, write_page
 from wavehold.report.scores import Grid
@@ -53,7 +53,7 @@ def score_grid(title: str, scores: Mapping[str, Score]) -> Grid:
         idle = not value and ("horizon" in name or "step" in name)
         return "" if unused or idle else f"{value * factor:.{decimals}f}"
 
-    rows = [[label, *(cell(method, *spec) for method in scores)] for label, *spec in _ROWS]
+    rows = [[row[0], *(cell(method, *row[1:]) for method in scores)] for row in _ROWS]
     return Grid(title, ["", *scores], rows)
 
 
@@ -144,8 +144,5 @@ def write_ride_bag(folder: Path, ride: Ride, settings: dict[str, Any]) -> None:
     columns = (ride.poses, ride.workspace.legs(ride.poses), ride.wanted, ride.sensed)
     with closing(BagWriter(folder, settings)) as bag:
         for row, t in enumerate(times.tolist()):
-            pose, legs, wanted, sensed = (column[row] for column in columns)
-            bag.write("platform/pose", t, encode_platform_pose(t, pose))
-            bag.write("platform/legs", t, encode_legs(t, legs))
-            bag.write("platform/wanted", t, encode_cues(t, wanted))
-            bag.write("platform/sensed", t, encode_cues(t, sensed))
+            for topic, message in encode_platform(t, *(each[row] for each in columns)).items():
+                bag.write(topic, t, message)

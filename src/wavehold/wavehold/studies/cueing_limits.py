@@ -6,6 +6,7 @@ import numpy as np
 
 from wavehold.cueing.drive import Drive, Mode
 from wavehold.cueing.factory import Rig, make_drive
+from wavehold.cueing.ride import Ride
 from wavehold.cueing.settings import PERIOD
 from wavehold.state import Array
 
@@ -34,9 +35,9 @@ def _hostile_stretch(random: np.random.Generator) -> Array:
     return motion
 
 
-def abuse(drive: Drive, steps: int, seed: int) -> tuple[Array, dict[str, int]]:
-    """Hostile input and a restless operator: every pose, and the steps spent for each reason."""
-    random, poses = np.random.default_rng(seed), np.empty((steps, 6))
+def abuse(drive: Drive, steps: int, seed: int) -> tuple[Ride, dict[str, int]]:
+    """Hostile input and a restless operator: the ride, and the steps spent for each reason."""
+    random, (poses, vehicle) = np.random.default_rng(seed), np.empty((2, steps, 6))
     ahead, done, spent = drive.planner.preview, 0, dict[str, int]()
     while done < steps:
         motion, whim = _hostile_stretch(random)[: steps - done], random.random()
@@ -50,19 +51,19 @@ def abuse(drive: Drive, steps: int, seed: int) -> tuple[Array, dict[str, int]]:
         rows = np.pad(motion, ((0, ahead), (0, 0)), mode="wrap")
         for row in range(len(motion)):
             drive.step(None if whim > 0.96 else rows[row : row + 1 + ahead])
-            poses[done + row] = drive.seat.pose
+            poses[done + row], vehicle[done + row] = drive.seat.pose, drive.seat.vehicle
             reason = drive.reason or "cueing"
             spent[reason] = spent.get(reason, 0) + 1
         done += len(motion)
-    return poses, spent
+    return Ride.along(drive.seat.workspace, vehicle, poses), spent
 
 
 def run_case(rig: Rig, steps: int, name: str) -> tuple[dict[str, Any], dict[str, Array]]:
     """The result, and the largest share of each limit in every 10 s, from the poses alone."""
     method, preview = METHODS[name]
-    poses, spent = abuse(make_drive(rig.workspace, rig.with_method(method), preview), steps, SEED)
+    ride, spent = abuse(make_drive(rig.workspace, rig.with_method(method), preview), steps, SEED)
     starts = np.arange(0, steps, STRETCH)
-    shares = rig.workspace.usage(poses)
+    shares = rig.workspace.usage(ride.states, ride.vehicle)
     peaks = {limit: np.maximum.reduceat(share, starts) for limit, share in shares.items()}
     most = {limit: float(peak.max()) for limit, peak in peaks.items()}
     kept = all(share <= 1 for share in most.values())

@@ -104,12 +104,13 @@ def _polished(
 
     start = ((warped([found[name] for name in space]) - low) / (high - low)).clip(0, 1)
     simplex = np.vstack([start, start + np.diag(np.where(start > 0.5, -0.15, 0.15))])
+    options: Any = {"initial_simplex": simplex, "maxfev": evaluations, "adaptive": True}
     result = minimize(
         lambda shares: objective(values_at(shares)),
         start,
         method="Nelder-Mead",
         bounds=[(0, 1)] * len(start),
-        options={"initial_simplex": simplex, "maxfev": evaluations, "adaptive": True},
+        options=options,
     )
     return values_at(result.x)
 

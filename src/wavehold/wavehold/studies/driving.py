@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from wavehold.cueing.settings import Safety
 from wavehold.cueing.traces import MANOEUVRE_NAMES, Trace, from_log, generated, load_trace
 from wavehold.errors import WaveholdError
 from wavehold.logs.mapping import load_map
@@ -24,7 +25,7 @@ def manoeuvres(seeds: range, seconds: float | None = None) -> list[Trace]:
     ]
 
 
-def recorded_drives(folder: Path, silence: float) -> list[Trace]:
+def recorded_drives(folder: Path, safety: Safety) -> list[Trace]:
     """The two public drives, under their own file names."""
     for name in (RACE_CAR, TRIP_FORCE, TRIP_RATE):
         if not (folder / name).is_file():
@@ -34,6 +35,6 @@ def recorded_drives(folder: Path, silence: float) -> list[Trace]:
     gyro = layout.model_copy(update={"columns": {"t": "uptimeNanos", "p": "x", "q": "y", "r": "z"}})
     trip.signals |= read_log(folder / TRIP_RATE, gyro).signals
     return [
-        replace(load_trace(folder / RACE_CAR, "tum-race-car", silence), name="race car"),
-        replace(from_log(trip, silence), name="real car"),
+        replace(load_trace(folder / RACE_CAR, "tum-race-car", safety), name="race car"),
+        replace(from_log(trip, safety), name="real car"),
     ]

@@ -1,0 +1,101 @@
+"""Launch arguments of the cueing graph. The `mca` node takes some of them as its parameters."""
+
+from copy import copy
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from pydantic import model_validator
+
+from wavehold.cueing.settings import DEFAULT_PLATFORM, MAX_PREVIEW
+from wavehold.settings import Settings, setting
+from wavehold_ros.arguments import Arguments
+
+if TYPE_CHECKING:
+    from wavehold.cueing.drive import Drive
+    from wavehold.cueing.factory import Rig
+    from wavehold.cueing.traces import Trace
+
+MCA_PARAMETERS = (
+    *("source", "trace", "map", "seed", "preview"),
+    *("platform", "settings", "method", "policy", "engage", "duration", "out"),
+)
+# What source:=sim hands on to the sim graph.
+SIMULATED = ("controller", "sea", "vehicle", "model", "seed", "timeout")
+_TOPIC = r"^(/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*)?$"
+
+
+def _as_elsewhere(name: str) -> Any:
+    return copy(Arguments.model_fields[name])
+
+
+class CueingArguments(Settings):
+    source: Literal["imu", "accel", "sim"] = setting(
+        "Unless there is a trace: an Imu topic, acceleration and rate topics, or the simulator.",
+        default="imu",
+    )
+    topic: str = setting(
+        "The source's Imu or AccelStamped topic; empty for imu/data or accel.",
+        pattern=_TOPIC,
+        default="",
+    )
+    rate_topic: str = setting(
+        "For accel: the TwistStamped topic of rates; empty for twist.", pattern=_TOPIC, default=""
+    )
+    trace: str = setting("A log, or braking, slalom, turn or bumps, to play.", default="")
+    map: str = setting("Names the trace's columns or topics.", default="")
+    preview: float = setting("Of the trace's future.", "s", ge=0, le=MAX_PREVIEW, default=0.0)
+    platform: str = setting("A platform's name or YAML file.", default=DEFAULT_PLATFORM)
+    settings: str = setting("Cueing settings that differ from the defaults.", default="")
+    method: Literal["", "adaptive", "fixed", "washout"] = setting(
+        "Empty for that of the settings.", default=""
+    )
+    policy: str = setting("For adaptive: a policy file; empty for the shipped one.", default="")
+    engage: bool = setting("Enable the platform at the start, with no operator.", default=False)
+    duration: float = setting(
+        "Time after which it parks and ends; 0 is a whole trace, 120 s of simulation, or no end.",
+        "s",
+        ge=0,
+        default=0.0,
+    )
+    seed: int = setting("Draws a manoeuvre, or the simulated sea.", ge=0, default=0)
+    controller: str = setting(
+        "For sim: what holds the vehicle; none lets it ride the waves.",
+        default=Arguments.model_fields["controller"].default,
+    )
+    sea: str = _as_elsewhere("sea")
+    vehicle: str = _as_elsewhere("vehicle")
+    model: str = _as_elsewhere("model")
+    timeout: float = _as_elsewhere("timeout")
+    out: str = _as_elsewhere("out")
+    namespace: str = _as_elsewhere("namespace")
+    discovery: Literal["localhost", "subnet"] = _as_elsewhere("discovery")
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        source = "trace" if self.trace else self.source
+        belonging = {
+            "source": ("imu", "accel", "sim"),
+            "topic": ("imu", "accel"),
+            "rate_topic": ("accel",),
+            **dict.fromkeys(("map", "preview"), ("trace",)),
+            **dict.fromkeys(("controller", "sea", "vehicle", "model"), ("sim",)),
+        }
+        for name in self.model_dump(exclude_defaults=True).keys() & belonging.keys():
+            if source not in belonging[name]:
+                given = "trace:=" if self.trace else f"source:={source}"
+                raise ValueError(f"{name}:= does not go with {given}")
+        return self
+
+    def parts(self) -> tuple["Rig", "Drive", "Trace | None"]:
+        from wavehold.cueing.factory import Rig, make_drive  # loads numba
+
+        rig = Rig.load(self.platform, self.settings or None, self.method)
+        trace = rig.trace(self.trace, self.map or None, self.seed) if self.trace else None
+        policy = Path(self.policy) if self.policy else None
+        return rig, make_drive(rig.workspace, rig.settings, self.preview, policy), trace
+
+    def remaps(self) -> dict[str, str]:
+        names = {"accel" if self.source == "accel" else "imu/data": self.topic}
+        return {
+            ours: theirs for ours, theirs in (names | {"twist": self.rate_topic}).items() if theirs
+        }

@@ -1,0 +1,215 @@
+"""The perception models, the methods, and the policies that choose a horizon."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import signal
+from scipy.spatial.transform import Rotation
+
+from wavehold import WaveholdError
+from wavehold.cueing import horizons
+from wavehold.cueing.condensed import move_edges
+from wavehold.cueing.factory import Rig, make_drive
+from wavehold.cueing.optimum import optimum, small_angle_rmse
+from wavehold.cueing.outlook import Outlook
+from wavehold.cueing.ride import Ride, ride_along
+from wavehold.cueing.senses import agreement, motion_along, sensed_along
+from wavehold.cueing.traces import MANOEUVRE_NAMES, Trace, generated
+from wavehold.cueing.washout import ClassicalWashout
+from wavehold.cueing.workspace import states_along
+from wavehold.learning.model import SHIPPED_MODEL
+from wavehold.settings import changed
+from wavehold.state import GRAVITY
+from wavehold.studies import cueing_policy, cueing_tuning
+from wavehold.studies.cueing_paper import rebuilt_plan
+from wavehold.studies.driving import recorded_drives
+
+RIG = Rig.load("hexapod", None)
+
+
+def ride(trace, method="fixed", **options):
+    return ride_along(make_drive(RIG.workspace, RIG.with_method(method), **options), trace)
+
+
+def steady(axis, value, seconds):
+    return Trace("steady", np.tile(np.eye(6)[axis] * value, (100 * seconds, 1)))
+
+
+def test_the_senses_are_the_papers_transfer_functions_under_a_zero_order_hold():
+    motion = np.random.default_rng(0).normal(size=(2000, 6)).cumsum(axis=0)
+    sensed, t = sensed_along(motion), 0.01 * np.arange(2001)
+    otolith = (0.4 * np.array([13.2, 1]), np.polymul([5.3, 1], [0.016, 1]))
+    canal = ([5.3 * 30, 0, 0], np.polymul([30, 1], [5.3, 1]))
+    for axis, system in ((0, otolith), (4, canal)):
+        held = np.append(motion[:, axis], motion[-1, axis])
+        expected = signal.lsim(system, held, t, interp=False)[1][1:]
+        if system is canal:  # its direct share is of the sample that is ending
+            expected -= np.diff(held)
+        assert_allclose(sensed[:, axis], expected, atol=1e-8)
+
+
+def test_the_seats_motion_is_what_an_imu_on_it_would_read():
+    poses = 0.3 * np.sin(np.outer(0.01 * np.arange(300), [1, 2, 3, 1.5, 2.5, 0.7]))
+    turns, states = Rotation.from_euler("ZYX", poses[:, :2:-1]), states_along(poses)
+    motion = motion_along(states)
+    force = turns.inv().apply(states[:, 2, :3] - [0, 0, GRAVITY])
+    assert_allclose(motion[:, :3] - force, np.tile([0, 0, GRAVITY], (300, 1)), atol=1e-9)
+    assert_allclose(motion[1:, 3:], (turns[:-1].inv() * turns[1:]).as_rotvec() / 0.01, atol=4e-3)
+
+
+def test_silence_has_a_defined_correlation():
+    wave, silence, result = np.sin(np.arange(600.0)).reshape(100, 6), np.ones((100, 6)), np.empty(4)
+    for wanted, given, correlation in (
+        (silence, silence, 1),
+        (wave, silence, 0),
+        (wave, -wave, -1),
+    ):
+        agreement(wanted, given, result)
+        assert_allclose(result[2:], correlation)
+        assert result[0] == pytest.approx(np.sqrt(3 * np.square(wanted - given)[:, :3].mean()))
+
+
+@pytest.mark.parametrize("method", ["fixed", "washout"])
+def test_lasting_force_becomes_tilt_too_slowly_to_feel(method):
+    for axis, about, sign in ((0, 4, 1), (1, 3, -1)):
+        poses = ride(steady(axis, 2.0, 6), method).poses
+        assert poses[20, axis] > 0
+        assert sign * poses[-1, about] > np.radians(2)
+        assert np.abs(np.diff(poses[:, 3:5], axis=0)).max() <= np.radians(3) * 0.01
+
+
+def test_the_vehicles_own_rotation_is_passed_on_faster_than_tilt():
+    t, motion = 0.01 * np.arange(600), np.zeros((600, 6))
+    motion[:, 3:] = np.radians(15) * np.sin(np.outer(t, [3, 4, 5]))
+    score = ride(Trace("waves", motion)).score()
+    assert score.rate_correlation > 0.95
+    assert score.false_rotation < 1e-4
+
+
+@pytest.mark.parametrize("name", MANOEUVRE_NAMES)
+def test_the_mpc_beats_the_washout_and_nears_the_optimum_with_a_preview(name):
+    trace = generated(name, 3, 30.0)
+    washout, fixed, previewed = ride(trace, "washout"), ride(trace), ride(trace, preview=10.0)
+    bound = small_angle_rmse(optimum(RIG.workspace, trace.motion))
+    assert fixed.score().force_rmse < 0.95 * washout.score().force_rmse
+    assert fixed.score().false_rotation <= washout.score().false_rotation + 1e-6
+    assert bound < small_angle_rmse(previewed) < 1.25 * bound + 0.03
+    assert not fixed.notices + previewed.notices
+
+
+def test_the_public_drives_are_cued_better_than_by_the_washout(measured):
+    for trace in recorded_drives(measured / "driving", RIG.settings.safety):
+        trace = replace(trace, motion=trace.motion[:11500])
+        assert ride(trace).score().force_rmse < 0.95 * ride(trace, "washout").score().force_rmse
+
+
+@pytest.mark.parametrize("preview", [0.0, 0.5])
+def test_nothing_beyond_the_preview_is_used(preview):
+    trace = generated("turn", 0, 7.0)
+    other = replace(trace, motion=np.vstack([trace.motion[:600], -trace.motion[600:]]))
+    differs = (ride(trace, preview=preview).poses != ride(other, preview=preview).poses).any(axis=1)
+    assert differs.argmax() == 600 - 100 * preview
+
+
+@pytest.mark.parametrize("horizon", [100, 273, 450])
+def test_the_cached_problem_gives_the_plan_of_one_rebuilt_from_the_equations(horizon):
+    settings = changed(RIG.settings, mpc={"horizon": horizon}, scale=[0.02] * 6)
+    drive = make_drive(RIG.workspace, settings)
+    ride_along(drive, generated("turn", 1, 6.0))
+    for channel in drive.planner.channels:
+        plan = channel.solve(horizon)
+        assert np.abs(plan).max() > 1e-3
+        assert_allclose(plan, rebuilt_plan(channel, horizon, settings.mpc), atol=1e-7)
+
+
+def test_every_horizon_has_the_same_number_of_moves():
+    for moves in (4, 14, 40):
+        for horizon in horizons.EVERY_HORIZON:
+            edges = move_edges(horizon, moves)
+            assert (len(edges), edges[1], edges[-1]) == (moves + 1, 1, horizon)
+            assert np.diff(edges).min() >= 1
+
+
+def test_the_forecast_learns_that_a_wave_swings_back():
+    cells = move_edges(450, 14)
+    outlook, wave = Outlook(cells, 0, RIG.settings.mpc), np.sin(np.pi * 0.01 * np.arange(5000))
+    errors = [
+        outlook.step(np.full((1, 6), wave[step]))[10, 0] - wave[step:][cells[10] : cells[11]].mean()
+        for step in range(4000)
+    ]
+    assert np.std(errors[-400:]) < 0.25 * np.std(errors[:400])
+
+
+def test_the_washout_is_the_same_step_by_step_and_in_one_pass():
+    trace = generated("slalom", 0, 10.0)
+    unfaded = changed(RIG.with_method("washout"), safety={"fade": 0.01})
+    stepped = ride_along(make_drive(RIG.workspace, unfaded), trace)
+    at_once = ClassicalWashout(RIG.workspace, unfaded.washout).poses_along(trace.motion)
+    assert_array_equal(stepped.poses, at_once)
+
+
+def test_the_search_improves_a_poor_washout():
+    trace, poor = generated("bumps", 0, 8.0), changed(RIG.settings.washout, gain=[0.05] * 3)
+
+    def cost(washout):
+        poses = ClassicalWashout(RIG.workspace, washout).poses_along(trace.motion)
+        return cueing_tuning.cost([Ride.along(RIG.workspace, trace.motion, poses)])
+
+    assert cost(cueing_tuning.tune_washout(RIG.workspace, poor, [trace], 8)) < 0.8 * cost(poor)
+
+
+def test_the_guided_label_follows_the_papers_equation():
+    assert horizons.difficulty(np.array([0, 0, 1.0, 1.0])) == 0
+    assert horizons.difficulty(np.array([99, 99, -1.0, -1.0])) == pytest.approx(0.8)
+    expected = 0.25 * (1 - np.exp(-2)) + 0.25 * (1 - np.exp(-1)) + 0.15 * 0.6
+    assert horizons.difficulty(np.array([0.1, 0.05, 0.5, 0.3])) == pytest.approx(expected)
+    assert [horizons.horizon_at(share) for share in (-1, 0.5, 2, np.nan)] == [100, 275, 450, 450]
+
+
+def test_the_shipped_policy_follows_the_guided_rule():
+    trace = generated("turn", 5, 15.0)
+    learned = ride(trace, "adaptive").horizons[100:]
+    guided = ride(trace, horizons=horizons.GuidedHorizons()).horizons[100:]
+    assert np.abs(learned - guided).mean() < 0.4 * guided.std()
+
+
+def test_a_saved_policy_runs_in_numpy_as_it_did_in_torch(tmp_path):
+    from wavehold.cueing.network import train_policy
+
+    rows = np.random.default_rng(0).normal(3, 2, size=(200, 12))
+    sequences = np.array([rows[end - 10 : end] for end in range(10, 201)])
+    examples = (sequences, sequences[:, -1, 0] / 4)
+    network = train_policy(examples, examples, 25, 0, lambda: None)
+    network.policy().save(path := tmp_path / "policy.safetensors", {})
+    policy = horizons.LstmHorizons(horizons.load_policy(path))
+    expected = network(network.scaled(sequences)).tolist()
+    assert np.std(expected) > 0.01
+    assert_allclose([policy.share(row) for row in rows][9:], expected, atol=1e-4)
+
+    replace(network.policy(), dense=np.ones((3, 3))).save(path, {})
+    for wrong, problem in ((path, "do not fit"), (SHIPPED_MODEL, "not 'cueing policy'")):
+        with pytest.raises(WaveholdError, match=problem):
+            horizons.load_policy(wrong)
+
+
+def test_the_q_network_learns_the_horizon_that_pays():
+    from wavehold.cueing.network import train_selector
+
+    def episode(selector):
+        random = np.random.default_rng(0)
+        actions = random.integers(6, size=200)
+        errors = np.append(0, actions != 4)  # each window scores the choice before it
+        selector.decisions = [
+            (random.normal(size=24), action, np.array([error, 0, 0, 0]))
+            for action, error in zip(actions, errors, strict=False)
+        ]
+
+    selector = horizons.QHorizons(train_selector([episode] * 3, 24, 0))
+    assert set(ride(steady(0, 0.1, 2), horizons=selector).horizons) == {horizons.Q_HORIZONS[4]}
+
+
+def test_training_refuses_traces_that_are_too_short():
+    with pytest.raises(WaveholdError, match="too short"):
+        cueing_policy.fit_policy(RIG.workspace, RIG.settings, [steady(0, 1.0, 1)])
