@@ -284,6 +284,11 @@ def _add_signals(
             # A compass alone gives a tilt of no worth, and says so with a huge variance.
             if (values[given, 4] < 1).all() and "angles" not in log.signals:
                 log.add("attitude", t[given], attitude, name)
+        elif source.signal == "fix":
+            fixed = values[:, 3] >= 0
+            log.add("location", t[fixed], values[fixed, :2], name)
+            if "position" not in log.signals:
+                log.add("depth", t[fixed], -values[fixed, 2], name)
         elif source.signal == "position_variance":
             if log.settings:
                 log.add("aided", t, 1.0 * (values < UNMEASURED), name)

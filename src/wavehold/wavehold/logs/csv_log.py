@@ -1,14 +1,18 @@
 """A CSV, ours or anyone's, as a log."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from wavehold.errors import WaveholdError
+from wavehold.logs.headers import meaning, track_names
 from wavehold.logs.log import COLUMNS, Log
-from wavehold.logs.mapping import SECONDS, ColumnMap, to_our_units
-from wavehold.logs.table import column_key, read_table
+from wavehold.logs.mapping import ColumnMap, to_our_units
+from wavehold.logs.table import Table, column_key, read_table
 from wavehold.state import Array
+
+ALTITUDE = "altitude"
 
 
 def read_csv(path: Path, layout: ColumnMap) -> Log:
@@ -22,14 +26,21 @@ def read_csv(path: Path, layout: ColumnMap) -> Log:
     theirs = {
         signal: [sources.get(name, "") for name in names] for signal, names in COLUMNS.items()
     }
-    table = read_table(path, required, [name for name in sources.values() if name not in required])
+    optional = [name for name in (*sources.values(), ALTITUDE) if name not in required]
+    table = read_table(path, required, optional, partial(track_names, mapped=layout.columns))
+    units = {
+        name: meaning(table.labels.get(label, ""))[1]
+        for name, label in (sources | {"t": clock}).items()
+    }
+    is_track = all(name in table.numbers for name in theirs["location"])
     t: Array
     if layout.rate:
         # An empty row is a missing sample, unless the file has one after every row.
         t = (table.lines - table.lines[0]) / np.diff(table.lines).min(initial=2) / layout.rate
     else:
+        table = table.without_repeats(clock) if is_track else table  # an acoustic link resends
         table.require_rising(clock)
-        t = table[clock] * (SECONDS[layout.time_unit] * layout.scale.get("t", 1.0))
+        t = table[clock] * layout.factor("t", units["t"])
 
     known = t if np.isfinite(t[[0, -1]]).all() else t[np.isfinite(t)]
     if not len(known):
@@ -44,5 +55,27 @@ def read_csv(path: Path, layout: ColumnMap) -> Log:
                 value = table[names[column]][row]
                 return f"{path}, line {table.lines[row]}: {value:g} in column '{names[column]}'"
 
-            log.add(signal, t, to_our_units(signal, raw, layout, where), " ".join(found))
+            log.add(signal, t, to_our_units(signal, raw, layout, where, units), " ".join(found))
+    if log.has("location"):
+        if not (units["lat"] or {"location_unit", "scale"} & layout.model_fields_set):
+            _doubt_degrees(log)
+        if ALTITUDE in table.numbers and not (log.has("depth") or log.has("position")):
+            _depth_from_altitude(log, t, table, layout)
     return log
+
+
+def _doubt_degrees(log: Log) -> None:
+    if (np.abs(log.signals["location"].values) <= [np.pi / 2, 2 * np.pi]).all():
+        log.warn(
+            "lat and lon are read as degrees, but are small enough to be radians; "
+            "call them lat_rad and lon_rad or lat_deg and lon_deg, or set location_unit in a map"
+        )
+
+
+def _depth_from_altitude(log: Log, t: Array, table: Table, layout: ColumnMap) -> None:
+    """An altitude above zero is more likely the height over the seabed."""
+    label, altitude = table.labels[ALTITUDE].strip(), table[ALTITUDE]
+    if (altitude < 0).sum() > (altitude > 0).sum():
+        log.add("depth", t, -altitude * layout.factor("depth", meaning(label)[1]), f"-{label}")
+    else:
+        log.warn(f"'{label}' is not below sea level, so it is not taken for the depth")

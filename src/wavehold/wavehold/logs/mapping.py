@@ -1,25 +1,27 @@
 """The map for someone else's columns or topics, and the conversions that it asks for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from wavehold.errors import WaveholdError
 from wavehold.frames import flip_attitude, flip_body, flip_world, wrap
+from wavehold.logs.headers import RADIANS, UNITS, meaning
 from wavehold.logs.log import COLUMNS
 from wavehold.settings import Number, Positive, Settings, find, read_yaml, setting, validate
 from wavehold.state import Array
 
-SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _DEGREES = "for degrees, set angle_unit in a map"
+STRAY_SHARE = 0.01  # fewer impossible positions than this are garbled, not in another unit
 # Beyond these, a column is in other units than the map says.
-_LIMITS = {
+_LIMITS: dict[str, tuple[Any, str]] = {
     "rates": (15.0, _DEGREES),
     "angles": (2 * np.pi + 0.01, _DEGREES),
     "command": (1.001, "commands lie in [-1, 1]; set command_scale in a map"),
+    "location": (np.array([90.0, 360.0]), "are lat and lon swapped, or in another unit?"),
     "pwm": (2500.0, "PWM is in microseconds, neutral at 1500"),
 }
 
@@ -33,6 +35,7 @@ class ColumnMap(Settings):
     )
     time_unit: Literal["s", "ms", "us", "ns"] = setting("Unit of the time column.", default="s")
     angle_unit: Literal["rad", "deg"] = setting("Unit of angles and their rates.", default="rad")
+    location_unit: Literal["deg", "rad"] = setting("Unit of lat and lon.", default="deg")
     frame: Literal["frd", "flu"] = setting(
         "Forward-right-down with north-east-down, or forward-left-up with east-north-up.",
         default="frd",
@@ -62,6 +65,29 @@ class ColumnMap(Settings):
         if self.rate and "t" in self.columns:
             raise ValueError("give either rate or a column for t, not both")
         return self
+
+    @model_validator(mode="after")
+    def _not_swapped(self) -> Self:
+        for ours, other in (("lat", "lon"), ("lon", "lat")):
+            theirs = self.columns.get(ours, "")
+            if theirs.lower() != other and meaning(theirs.rpartition(":")[2])[0] == other:
+                raise ValueError(f"{ours} is given the column '{theirs}'; swap lat and lon")
+        return self
+
+    def factor(self, column: str, stated: str | None = None) -> float:
+        """Into our unit. The one that a header states counts, unless the map scales that column."""
+        signal = next((name for name, group in COLUMNS.items() if column in group), column)
+        unit = {
+            "t": self.time_unit,
+            "location": self.location_unit,
+            "angles": self.angle_unit,
+            "rates": self.angle_unit,
+        }.get(signal)
+        if column not in self.scale and stated in UNITS.get(column, ()):
+            unit = stated
+        factor = UNITS.get(column, RADIANS)[unit] if unit else 1.0
+        ours = {"location": RADIANS["deg"], "command": self.command_scale}.get(signal, 1.0)
+        return self.scale.get(column, 1.0) * (factor / ours)
 
     def changes(self) -> set[str]:
         """The settings that differ from their defaults."""
@@ -94,23 +120,25 @@ def from_rep103(signal: str, values: Array) -> Array:
 
 
 def to_our_units(
-    signal: str, raw: Array, layout: ColumnMap, where: Callable[[int, int], str]
+    signal: str,
+    raw: Array,
+    layout: ColumnMap,
+    where: Callable[[int, int], str],
+    units: Mapping[str, str | None] | None = None,
 ) -> Array:
     """Apply the map to one signal. `where` names a row and column for an error."""
-    factors = np.array([layout.scale.get(name, 1.0) for name in COLUMNS[signal]])
-    if signal in ("rates", "angles") and layout.angle_unit == "deg":
-        factors *= np.pi / 180
-    if signal == "command":
-        factors /= layout.command_scale
+    factors = np.array([layout.factor(name, (units or {}).get(name)) for name in COLUMNS[signal]])
     values = raw if (factors == 1).all() else raw * factors
     if signal in _LIMITS:
         limit, fix = _LIMITS[signal]
         # A heading may count whole turns.
         checked = values[:, :2] if signal == "angles" else values
-        if signal == "pwm" or not -limit <= checked.min() <= checked.max() <= limit:
+        if signal in ("pwm", "location") or not -limit <= checked.min() <= checked.max() <= limit:
             wrong = np.isfinite(checked) & (np.abs(checked) > limit)
             if signal == "pwm":
                 wrong = (checked != 0) & (checked != 65535) & (wrong | (checked < 500))
+            if signal == "location" and wrong.sum() < STRAY_SHARE * np.isfinite(checked).sum():
+                return np.where(wrong, np.nan, values)
             for row, column in np.argwhere(wrong):
                 raise WaveholdError(f"{where(row, column)} is out of range; {fix}")
     return from_rep103(signal, values) if layout.frame == "flu" else values

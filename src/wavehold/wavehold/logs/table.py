@@ -4,9 +4,9 @@ import csv
 import mmap
 import re
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
@@ -27,7 +27,10 @@ _UNIT_SUFFIX = re.compile(rf"\s*[(\[]({'|'.join(_SI_UNITS)})[)\]]$")
 _NUMBERS_ONLY = re.compile(r"[-+\d.eE,;|\s]*")
 _BLANKS = ["", "na", "n/a", "#n/a", "null", "none", "nan"]
 _TRUTH = {"true": "1", "false": "0"}
+_TIME_OF_DAY = r"^(?:(\d\d?):)?([0-5]?\d):([0-5]\d(?:\.\d*)?)$"
 GZIP_MAGIC = b"\x1f\x8b"
+# Given a header, the places of wanted columns that stand there under other names.
+Aliases = Callable[[Sequence[str]], Mapping[str, int]]
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Table:
     numbers: pl.DataFrame
     lines: NDArray[np.int64]  # each row's line in the file
     warnings: list[str]
+    labels: dict[str, str] = field(default_factory=dict)  # as in the file, with any unit below
 
     def __getitem__(self, name: str) -> Array:
         return self.numbers[name].to_numpy()
@@ -49,6 +53,15 @@ class Table:
             for place, name in enumerate(names)
         }
         return pl.DataFrame(columns).to_numpy()
+
+    def without_repeats(self, name: str) -> "Table":
+        """Without the rows whose value in that column an earlier row has too."""
+        first = self.numbers[name].is_first_distinct() | self.numbers[name].is_null()
+        if first.all():
+            return self
+        note = f"left out {(~first).sum()} rows that repeat an earlier row's time"
+        numbers, lines = self.numbers.filter(first), self.lines[first.to_numpy()]
+        return Table(self.path, numbers, lines, [*self.warnings, note], self.labels)
 
     def require_rising(self, name: str) -> None:
         values = self[name]
@@ -109,7 +122,7 @@ def _ends_in_mid_row(tail: bytes, separator: str) -> bool:
     )
 
 
-def _header(start: bytes, keys: set[str]) -> tuple[int, str, list[str]]:
+def _header(start: bytes, keys: set[str], aliases: Aliases) -> tuple[int, str, list[str]]:
     """The line, separator and names of the row that holds most of the wanted columns."""
     lines = start.decode("utf-8-sig", errors="replace").split("\n", HEADER_LINES)[:HEADER_LINES]
     candidates = [
@@ -120,15 +133,27 @@ def _header(start: bytes, keys: set[str]) -> tuple[int, str, list[str]]:
     ]
     return max(
         candidates,
-        key=lambda row: (len(keys & set(map(column_key, row[2]))), row[1] != " ", bool(row[2])),
+        key=lambda row: (
+            len(keys & {*map(column_key, row[2]), *aliases(row[2])}),
+            row[1] != " ",
+            bool(row[2]),
+        ),
     )
 
 
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    aliases: Aliases = lambda header: {},
+) -> Table:
     """Names match in any letter case, and may carry an SI unit in brackets."""
     (content, cut), wanted = _content(path), [*required, *optional]
-    line, separator, header = _header(content[:PEEK_BYTES], set(map(column_key, wanted)))
-    keys = [column_key(name) for name in header]
+    line, separator, header = _header(content[:PEEK_BYTES], set(map(column_key, wanted)), aliases)
+    keys, asked = [column_key(name) for name in header], set(map(column_key, wanted))
+    for name, place in aliases(header).items():
+        if name not in keys and keys[place] not in asked:
+            keys[place] = name
     if missing := [name for name in required if column_key(name) not in keys]:
         found = ", ".join(name.strip() for name in header if name.strip())[:150] or "nothing"
         raise WaveholdError(f"{path}: no column {', '.join(map(repr, missing))}; found {found}")
@@ -156,7 +181,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     def chosen(frame: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame({name: frame.to_series(place) for name, place in places.items()})
 
-    first = line + 2
+    first, labels = line + 2, {name: header[place] for name, place in places.items()}
     try:
         numbers = chosen(read(skip_lines=line + 1, schema=kinds))
     except pl.exceptions.PolarsError:
@@ -168,9 +193,14 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
                 f"{path}: the rows do not fit the header ({str(error).splitlines()[0]})"
             ) from None
         text = text.select(pl.all().str.strip_chars())
-        if text.height and all(
-            (cell or "-").strip("()[]").casefold() in _SI_UNITS for cell in text.row(0)
+        units = [(cell or "-").strip("()[]").casefold() for row in text[:1].rows() for cell in row]
+        labelled = [f"{label} {unit}" for label, unit in zip(labels.values(), units, strict=False)]
+        known = aliases(labelled).values()
+        if units and all(
+            unit in _SI_UNITS or (unit.isalpha() and place in known)
+            for place, unit in enumerate(units)
         ):
+            labels = dict(zip(labels, labelled, strict=True))
             text, first = text[1:], first + 1
         numbers = _numbers(text, path, first)
     lines = np.arange(first, first + numbers.height, dtype=np.int64)
@@ -179,11 +209,21 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
         numbers, lines = numbers.filter(filled), lines[filled.to_numpy()]
     if not len(lines):
         raise WaveholdError(f"{path}: no rows of numbers under the header")
-    return Table(path, numbers, lines, ["cut short; its last, partial row was left out"] * cut)
+    warnings = ["cut short; its last, partial row was left out"] * cut
+    return Table(path, numbers, lines, warnings, labels)
+
+
+def _elapsed(text: pl.Series) -> pl.Series:
+    """Seconds from h:mm:ss, counted on past midnight, or from mm:ss, counted on past the hour."""
+    parts = text.str.extract_groups(_TIME_OF_DAY).struct.unnest().cast(pl.Float64)
+    hours, minutes, seconds = parts.get_columns()
+    period = 86400 if hours.count() else 3600
+    clock = (hours if hours.count() else 0) * 3600 + minutes * 60 + seconds
+    return clock + period * (clock.forward_fill().diff() < -period / 2).fill_null(False).cum_sum()
 
 
 def _column(text: pl.Series) -> pl.Series:
-    """Numbers, true and false, or ISO 8601 times as seconds. Any other cell is null."""
+    """Numbers, true and false, or ISO 8601 and clock times as seconds. Any other cell is null."""
     numbers = text.str.replace("\N{MINUS SIGN}", "-", literal=True).cast(pl.Float64, strict=False)
     if numbers.count() or not text.count():
         return numbers
@@ -191,6 +231,8 @@ def _column(text: pl.Series) -> pl.Series:
         with suppress(pl.exceptions.PolarsError):
             times = text.str.to_datetime(time_unit="us", time_zone="UTC", strict=False)
             return times.dt.epoch("us") / 1e6
+    if text.str.contains(_TIME_OF_DAY).any():
+        return _elapsed(text).alias(text.name)
     return text.str.to_lowercase().replace(_TRUTH).cast(pl.Float64, strict=False)
 
 

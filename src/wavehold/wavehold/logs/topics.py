@@ -74,12 +74,14 @@ _KNOWN: list[tuple[str, str, dict[str, list[str]]]] = [
         {f"tracked_{signal}": paths for signal, paths in _pose("pose.pose").items()},
     ),
     ("imu/data", "Imu", _IMU),
+    ("attitude", "QuaternionStamped", {"attitude": [f"quaternion.{part}" for part in "wxyz"]}),
     ("local_position/odom", "Odometry", _ODOMETRY),
     ("local_position/pose", "PoseStamped", _pose("pose")),
     ("local_position/velocity_body", "TwistStamped", {"velocity": _xyz("twist.linear")}),
     ("local_position/velocity_local", "TwistStamped", {"world_velocity": _xyz("twist.linear")}),
     ("local_position/velocity", "TwistStamped", {"world_velocity": _xyz("twist.linear")}),
     ("global_position/global", "NavSatFix", {"location": ["latitude", "longitude"]}),
+    ("fix", "NavSatFix", {"fix": ["latitude", "longitude", "altitude", "status.status"]}),
     ("rc/out", "RCOut", {"pwm": [f"channels[{n}]" for n in range(8)]}),
     ("state", "State", {"armed": ["armed"]}),
 ]
@@ -95,6 +97,7 @@ def find_topic(
         for topic in topics
         if (name := "/" + topic.name.lstrip("/")).endswith(f"/{ending}")
         and name.startswith(prefix)
+        and not name.endswith("/forecast/fix")  # a prediction is no measurement
         and topic.kind.endswith(f"/{kind}")
     }
     nearest = [
@@ -119,6 +122,7 @@ def choose_sources(topics: Collection[Topic], layout: ColumnMap, log: Log) -> li
             ("angles", "attitude"),
             ("world_velocity", "velocity"),
             ("pwm", "command"),
+            ("location", "fix"),
         )
         if signal in taken
     }

@@ -1,0 +1,1 @@
+"""Where a lost vehicle is, from the track that it left."""

@@ -1,0 +1,104 @@
+"""A forecast model and its file."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wavehold.forecast.baselines import BASELINES, Reckoning, reckon
+from wavehold.forecast.cases import Past
+from wavehold.forecast.members import Frame, Member
+from wavehold.state import Array
+from wavehold.weights import Stored, read_weights, write_weights
+
+KIND, VERSION = "forecast model", 1
+METHODS = (*BASELINES, "learned")
+TURN, LEARNED = METHODS.index("decaying turn"), METHODS.index("learned")
+MOTIONS = {"speed": "m/s", "turn rate": "°/s", "vertical speed": "m/s"}
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """What each of METHODS did at each lead, on cases that its network had not learned from."""
+
+    rmse: Array  # (horizontal and vertical, methods, leads), metres
+    radius: Array  # (methods, leads): the 95% radius over the case's scale of speed, seconds
+    ranges: Array  # (least and most, MOTIONS) in the training tracks
+
+
+@dataclass(frozen=True, eq=False)
+class ForecastModel:
+    frame: Frame
+    reckoning: Reckoning
+    validation: Validation
+    members: list[Member]
+    has_depth: bool
+    has_attitude: bool
+    interval: float  # the longest usual time between fixes in the training tracks
+    about: dict[str, Any]  # the settings and tracks that made it
+
+    @property
+    def step(self) -> float:
+        return float(self.frame.lags[0])
+
+    @property
+    def horizon(self) -> float:
+        return float(self.frame.leads[-1])
+
+
+_PARTS = {"frame": Frame, "reckoning": Reckoning, "validation": Validation}
+_HEADER = ("has_depth", "has_attitude", "interval", "about")
+
+
+def save_forecast(model: ForecastModel, path: Path) -> None:
+    tensors = {
+        f"{part}.{field.name}": np.asarray(getattr(getattr(model, part), field.name), dtype=float)
+        for part, kind in _PARTS.items()
+        for field in fields(kind)
+    }
+    for name in model.members[0]:
+        tensors[f"members.{name}"] = np.stack([member[name] for member in model.members])
+    write_weights(path, KIND, VERSION, {name: getattr(model, name) for name in _HEADER}, tensors)
+
+
+def _try_out(model: ForecastModel) -> None:
+    """A forecast for a vehicle at rest, which fails on any array of the wrong shape."""
+    frame, validation = model.frame, model.validation
+    ago = np.append(0, frame.lags)[None]
+    if (np.diff(ago) <= 0).any() or (np.diff(frame.leads, prepend=0) <= 0).any():
+        raise ValueError("its times do not rise")
+    past = Past(ago, 0j * ago, 0 * ago, np.zeros((*ago.shape, 3)), 0 * ago, np.zeros((1, 2)))
+    turning = reckon(model.reckoning, past, frame.leads)[TURN]
+    table = (len(METHODS), frame.learned(model.members, past, turning).sink.size)
+    shapes = (validation.rmse.shape, validation.radius.shape, validation.ranges.shape)
+    if shapes != ((2, *table), table, (2, len(MOTIONS))):
+        raise ValueError("its validation does not fit its leads")
+
+
+def _build(stored: Stored) -> ForecastModel:
+    def part(prefix: str) -> dict[str, Any]:
+        return {
+            name.removeprefix(f"{prefix}."): tensor
+            for name, tensor in stored.tensors.items()
+            if name.startswith(f"{prefix}.")
+        }
+
+    stacked, header = part("members"), stored.header
+    places = {name: values.astype(int) for name, values in part("reckoning").items()}
+    model = ForecastModel(
+        Frame(**part("frame")),
+        Reckoning(**places | {"decay": part("reckoning")["decay"]}),
+        Validation(**part("validation")),
+        [dict(zip(stacked, each, strict=True)) for each in zip(*stacked.values(), strict=True)],
+        bool(header["has_depth"]),
+        bool(header["has_attitude"]),
+        float(header["interval"]),
+        dict(header["about"]),
+    )
+    _try_out(model)
+    return model
+
+
+def load_forecast_model(path: Path | str) -> ForecastModel:
+    return read_weights(path, KIND, VERSION, _build)

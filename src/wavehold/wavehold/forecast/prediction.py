@@ -1,0 +1,206 @@
+"""The forecast from a track's last fix: the best method at each time, and how far it may be out."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from wavehold.errors import WaveholdError
+from wavehold.forecast.baselines import reckon
+from wavehold.forecast.cases import SILENT_STEPS, Future, Past, past_at
+from wavehold.forecast.features import scales
+from wavehold.forecast.geodesy import Plane, moved
+from wavehold.forecast.model import LEARNED, METHODS, MOTIONS, TURN, ForecastModel
+from wavehold.forecast.settings import MAX_HORIZON
+from wavehold.forecast.track import Track
+from wavehold.state import Array
+
+MARGIN = 1.3  # motion may pass the training tracks' by this factor
+MOTION_FLOOR = np.array([0.05, 0.1, 0.05])  # and by this much
+GROWTH = 1.25  # from one lead to the next, past the model's horizon
+DEFAULT_ROWS, MAX_ROWS = 600, 100_000
+RECENT = 3  # lags over which the present motion is measured
+
+
+def motions(past: Past) -> Array:
+    """Each case's MOTIONS. Without a heading, the turn rate is 0."""
+    recent = min(RECENT, past.ago.shape[1] - 2)
+    speed, turn, sink = (
+        past.mean_rate(values)[:, recent]
+        for values in (past.offset, np.degrees(past.attitude[..., 2]), past.depth)
+    )
+    return np.nan_to_num(np.abs(np.column_stack([speed, turn, sink])))
+
+
+def present(past: Past, lags: Array) -> Any:
+    """Whether each case has a recent depth, and a recent attitude."""
+    return past.staleness <= max(SILENT_STEPS * lags[0], lags[-1] / 10)
+
+
+def doubts(model: ForecastModel, past: Past) -> dict[str, Any]:
+    """For each reason not to trust the networks, the cases to which it applies."""
+    least, most = model.validation.ranges
+    seen, has = motions(past), present(past, model.frame.lags)
+    outside = (seen < least / MARGIN - MOTION_FLOOR) | (seen > most * MARGIN + MOTION_FLOOR)
+    outside[:, 1:] &= [model.has_attitude, model.has_depth]
+    longest = max(SILENT_STEPS * model.step, MARGIN * model.interval)
+    return {
+        f"the {name} lies outside the training tracks' {low:.2g} to {high:.2g} {unit}": cases
+        for (name, unit), low, high, cases in zip(
+            MOTIONS.items(), least, most, outside.T, strict=True
+        )
+    } | {
+        "there is no recent depth, which the model was trained with": model.has_depth & ~has[:, 0],
+        "there is no recent attitude, which the model was trained with": (
+            model.has_attitude & ~has[:, 1]
+        ),
+        f"the last two fixes are over {longest:.3g} s apart, unlike the training tracks'": (
+            past.silence[:, 1] > longest
+        ),
+        f"the track has less than {SILENT_STEPS * model.step:.3g} s since it began or jumped": (
+            past.ago[:, -1] < SILENT_STEPS * model.step
+        ),
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """A row for each case, and a column for each time ahead."""
+
+    by_method: list[Future]  # as METHODS
+    chosen: Future
+    methods: Any  # (horizontal and vertical, cases, times): places in METHODS
+    radius: Array
+
+
+def _between(knots: Array, values: Any, times: Array) -> Any:
+    """Mean rates are interpolated, which is exact for a steady acceleration."""
+    place = np.interp(times, knots, np.arange(len(knots)))
+    below = place.astype(int)
+    rates, share = values / knots, place - below
+    above = np.minimum(below + 1, len(knots) - 1)
+    return (rates[..., below] * (1 - share) + rates[..., above] * share) * times
+
+
+def choose(model: ForecastModel, times: Array, trusted: Any) -> Any:
+    """The networks are used only between leads at both of which they beat every baseline."""
+    leads, rmse = model.frame.leads, model.validation.rmse
+    above = np.searchsorted(leads, times * (1 - 1e-6))
+    below = (np.searchsorted(leads, times * (1 + 1e-6)) - 1).clip(0)
+    within, above = above < len(leads), above.clip(max=len(leads) - 1)
+    wins = rmse[:, LEARNED] < rmse[:, :LEARNED].min(axis=1)
+    learned = (wins[:, below] & wins[:, above] & within)[:, None] & trusted[:, None]
+    return np.where(learned, LEARNED, rmse[:, :LEARNED].argmin(axis=1)[:, None, above])
+
+
+def _radii(model: ForecastModel, knots: Array) -> Array:
+    """Past the horizon a radius grows as it did up to there, and at least in step with time."""
+    leads, radius = model.frame.leads, model.validation.radius
+    half = np.searchsorted(leads, leads[-1] / 2, side="right") - 1
+    slope = np.log(radius[:, -1] / radius[:, half]) / max(np.log(leads[-1] / leads[half]), 1e-9)
+    further = knots[len(leads) :] / leads[-1]
+    grown = radius[:, -1:] * further ** slope.clip(1, 2)[:, None]
+    # At worst the vehicle turned about, and is going as fast the other way.
+    worst = np.maximum(radius[:, -1:], 2 * leads[-1]) * further
+    return np.hstack([radius, np.minimum(grown, worst)])
+
+
+def outlook(model: ForecastModel, past: Past, times: Array) -> Outlook:
+    """`times` rise, and count from each case's fix."""
+    frame, count = model.frame, len(model.frame.leads)
+    beyond = max(math.ceil(math.log(times[-1] / model.horizon, GROWTH)), 0)
+    knots = np.append(frame.leads, model.horizon * GROWTH ** np.arange(1, beyond + 1))
+    if not model.has_attitude:
+        past = replace(past, attitude=past.attitude * np.nan)
+    if not model.has_depth:
+        past = replace(past, depth=past.depth * 0)
+    baselines = reckon(model.reckoning, past, knots)
+    learned = frame.learned(model.members, past, baselines[TURN][:, :count])
+    surface = -np.nan_to_num(past.depth[:, :1], nan=np.inf).clip(0)
+    by_method = [
+        Future(
+            _between(knots[: each.sink.shape[1]], each.offset, times),
+            # No dive goes on for ever, and no climb passes the surface.
+            _between(frame.leads, each.sink[:, :count], times.clip(max=model.horizon)).clip(
+                surface
+            ),
+        )
+        for each in (*baselines, learned)
+    ]
+    methods = choose(model, times, ~np.any(list(doubts(model, past).values()), axis=0))
+    radii = np.choose(methods[0], _between(knots, _radii(model, knots), times)[:, None])
+    chosen = Future(
+        np.choose(methods[0], [each.offset for each in by_method]),
+        np.choose(methods[1], [each.sink for each in by_method]),
+    )
+    radius = np.maximum.accumulate(radii, axis=1) * scales(past, frame.usual)[:, :1]
+    return Outlook(by_method, chosen, methods, radius)
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    t: Array  # on the track's clock
+    lat: Array
+    lon: Array
+    depth: Array  # NaN where the track has none
+    radius: Array  # metres that hold the vehicle 95 times in 100
+    offset: Plane  # from the last fix
+    methods: list[str]
+    depth_methods: list[str]
+    warnings: list[str]
+
+    def columns(self) -> dict[str, Array]:
+        names = ("t", "lat", "lon", "depth")
+        return {name: getattr(self, name) for name in names} | {"radius_95": self.radius}
+
+
+def times_ahead(model: ForecastModel, horizon: float, every: float | None = None) -> Array:
+    """Evenly spaced, and ending on the horizon itself."""
+    if not 1e-3 <= horizon <= MAX_HORIZON:
+        raise WaveholdError(f"the horizon must lie between 0.001 and {MAX_HORIZON:.0f} s")
+    step = float(f"{model.step:.2g}")
+    every = step * math.ceil(horizon / step / DEFAULT_ROWS) if every is None else every
+    if not horizon / MAX_ROWS <= every < np.inf:
+        raise WaveholdError(f"--every must be at least {horizon / MAX_ROWS:g} s at this horizon")
+    return np.append(every * np.arange(1, math.ceil(horizon / every - 1e-6)), horizon)
+
+
+def predict(model: ForecastModel, track: Track, t: Array) -> Forecast:
+    """`t` rises, on the track's clock, from after its last fix."""
+    past = past_at(track, np.array([len(track.t) - 1]), model.frame.lags)
+    ahead = (t - track.t[-1]).clip(1e-6)
+    found = outlook(model, past, ahead)
+    offset, radius = found.chosen.offset[0], found.radius[0]
+    warnings = [
+        f"{reason}, so a baseline is used and the radius is less sure"
+        for reason, cases in doubts(model, past).items()
+        if cases[0]
+    ]
+    if ahead[-1] > model.horizon * (1 + 1e-6):
+        warnings.append(
+            f"the model was trained up to {model.horizon:g} s ahead; past that a baseline is used "
+            "and the radius is extrapolated (train with --horizon)"
+        )
+    if track.frozen:
+        radius = np.maximum.accumulate(np.maximum(radius, np.abs(offset)))
+        warnings.append(
+            f"the position has not changed for the last {track.end - track.t[-1]:.4g} s; "
+            "the area covers both a stale fix and a vehicle that stopped there"
+        )
+    elif track.end > track.t[-1] and track.outliers:
+        warnings.append(
+            f"the forecast starts {track.end - track.t[-1]:.4g} s before the track's end, "
+            "since later positions are repeats or out of the vehicle's reach"
+        )
+    level, vertical = ([METHODS[place] for place in each[0]] for each in found.methods)
+    return Forecast(
+        t,
+        *moved(*track.location[-1], offset),
+        past.depth[0, 0] + found.chosen.sink[0],
+        radius,
+        offset,
+        level,
+        vertical,
+        warnings,
+    )

@@ -1,0 +1,130 @@
+"""A log's fixes, depth and attitude, cleaned and checked."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wavehold.errors import WaveholdError
+from wavehold.forecast.cleaning import changes, screen
+from wavehold.forecast.geodesy import centred, moved, offset_between
+from wavehold.logs.log import SAME_TIME, Log, Signal
+from wavehold.state import Array
+
+MAX_FIXES = 2_000_000
+LATEST_SECONDS = 1e11  # a later stamp counts milliseconds or less since 1970
+COURSES = 200  # stretches of a track over which its heading and its course are compared
+Origin = tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    name: str
+    location: Array  # latitude and longitude of each fix
+    fixes: Signal  # the same in Earth-centred metres
+    unbroken_since: Array  # for each fix, the time of the last jump or of the first fix
+    depth: Signal | None
+    attitude: Signal | None  # roll, pitch and a heading that counts whole turns
+    end: float  # of the last logged position, even one that was left out
+    frozen: bool  # the last position stands three times or more
+    duplicates: int
+    outliers: int
+
+    @property
+    def t(self) -> Array:
+        return self.fixes.t
+
+    @property
+    def duration(self) -> float:
+        return float(self.t[-1] - self.t[0])
+
+
+def _location(log: Log, origin: Origin | None) -> Signal:
+    if log.has("location"):
+        signal = log.signals["location"]
+        fixed = signal.values.any(axis=1)  # a receiver with no fix says 0, 0
+        return replace(signal, t=signal.t[fixed], values=signal.values[fixed])
+    if not {"x", "y"} & set(log.missing_columns("position")):
+        if origin is None:
+            raise WaveholdError(f"{log.name}: has x and y but no lat and lon; give --origin")
+        signal = log.signals["position"]
+        offsets = signal.values[:, 0] + 1j * signal.values[:, 1]
+        return replace(signal, values=np.column_stack(moved(*origin, offsets)))
+    raise WaveholdError(
+        f"{log.name}: a track needs {' and '.join(log.missing_columns('location'))}; "
+        "name them with --map"
+    )
+
+
+def _depth(log: Log, end: float) -> Signal | None:
+    if not log.has("depth") or not (rows := log.signals["depth"].t <= end + SAME_TIME).any():
+        return None
+    t, values = log.signals["depth"].t[rows], log.signals["depth"].values[rows]
+    kept, _ = screen(t, values)
+    return Signal(t[kept], values[kept], "depth")
+
+
+def _attitude(log: Log, end: float) -> Signal | None:
+    """A heading alone will do; roll and pitch are then level."""
+    if "yaw" in log.missing_columns("angles"):
+        return None
+    signal = log.signals["angles"]
+    if not (rows := signal.t <= end + SAME_TIME).any():
+        return None
+    return Signal(signal.t[rows], np.nan_to_num(signal.values[rows]), "attitude")
+
+
+def _check_heading(log: Log, location: Array, fixes: Signal, attitude: Signal) -> None:
+    """A vehicle goes roughly where it points, which shows a wrong unit or mirrored axes."""
+    rows = np.arange(0, len(fixes.t), max(len(fixes.t) // COURSES, 1))
+    if len(rows) < 10:
+        return
+    hops = offset_between(*location[rows[:-1]].T, fixes.values[rows[1:]])
+    middles = (fixes.t[rows[:-1]] + fixes.t[rows[1:]]) / 2
+    yaw = attitude.values[np.searchsorted(attitude.t, middles).clip(max=len(attitude.t) - 1), 2]
+
+    def agreement(heading: Array) -> float:
+        return float(np.cos(np.angle(hops) - heading).mean())
+
+    stated = agreement(yaw)
+    if np.abs(yaw).max() > 2 * np.pi + 0.01 and agreement(np.radians(yaw)) > max(stated + 0.3, 0.6):
+        raise WaveholdError(
+            f"{log.name}: the heading fits the course in degrees, not in radians; "
+            "call the column yaw_deg, or set angle_unit in a map"
+        )
+    if agreement(np.pi / 2 - yaw) > max(stated + 0.3, 0.8):
+        log.warn(
+            "the heading mirrors the course: either latitude and longitude are swapped, "
+            "or yaw counts from east (frame: flu in a map)"
+        )
+
+
+def track_from(log: Log, origin: Origin | None = None, until: float = np.inf) -> Track:
+    """`origin` is where x and y are 0. Whatever follows `until`, or the last fix, is ignored."""
+    logged = _location(log, origin)
+    if not (count := int(np.searchsorted(logged.t, until + SAME_TIME, side="right"))):
+        raise WaveholdError(f"{log.name}: holds no fix" + f" by t = {until:g}" * (until < np.inf))
+    if count > MAX_FIXES:
+        raise WaveholdError(f"{log.name}: a track may hold {MAX_FIXES} fixes; thin or split it")
+    end = float(logged.t[count - 1])
+    if end > LATEST_SECONDS:
+        raise WaveholdError(f"{log.name}: t = {end:g} is not in seconds; set time_unit in a map")
+    fresh = np.flatnonzero(changes(logged.values[:count]))
+    t, location = logged.t[fresh], logged.values[fresh]
+    points = centred(*location.T)
+    kept, jumps = screen(t, points)
+    fixes, location = Signal(t[kept], points[kept], logged.source), location[kept]
+    if attitude := _attitude(log, fixes.t[-1]):
+        _check_heading(log, location, fixes, attitude)
+        attitude = replace(attitude, values=np.unwrap(attitude.values, axis=0))
+    return Track(
+        log.name,
+        location,
+        fixes,
+        np.maximum.accumulate(np.where(jumps, t, t[0]))[kept],
+        _depth(log, fixes.t[-1]),
+        attitude,
+        end,
+        count - fresh[-1] >= 3,
+        count - len(fresh),
+        int((~kept).sum()),
+    )

@@ -1,0 +1,221 @@
+"""From tracks to a model: cases, folds, networks, and what validation says of each method."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from wavehold.errors import WaveholdError, require_extra
+from wavehold.forecast.baselines import Reckoning, fit_reckoning, reckon
+from wavehold.forecast.cases import Future, Past, future_at, past_at, spread, starting_rows
+from wavehold.forecast.features import (
+    ATTITUDE_MIRROR,
+    POSITION_MIRROR,
+    fit_linear,
+    paces,
+    raw_inputs,
+    scales,
+    standard_of,
+)
+from wavehold.forecast.members import Frame, Member
+from wavehold.forecast.model import TURN, ForecastModel, Validation
+from wavehold.forecast.prediction import motions, present
+from wavehold.forecast.settings import MAX_HORIZON, ForecastSettings
+from wavehold.forecast.track import Track
+from wavehold.state import Array
+
+LAGS, LEADS = 16, 16
+MAX_STEPS = 600  # in a horizon
+HISTORY_STEPS = 5  # before the first case of a track
+MIN_CASES, MAX_CASES, MAX_VALIDATION = 40, 20_000, 1000
+COVERAGE = 0.95
+FLOOR = 0.01  # m: no error or radius counts as less
+
+
+@dataclass(frozen=True, eq=False)
+class Lessons:
+    """Every case of the training tracks, in order, with the baselines' forecasts."""
+
+    frame: Frame
+    reckoning: Reckoning
+    past: Past
+    future: Future
+    baselines: list[Future]
+    clock: Array  # one for all tracks, which follow each other more than a horizon apart
+    names: list[str]
+    interval: float
+
+    def independent(self, rows: Any) -> Array:
+        """For each lead, about how many of these cases do not overlap."""
+        known = np.isfinite(self.future.offset[rows]).T
+        return np.array(
+            [
+                max(len(np.unique(self.clock[rows][some] // lead)), 1)
+                for some, lead in zip(known, self.frame.leads, strict=True)
+            ]
+        )
+
+    def fold(self, number: int, folds: int) -> tuple[Any, Any]:
+        """Rows that train and that validate. No moment is in the future of both."""
+        held = np.array_split(np.arange(len(self.clock)), folds)[number]
+        since, until = self.clock[held[[0, -1]]] + self.frame.leads[-1] * np.array([-1, 1])
+        return np.flatnonzero((self.clock < since) | (self.clock > until)), held
+
+
+def misses(forecast: Future, truth: Future) -> Array:
+    """Horizontal and vertical, in metres."""
+    return np.stack([np.abs(forecast.offset - truth.offset), np.abs(forecast.sink - truth.sink)])
+
+
+def _rms(errors: Array) -> Array:
+    """Over the cases, which are the last axis but one, without those that are unknown."""
+    count = np.isfinite(errors).sum(axis=-2).clip(1)
+    return np.asarray(np.sqrt(np.nansum(np.square(errors), axis=-2) / count))
+
+
+def _times(tracks: Sequence[Track], settings: ForecastSettings) -> tuple[Array, Array]:
+    for track in tracks:
+        if len(track.t) <= HISTORY_STEPS:
+            raise WaveholdError(f"{track.name}: {len(track.t)} distinct fixes are too few to learn")
+    longest = max(tracks, key=lambda track: track.duration)
+    interval = float(np.median([np.median(np.diff(track.t)) for track in tracks]))
+    furthest = MAX_STEPS * max(longest.duration / len(longest.t), 1.0)
+    horizon = settings.horizon or float(f"{min(longest.duration / 6, furthest, MAX_HORIZON):.2g}")
+    if horizon > longest.duration / 3:
+        raise WaveholdError(
+            f"a horizon of {horizon:g} s needs a track of {3 * horizon:g} s, "
+            f"and the longest has {longest.duration:.0f} s"
+        )
+    if horizon < interval:
+        raise WaveholdError(
+            f"a horizon of {horizon:g} s is less than {interval:.3g} s between fixes"
+        )
+    step = interval * np.ceil(horizon / MAX_STEPS / interval - 0.01).clip(1)
+    memory = max(settings.memory * horizon, 2 * HISTORY_STEPS * step)
+    return spread(step, memory, LAGS), spread(step, horizon, LEADS)
+
+
+def cases_of(
+    track: Track, lags: Array, leads: Array, needed: Any, spacing: float = 0.0
+) -> tuple[Any, Past, Future]:
+    """The rows with a past and some future. `needed` says whether depth and attitude are."""
+    rows = starting_rows(track, max(spacing, lags[0]), HISTORY_STEPS * lags[0])
+    past = past_at(track, rows, lags)
+    future = future_at(track, rows, past, leads, lags[0])
+    usable = present(past, lags)[:, needed].all(axis=1) & np.isfinite(future.offset).any(axis=1)
+    return rows[usable], past[usable], future[usable]
+
+
+def prepare(tracks: Sequence[Track], settings: ForecastSettings) -> Lessons:
+    lags, leads = _times(tracks, settings)
+    needed = np.all([[track.depth is not None, track.attitude is not None] for track in tracks], 0)
+    spacing = sum(track.duration for track in tracks) / MAX_CASES
+    pasts, futures, clocks, elapsed = [], [], [], 0.0
+    for track in tracks:
+        depth, attitude = track.depth if needed[0] else None, track.attitude if needed[1] else None
+        rows, past, future = cases_of(
+            replace(track, depth=depth, attitude=attitude), lags, leads, needed, spacing
+        )
+        pasts.append(past)
+        futures.append(future)
+        clocks.append(elapsed + track.t[rows] - track.t[0])
+        elapsed += track.duration + 2 * leads[-1]
+    past, future = Past.joined(pasts), Future.joined(futures)
+    if len(past) < max(MIN_CASES, settings.members):
+        raise WaveholdError(f"the tracks give {len(past)} usable cases, and {MIN_CASES} are needed")
+    if not (reached := np.isfinite(future.offset).any(axis=0)).all():
+        raise WaveholdError(
+            f"no stretch of the tracks reaches {leads[~reached][0]:.3g} s ahead; "
+            "give a shorter --horizon"
+        )
+    reckoning = fit_reckoning(past, future, leads)
+    baselines, usual = reckon(reckoning, past, leads), paces(past).mean(axis=0)
+    attitudes, positions = raw_inputs(past, baselines[TURN], lags, usual)
+    standards = standard_of(attitudes, ATTITUDE_MIRROR), standard_of(positions, POSITION_MIRROR)
+    return Lessons(
+        Frame(lags, leads, usual, _rms(future.sink), *standards),
+        reckoning,
+        past,
+        future,
+        baselines,
+        np.concatenate(clocks),
+        [track.name for track in tracks],
+        max(float(np.quantile(np.diff(track.t), 0.99)) for track in tracks),
+    )
+
+
+def train_member(
+    lessons: Lessons,
+    settings: ForecastSettings,
+    number: int,
+    advance: Callable[[], None] = lambda: None,
+) -> tuple[Member, Future]:
+    """One network, and its forecasts for the fold that it did not learn from."""
+    require_extra("torch", "train", "training")
+    from wavehold.forecast.network import train_network
+
+    frame, past, future, turning = (
+        lessons.frame,
+        lessons.past,
+        lessons.future,
+        lessons.baselines[TURN],
+    )
+    rows, held = lessons.fold(number, settings.members)
+    if not len(rows):
+        raise WaveholdError("the tracks are too short to validate on; give a shorter --horizon")
+    member = fit_linear(
+        past[rows], turning[rows], future[rows], frame.leads, lessons.independent(rows)
+    )
+    member |= train_network(
+        frame.inputs(past, turning),
+        frame.start(member, past, turning),
+        future,
+        _rms(misses(turning, future)).clip(FLOOR),
+        (rows, held[:: -(-len(held) // MAX_VALIDATION)]),
+        settings,
+        settings.seed * 100 + number,
+        advance,
+    )
+    return member, frame.learned([member], past[held], turning[held])
+
+
+def validation_cost(lessons: Lessons, learned: Future) -> float:
+    """Horizontal RMSE as a share of the decaying turn's, averaged over the leads."""
+    ours, theirs = (
+        _rms(misses(each, lessons.future))[0] for each in (learned, lessons.baselines[TURN])
+    )
+    return float((ours / theirs.clip(FLOOR)).mean())
+
+
+def _validate(lessons: Lessons, learned: Future) -> Validation:
+    errors = np.stack([misses(each, lessons.future) for each in (*lessons.baselines, learned)], 1)
+    scaled = errors[0].clip(FLOOR) / scales(lessons.past, lessons.frame.usual)[:, :1]
+    # Split conformal prediction, counting overlapping cases as one.
+    levels = (COVERAGE * (1 + 1 / lessons.independent(slice(None)))).clip(max=1)
+    radius = [np.nanquantile(scaled[..., lead], level, axis=1) for lead, level in enumerate(levels)]
+    seen = motions(lessons.past)
+    return Validation(
+        _rms(errors),
+        np.maximum.accumulate(np.column_stack(radius), axis=1),
+        np.stack([seen.min(axis=0), seen.max(axis=0)]),
+    )
+
+
+def train(
+    lessons: Lessons, settings: ForecastSettings, advance: Callable[[], None] = lambda: None
+) -> ForecastModel:
+    members, forecasts = zip(
+        *(train_member(lessons, settings, number, advance) for number in range(settings.members)),
+        strict=True,
+    )
+    return ForecastModel(
+        lessons.frame,
+        lessons.reckoning,
+        _validate(lessons, Future.joined(forecasts)),
+        list(members),
+        bool(np.isfinite(lessons.past.depth).all()),
+        bool(np.isfinite(lessons.past.attitude).all()),
+        lessons.interval,
+        {"settings": settings.model_dump(), "tracks": lessons.names, "cases": len(lessons.past)},
+    )
