@@ -10,17 +10,21 @@ from wavehold.logs.mapping import load_map
 from wavehold.logs.reading import read_log
 
 
-def read_with_warnings(path: Path, column_map: str | None) -> Log:
-    log = read_log(path, load_map(column_map))
+def print_warnings(log: Log) -> None:
     for warning in log.warnings:
         print(f"warning: {log.name}: {warning}", file=sys.stderr)
+
+
+def read_with_warnings(path: Path, column_map: str | None) -> Log:
+    log = read_log(path, load_map(column_map))
+    print_warnings(log)
     return log
 
 
-def _require_output(out: Path, suffix: str, log: Path) -> None:
+def require_output(out: Path, log: Path, *suffixes: str) -> None:
     """A slip of the arguments must not cost the user a log."""
-    if out.suffix.lower() != suffix:
-        raise WaveholdError(f"{out}: the file to write must end in {suffix}")
+    if out.suffix.lower() not in suffixes:
+        raise WaveholdError(f"{out}: the file to write must end in {' or '.join(suffixes)}")
     if out.exists() and log.exists() and out.samefile(log):
         raise WaveholdError(f"{out} is the log itself; choose another name")
 
@@ -34,7 +38,7 @@ def inspect(
     from wavehold.vehicle.parameters import load_vehicle
 
     if report:
-        _require_output(report, ".html", path)
+        require_output(report, path, ".html")
     parameters, log = load_vehicle(vehicle), read_with_warnings(path, column_map)
     found = inspect_log(log, parameters)
     if report:
@@ -51,7 +55,7 @@ def convert(path: Path, out: Path, column_map: str | None) -> None:
     from wavehold.logs.export import as_columns, carried_over
     from wavehold.logs.table import write_table
 
-    _require_output(out, ".csv", path)
+    require_output(out, path, ".csv")
     log = read_with_warnings(path, column_map)
     columns = as_columns(log)
     write_table(out, columns)

@@ -14,6 +14,7 @@ from wavehold.state import Array
 
 # A silence is bridged if it is within this many steps, or this share of the time looked ahead.
 SILENT_STEPS, SILENT_SHARE = 5.0, 0.25
+HISTORY_STEPS = 5  # the least past from which the networks forecast
 
 
 def spread(step: float, longest: float, count: int) -> Array:

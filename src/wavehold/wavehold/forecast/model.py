@@ -35,7 +35,7 @@ class ForecastModel:
     members: list[Member]
     has_depth: bool
     has_attitude: bool
-    interval: float  # the longest usual time between fixes in the training tracks
+    patience: float  # a longer time between fixes was rare in the training tracks
     about: dict[str, Any]  # the settings and tracks that made it
 
     @property
@@ -48,7 +48,7 @@ class ForecastModel:
 
 
 _PARTS = {"frame": Frame, "reckoning": Reckoning, "validation": Validation}
-_HEADER = ("has_depth", "has_attitude", "interval", "about")
+_HEADER = ("has_depth", "has_attitude", "patience", "about")
 
 
 def save_forecast(model: ForecastModel, path: Path) -> None:
@@ -93,7 +93,7 @@ def _build(stored: Stored) -> ForecastModel:
         [dict(zip(stacked, each, strict=True)) for each in zip(*stacked.values(), strict=True)],
         bool(header["has_depth"]),
         bool(header["has_attitude"]),
-        float(header["interval"]),
+        float(header["patience"]),
         dict(header["about"]),
     )
     _try_out(model)

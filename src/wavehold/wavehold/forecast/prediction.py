@@ -8,7 +8,7 @@ import numpy as np
 
 from wavehold.errors import WaveholdError
 from wavehold.forecast.baselines import reckon
-from wavehold.forecast.cases import SILENT_STEPS, Future, Past, past_at
+from wavehold.forecast.cases import HISTORY_STEPS, SILENT_STEPS, Future, Past, past_at
 from wavehold.forecast.features import scales
 from wavehold.forecast.geodesy import Plane, moved
 from wavehold.forecast.model import LEARNED, METHODS, MOTIONS, TURN, ForecastModel
@@ -44,7 +44,6 @@ def doubts(model: ForecastModel, past: Past) -> dict[str, Any]:
     seen, has = motions(past), present(past, model.frame.lags)
     outside = (seen < least / MARGIN - MOTION_FLOOR) | (seen > most * MARGIN + MOTION_FLOOR)
     outside[:, 1:] &= [model.has_attitude, model.has_depth]
-    longest = max(SILENT_STEPS * model.step, MARGIN * model.interval)
     return {
         f"the {name} lies outside the training tracks' {low:.2g} to {high:.2g} {unit}": cases
         for (name, unit), low, high, cases in zip(
@@ -55,11 +54,11 @@ def doubts(model: ForecastModel, past: Past) -> dict[str, Any]:
         "there is no recent attitude, which the model was trained with": (
             model.has_attitude & ~has[:, 1]
         ),
-        f"the last two fixes are over {longest:.3g} s apart, unlike the training tracks'": (
-            past.silence[:, 1] > longest
+        f"the last two fixes are over {model.patience:.3g} s apart, unlike the training tracks'": (
+            past.silence[:, 1] > model.patience
         ),
-        f"the track has less than {SILENT_STEPS * model.step:.3g} s since it began or jumped": (
-            past.ago[:, -1] < SILENT_STEPS * model.step
+        f"the track has less than {HISTORY_STEPS * model.step:.3g} s since it began or jumped": (
+            past.ago[:, -1] < HISTORY_STEPS * model.step
         ),
     }
 
@@ -128,14 +127,20 @@ def outlook(model: ForecastModel, past: Past, times: Array) -> Outlook:
         )
         for each in (*baselines, learned)
     ]
-    methods = choose(model, times, ~np.any(list(doubts(model, past).values()), axis=0))
-    radii = np.choose(methods[0], _between(knots, _radii(model, knots), times)[:, None])
+    trusted = ~np.any(list(doubts(model, past).values()), axis=0)
+    methods = choose(model, times, trusted)
+    # Whichever method is used, the area never shrinks.
+    at_knots = _radii(model, knots)
+    earlier = np.maximum.accumulate(np.choose(choose(model, knots, trusted)[0], at_knots), axis=1)
+    radii = np.maximum(
+        np.choose(methods[0], _between(knots, at_knots, times)),
+        np.pad(earlier, ((0, 0), (1, 0)))[:, np.searchsorted(knots, times)],
+    )
     chosen = Future(
         np.choose(methods[0], [each.offset for each in by_method]),
         np.choose(methods[1], [each.sink for each in by_method]),
     )
-    radius = np.maximum.accumulate(radii, axis=1) * scales(past, frame.usual)[:, :1]
-    return Outlook(by_method, chosen, methods, radius)
+    return Outlook(by_method, chosen, methods, radii * scales(past, frame.usual)[:, :1])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""The settings file of `wavehold forecast train`."""
+"""The settings of `wavehold forecast train`, and the parameters of the node."""
 
 from pathlib import Path
 from typing import Literal
@@ -31,3 +31,20 @@ class ForecastSettings(Settings):
 
 def load_forecast(path: Path | str | None = None) -> ForecastSettings:
     return load(ForecastSettings, CONFIG / "forecast.yaml", path)
+
+
+class NodeSettings(Settings):
+    model: str = setting("A file from `wavehold forecast train`.", default="")
+    rate: Positive = setting("Forecasts published a second.", "Hz", le=20, default=1.0)
+    ahead: NonNegative = setting(
+        "How far past the present the path goes; 0 is the model's horizon.",
+        "s",
+        le=MAX_HORIZON,
+        default=0.0,
+    )
+    origin: str = setting(
+        "LAT,LON of the frame's origin; empty for the first fix, or for none.", default=""
+    )
+    frame: str = setting(
+        "Frame of the path and area; empty for map with fixes and odom with odometry.", default=""
+    )

@@ -14,6 +14,7 @@ MAX_FIXES = 2_000_000
 LATEST_SECONDS = 1e11  # a later stamp counts milliseconds or less since 1970
 COURSES = 200  # stretches of a track over which its heading and its course are compared
 Origin = tuple[float, float]
+NOWHERE = (45.0, 0.0)  # serves as the origin where only offsets matter
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,3 +129,15 @@ def track_from(log: Log, origin: Origin | None = None, until: float = np.inf) ->
         count - len(fresh),
         int((~kept).sum()),
     )
+
+
+def origin_from(text: str) -> Origin | None:
+    if not text:
+        return None
+    try:
+        lat, lon = map(float, text.replace(",", " ").split())
+    except ValueError:
+        lat = lon = np.nan
+    if not (abs(lat) <= 90 and abs(lon) <= 360):
+        raise WaveholdError(f"the origin '{text}' is not LAT,LON in degrees, such as 43.5,-9.25")
+    return lat, lon

@@ -8,7 +8,16 @@ import numpy as np
 
 from wavehold.errors import WaveholdError, require_extra
 from wavehold.forecast.baselines import Reckoning, fit_reckoning, reckon
-from wavehold.forecast.cases import Future, Past, future_at, past_at, spread, starting_rows
+from wavehold.forecast.cases import (
+    HISTORY_STEPS,
+    SILENT_STEPS,
+    Future,
+    Past,
+    future_at,
+    past_at,
+    spread,
+    starting_rows,
+)
 from wavehold.forecast.features import (
     ATTITUDE_MIRROR,
     POSITION_MIRROR,
@@ -27,7 +36,6 @@ from wavehold.state import Array
 
 LAGS, LEADS = 16, 16
 MAX_STEPS = 600  # in a horizon
-HISTORY_STEPS = 5  # before the first case of a track
 MIN_CASES, MAX_CASES, MAX_VALIDATION = 40, 20_000, 1000
 COVERAGE = 0.95
 FLOOR = 0.01  # m: no error or radius counts as less
@@ -44,7 +52,7 @@ class Lessons:
     baselines: list[Future]
     clock: Array  # one for all tracks, which follow each other more than a horizon apart
     names: list[str]
-    interval: float
+    patience: float
 
     def independent(self, rows: Any) -> Array:
         """For each lead, about how many of these cases do not overlap."""
@@ -141,7 +149,7 @@ def prepare(tracks: Sequence[Track], settings: ForecastSettings) -> Lessons:
         baselines,
         np.concatenate(clocks),
         [track.name for track in tracks],
-        max(float(np.quantile(np.diff(track.t), 0.99)) for track in tracks),
+        max(SILENT_STEPS * lags[0], *(2 * np.quantile(np.diff(each.t), 0.99) for each in tracks)),
     )
 
 
@@ -216,6 +224,6 @@ def train(
         list(members),
         bool(np.isfinite(lessons.past.depth).all()),
         bool(np.isfinite(lessons.past.attitude).all()),
-        lessons.interval,
+        lessons.patience,
         {"settings": settings.model_dump(), "tracks": lessons.names, "cases": len(lessons.past)},
     )

@@ -1,0 +1,146 @@
+"""A forecast as GeoJSON or GPX, for a chart plotter."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wavehold.files import new_file
+from wavehold.forecast.geodesy import Plane, circle, moved
+from wavehold.forecast.prediction import Forecast
+from wavehold.forecast.track import Track
+from wavehold.state import Array
+
+TRACK_POINTS = 2000
+RINGS = 4
+CALENDAR_FROM = 1e9  # a clock past this counts from 1970
+
+
+def track_rows(track: Track) -> Any:
+    """Few enough for a plotter, and with the last fix."""
+    return np.arange(len(track.t))[:: -len(track.t) // TRACK_POINTS][::-1]
+
+
+def search_areas(forecast: Forecast) -> dict[int, Plane]:
+    """The 95% circle at a few rows, of which the last is one."""
+    rows = np.unique(np.ceil(np.arange(1, RINGS + 1) / RINGS * len(forecast.t)).astype(int) - 1)
+    return {row: circle(forecast.offset[row], forecast.radius[row]) for row in rows.tolist()}
+
+
+def _unwrapped(lat: Array, lon: Array) -> Array:
+    return np.column_stack([np.unwrap(lon, period=360), lat])
+
+
+def _crossing(start: Array, end: Array, meridian: float) -> Array:
+    return np.array([meridian, np.interp(meridian, *np.array(sorted([[*start], [*end]])).T)])
+
+
+def _lines(lat: Array, lon: Array) -> list[Any]:
+    """Cut at the date line, as RFC 7946 asks."""
+    points = _unwrapped(lat, lon)
+    sheets = np.floor((points[:, 0] + 180) / 360)
+    edges = [0, *(np.flatnonzero(np.diff(sheets)) + 1), len(points)]
+    cuts = [
+        [_crossing(points[row - 1], points[row], 360 * sheets[row - 1 : row + 1].max() - 180)]
+        for row in edges[1:-1]
+    ]
+    parts = [
+        np.array([*before, *points[first:last], *after]) - [360 * sheets[first], 0]
+        for first, last, before, after in zip(
+            edges, edges[1:], [[], *cuts], [*cuts, []], strict=False
+        )
+    ]
+    return [part.round(8).tolist() for part in parts if len(part) > 1]
+
+
+def _polygons(lat: Array, lon: Array) -> list[Any]:
+    """A ring's parts, each closed along the date line, and over the pole if it holds one."""
+    parts = _lines(lat, lon)
+    if len(parts) > 1:
+        parts = [parts[-1] + parts[0][1:], *parts[1:-1]]
+    pole = float(np.copysign(90, lat[0]))
+    for part in parts:
+        if abs(part[0][0] - part[-1][0]) == 360:
+            part += [[part[-1][0], pole], [part[0][0], pole]]
+    return [[part if part[0] == part[-1] else [*part, part[0]]] for part in parts]
+
+
+def _facts(forecast: Forecast, row: int) -> dict[str, Any]:
+    depth = float(forecast.depth[row])
+    return {
+        "t": round(float(forecast.t[row]), 6),
+        "depth": round(depth, 2) if np.isfinite(depth) else None,
+        "radius_95": round(float(forecast.radius[row]), 2),
+        "method": forecast.methods[row],
+        "depth_method": forecast.depth_methods[row] if np.isfinite(depth) else None,
+    }
+
+
+def write_geojson(path: Path, track: Track, forecast: Forecast) -> None:
+    def feature(name: str, kind: str, coordinates: Any, **facts: Any) -> dict[str, Any]:
+        if kind != "Point":
+            kind, coordinates = (
+                (kind, coordinates[0]) if len(coordinates) == 1 else (f"Multi{kind}", coordinates)
+            )
+        geometry = {"type": kind, "coordinates": coordinates}
+        return {"type": "Feature", "geometry": geometry, "properties": {"name": name, **facts}}
+
+    last = track.location[-1]
+    ahead = moved(*last, np.append(0, forecast.offset))
+    points = np.column_stack(ahead[::-1]).round(8).tolist()
+    features = [
+        feature("track", "LineString", _lines(*track.location[track_rows(track)].T)),
+        feature("last fix", "Point", points[0], t=float(track.t[-1])),
+        feature("forecast", "LineString", _lines(*ahead), warnings=forecast.warnings),
+        *(
+            feature(
+                "search area", "Polygon", _polygons(*moved(*last, ring)), **_facts(forecast, row)
+            )
+            for row, ring in search_areas(forecast).items()
+        ),
+        *(
+            feature("position", "Point", point, **_facts(forecast, row))
+            for row, point in enumerate(points[1:])
+        ),
+    ]
+    with new_file(path) as partial:
+        partial.write_text(json.dumps({"type": "FeatureCollection", "features": features}) + "\n")
+
+
+def write_gpx(path: Path, track: Track, forecast: Forecast) -> None:
+    """Waypoints to steer for, and tracks for the rest, since GPX has no areas."""
+    from gpxpy import gpx
+
+    document = gpx.GPX()
+    document.creator, document.description = "wavehold", "; ".join(forecast.warnings) or None
+
+    def place(lat: float, lon: float) -> tuple[float, float]:
+        return round(float(lat), 8), (round(float(lon), 8) + 180) % 360 - 180
+
+    def clock(t: float) -> datetime | None:
+        return datetime.fromtimestamp(t, UTC) if t > CALENDAR_FROM else None
+
+    def predicted(kind: Any, row: int, name: str | None = None) -> Any:
+        facts = _facts(forecast, row)
+        point = kind(*place(forecast.lat[row], forecast.lon[row]), time=clock(facts["t"]))
+        point.name, point.elevation = name, facts["depth"] and -facts["depth"]
+        point.description = ", ".join(f"{key} {each}" for key, each in facts.items() if each)
+        return point
+
+    def add_line(name: str, points: list[Any]) -> None:
+        document.tracks.append(gpx.GPXTrack(name))
+        document.tracks[-1].segments.append(gpx.GPXTrackSegment(points))
+
+    last, lost = track.location[-1], float(track.t[-1])
+    document.waypoints.append(gpx.GPXWaypoint(*place(*last), time=clock(lost), name="Last fix"))
+    add_line("Track", [gpx.GPXTrackPoint(*place(*at)) for at in track.location[track_rows(track)]])
+    add_line("Forecast", [predicted(gpx.GPXTrackPoint, row) for row in range(len(forecast.t))])
+    for row, ring in search_areas(forecast).items():
+        label = f"+{forecast.t[row] - lost:.0f} s"
+        document.waypoints.append(predicted(gpx.GPXWaypoint, row, label))
+        corners = zip(*moved(*last, ring), strict=True)
+        add_line(f"Search area {label}", [gpx.GPXTrackPoint(*place(*at)) for at in corners])
+    with new_file(path) as partial:
+        partial.write_text(document.to_xml(), "utf-8")

@@ -1,0 +1,61 @@
+"""A forecast as serialised ROS 2 messages."""
+
+import math
+
+import numpy as np
+
+from wavehold.forecast.geodesy import Plane, centred, circle, moved, offset_between
+from wavehold.forecast.prediction import Forecast
+from wavehold.forecast.track import Origin
+from wavehold.frames import from_euler
+from wavehold.logs.messages import BODY_FRAME, UNMEASURED, _geometry, _header, _new, _pose, encode
+
+NO_FIX, APPROXIMATED = -1, 1
+# A circular normal distribution holds 95% within this many deviations.
+DEVIATIONS_95 = math.sqrt(-2 * math.log(0.05))
+
+
+def encode_fix(t: float, forecast: Forecast) -> bytes:
+    """The last row. Its status is "no fix", so that no filter takes it for a measurement."""
+    variance = (forecast.radius[-1] / DEVIATIONS_95) ** 2
+    return encode(
+        "forecast/fix",
+        _header(t, BODY_FRAME),
+        _new("sensor_msgs/msg/NavSatStatus", NO_FIX, 0),
+        forecast.lat[-1],
+        forecast.lon[-1],
+        -forecast.depth[-1],
+        np.diag([variance, variance, UNMEASURED]).ravel(),
+        APPROXIMATED,
+    )
+
+
+def _seen_from(origin: Origin, lat: Plane, lon: Plane) -> Plane:
+    return offset_between(*origin, centred(lat, lon))
+
+
+def encode_path(t: float, forecast: Forecast, origin: Origin, frame: str) -> bytes:
+    points = _seen_from(origin, forecast.lat, forecast.lon)
+    poses = [
+        _geometry(
+            "PoseStamped",
+            _header(when, frame),
+            _pose(np.array([at.real, at.imag, depth]), np.array(from_euler(0.0, 0.0, course))),
+        )
+        for when, at, depth, course in zip(
+            forecast.t,
+            points,
+            np.nan_to_num(forecast.depth),
+            np.angle(np.gradient(points)),
+            strict=True,
+        )
+    ]
+    return encode("forecast/path", _header(t, frame), poses)
+
+
+def encode_area(t: float, forecast: Forecast, origin: Origin, frame: str) -> bytes:
+    """The 95% circle of the last row."""
+    ring = moved(forecast.lat[-1], forecast.lon[-1], circle(0, forecast.radius[-1])[:-1])
+    up = -float(np.nan_to_num(forecast.depth[-1]))
+    corners = [_geometry("Point32", at.imag, at.real, up) for at in _seen_from(origin, *ring)]
+    return encode("forecast/area", _header(t, frame), _geometry("Polygon", corners))

@@ -1,0 +1,78 @@
+"""A model's errors on tracks that it has not seen, through the code that `predict` runs."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from wavehold.forecast.geodesy import moved
+from wavehold.forecast.model import LEARNED, METHODS, ForecastModel
+from wavehold.forecast.prediction import outlook
+from wavehold.forecast.track import Track
+from wavehold.forecast.training import cases_of
+from wavehold.metrics import mae, rmse
+from wavehold.state import Array
+
+CHOSEN = "predict"  # whichever method `predict` uses
+QUANTITIES = ("lat_deg", "lon_deg", "north_m", "east_m", "horizontal_m", "depth_m")
+Columns = dict[str, Array]
+
+
+def column(method: str, quantity: str) -> str:
+    return f"{method.replace(' ', '_')}_{quantity}"
+
+
+def errors_on(model: ForecastModel, track: Track, times: Array) -> Columns:
+    """A row for each fix and time ahead whose truth is known."""
+    needed = [model.has_depth, model.has_attitude]
+    rows, past, truth = cases_of(track, model.frame.lags, times, needed)
+    found, origins = outlook(model, past, times), track.location[rows].T[..., None]
+    true_lat, true_lon = moved(*origins, np.nan_to_num(truth.offset))
+    table = {
+        "t": track.t[rows, None],
+        "ahead": times,
+        "radius_95": found.radius,
+        "used_learned": 1.0 * (found.methods[0] == LEARNED),
+    }
+    for method, each in zip((*METHODS, CHOSEN), (*found.by_method, found.chosen), strict=True):
+        (lat, lon), miss = moved(*origins, each.offset), each.offset - truth.offset
+        degrees = lat - true_lat, (lon - true_lon + 180) % 360 - 180
+        errors = (*degrees, miss.real, miss.imag, np.abs(miss), each.sink - truth.sink)
+        table |= {column(method, name): each for name, each in zip(QUANTITIES, errors, strict=True)}
+    known = np.isfinite(truth.offset) & np.isfinite(truth.sink)
+    return {name: np.broadcast_to(values, known.shape)[known] for name, values in table.items()}
+
+
+def pooled(tables: Sequence[Columns]) -> Columns:
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+
+def scores(table: Mapping[str, Array]) -> list[dict[str, Any]]:
+    """For each time ahead, equations 33 to 35 for each method and quantity."""
+    found = []
+    for ahead in np.unique(table["ahead"]):
+        rows = {name: values[table["ahead"] == ahead] for name, values in table.items()}
+        errors = {
+            method: {
+                name: {
+                    "mse": float(rmse(error := rows[column(method, name)]) ** 2),
+                    "rmse": float(rmse(error)),
+                    "mae": float(mae(error)),
+                }
+                for name in QUANTITIES
+            }
+            for method in (*METHODS, CHOSEN)
+        }
+        found.append(
+            {
+                "ahead": float(ahead),
+                "count": len(rows["t"]),
+                "coverage": float(
+                    np.mean(rows[column(CHOSEN, "horizontal_m")] <= rows["radius_95"])
+                ),
+                "mean_radius": float(rows["radius_95"].mean()),
+                "learned_share": float(rows["used_learned"].mean()),
+                "errors": errors,
+            }
+        )
+    return found

@@ -1,0 +1,71 @@
+"""The search for a network's settings, scored on validation data."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from functools import partial
+from pathlib import Path
+
+from optuna.distributions import FloatDistribution, IntDistribution
+from optuna.samplers import BaseSampler
+
+from wavehold.errors import WaveholdError
+from wavehold.forecast.cases import Future
+from wavehold.forecast.settings import ForecastSettings
+from wavehold.forecast.training import Lessons, train_member, validation_cost
+from wavehold.forecast.whales import AdaptiveWhaleSampler, WhaleSampler
+from wavehold.search import BATCH, Trial, Values, at_random, bayesian, search
+from wavehold.settings import changed
+
+FOLDS = 2  # networks that a trial trains: each learns from one half and is scored on the other
+SPACE = {
+    "units": IntDistribution(8, 64, log=True),
+    "learning_rate": FloatDistribution(1e-3, 5e-2, log=True),
+    "weight_decay": FloatDistribution(1e-2, 2.0, log=True),
+    "dropout": FloatDistribution(0.0, 0.5),
+    "noise": FloatDistribution(0.0, 0.5),
+    "mirrored": FloatDistribution(0.0, 0.5),
+}
+SAMPLERS: dict[str, Callable[[int, int], BaseSampler]] = {
+    "awoa": lambda trials, seed: AdaptiveWhaleSampler(trials, BATCH, seed),
+    "woa": lambda trials, seed: WhaleSampler(trials, BATCH, seed),
+    "bayesian": lambda _, seed: bayesian(seed),
+    "random": lambda _, seed: at_random(seed),
+}
+
+
+def require_sampler(name: str) -> None:
+    if name not in SAMPLERS:
+        raise WaveholdError(f"'{name}' is not a search; choose from {', '.join(SAMPLERS)}")
+
+
+def cost_of(lessons: Lessons, settings: ForecastSettings, values: Values) -> float:
+    tried = changed(settings, **values, members=FOLDS)
+    forecasts = [train_member(lessons, tried, number)[1] for number in range(FOLDS)]
+    return validation_cost(lessons, Future.joined(forecasts))
+
+
+def tune(
+    lessons: Lessons,
+    settings: ForecastSettings,
+    sampler: str,
+    trials: int,
+    pool: Executor | None = None,
+    journal: Path | None = None,
+    advance: Callable[[], None] = lambda: None,
+) -> list[Trial]:
+    """Every search begins with the settings as they stand, so it cannot end on worse ones."""
+    require_sampler(sampler)
+    first = {
+        name: min(max(getattr(settings, name), kind.low), kind.high)  # type: ignore[attr-defined]
+        for name, kind in SPACE.items()
+    }
+    return search(
+        partial(cost_of, lessons, settings),
+        SPACE,
+        trials,
+        sampler=SAMPLERS[sampler](trials, settings.seed),
+        first=[first],
+        pool=pool,
+        journal=journal,
+        advance=advance,
+    )

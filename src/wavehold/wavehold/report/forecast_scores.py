@@ -1,0 +1,128 @@
+"""A forecast model's validation, and the study's tables."""
+
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wavehold.forecast.baselines import BASELINES
+from wavehold.forecast.model import METHODS, ForecastModel
+from wavehold.forecast.prediction import choose
+from wavehold.forecast.scoring import CHOSEN, QUANTITIES
+from wavehold.report.page import Chart, line, stacked, write_page
+from wavehold.report.scores import Grid
+
+Results = Mapping[str, Any]
+DEFAULT_NETWORK = "DBiLSTM"
+_TITLES = ["lat °", "lon °", "north m", "east m", "horizontal m", "depth m"]
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if 1e3 <= value < 1e6 else f"{value:.3g}"
+
+
+def validation_grid(model: ForecastModel) -> Grid:
+    leads, rmse = model.frame.leads, model.validation.rmse
+    level, vertical = choose(model, leads, np.ones(1, dtype=bool))[:, 0]
+    rows = [
+        [
+            f"{lead:.3g}" if lead < 100 else f"{lead:.0f}",
+            *map(_number, rmse[0, :, place]),
+            METHODS[level[place]],
+            METHODS[vertical[place]] if model.has_depth else "",
+        ]
+        for place, lead in enumerate(leads)
+    ]
+    header = ["s ahead", *(name.replace(" ", "\n") for name in METHODS), "position by", "depth by"]
+    return Grid("Horizontal RMS error in validation, in metres", header, rows)
+
+
+def _headline(label: list[str], score: Results) -> list[str]:
+    def rmse(method: str, quantity: str = "horizontal_m") -> float:
+        return float(score["errors"][method][quantity]["rmse"])
+
+    def share(quantity: str, *others: str) -> str:
+        least = min(rmse(other, quantity) for other in others)
+        return f"{rmse(CHOSEN, quantity) / least:.2f}" if least else ""
+
+    return [
+        *label,
+        f"{score['ahead']:g}",
+        _number(rmse(CHOSEN)),
+        share("horizontal_m", "constant velocity"),
+        share("horizontal_m", *BASELINES),
+        share("depth_m", *BASELINES),
+        f"{score['coverage']:.1%}",
+        _number(score["mean_radius"]),
+        f"{score['learned_share']:.0%}",
+    ]
+
+
+def _paper_tables(results: Results) -> Iterator[Grid]:
+    """MSE, RMSE and MAE. The networks stand alone, whether or not `predict` would use them."""
+    tables = dict.fromkeys(case["table"] for case in results["cases"])
+    for table in tables:
+        cases = {case["network"]: case for case in results["cases"] if case["table"] == table}
+        for place, score in enumerate(cases[DEFAULT_NETWORK]["scores"]):
+            methods = {name: score["errors"][name] for name in BASELINES}
+            methods |= {
+                name: case["scores"][place]["errors"]["learned"] for name, case in cases.items()
+            }
+            methods[f"{CHOSEN}, with {DEFAULT_NETWORK}"] = score["errors"][CHOSEN]
+            rows = [
+                [
+                    name * (metric == "mse"),
+                    metric.upper(),
+                    *(_number(errors[quantity][metric]) for quantity in QUANTITIES),
+                ]
+                for name, errors in methods.items()
+                for metric in ("mse", "rmse", "mae")
+            ]
+            title = f"{table}: {score['ahead']:g} s ahead, {score['count']} cases"
+            yield Grid(title, ["", "", *_TITLES], rows)
+
+
+def _search_grid(results: Results) -> Grid:
+    searches = results["searches"]
+    trials = len(next(iter(searches.values()))["costs"])
+    rows = [[f"network, {trials} trials", *(f"{min(s['costs']):.3f}" for s in searches.values())]]
+    for label, cases in groupby(
+        results["test_functions"],
+        lambda case: (
+            f"{case['function']}{', off centre' * case['shifted']}, {case['trials']} trials"
+        ),
+    ):
+        rows.append([label, *(_number(case["cost"]) for case in cases)])
+    return Grid("Least cost found on an equal budget", ["", *searches], rows)
+
+
+def study_grids(results: Results, full: bool = True) -> list[Grid]:
+    header = ["s", "RMSE m", "÷ const. vel.", "÷ best", "depth ÷ best", "inside", "radius m"]
+    header = ["", *header, "learned"]
+    cases = [case for case in results["cases"] if case["network"] == DEFAULT_NETWORK]
+    overall = [_headline([case["table"]], score) for case in cases for score in case["scores"]]
+    grids = [Grid("What predict does, against the baselines", header, overall)]
+    grids.append(_search_grid(results))
+    if not full:
+        return grids
+    by_track = [
+        _headline([track], score)
+        for case in cases
+        if case["table"].endswith("each left out")
+        for track, found in case["tracks"].items()
+        for score in found
+    ]
+    return [*grids, *_paper_tables(results), Grid("Each track, when left out", header, by_track)]
+
+
+def write_study(path: Path, results: Results) -> None:
+    progress = [
+        line(name, np.arange(1.0, len(found["costs"]) + 1), np.minimum.accumulate(found["costs"]))
+        for name, found in results["searches"].items()
+    ]
+    sections: list[Grid | Chart] = [*study_grids(results)]
+    sections.insert(2, stacked("The searches", {"least validation cost": progress}, "trials", 260))
+    settings = results["settings"] | {"found by awoa": results["searches"]["awoa"]["best"]}
+    write_page(path, "Where a lost vehicle is", [results["source"]], sections, [], settings)
