@@ -1,4 +1,4 @@
-"""`wavehold forecast predict`. Its user is waiting, so each writer is loaded only when asked for."""
+"""`wavehold forecast predict`. Its user is waiting, so a slow writer is loaded only on demand."""
 
 import math
 import sys

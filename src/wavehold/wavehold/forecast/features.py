@@ -17,7 +17,7 @@ ATTITUDE_MIRROR = np.array([-1, -1, -1, -1, -1, 1, 1])
 POSITION_MIRROR = np.array([-1, -1, 1, 1, 1, 1, 1, 1, 1, 1])
 OUTPUTS = 3  # for each lead: stretch, turn and sink
 SPANS = 6  # mean rates that the linear path mixes
-RIDGE = 1.0  # in independent cases that agree with the decaying turn
+RIDGE = 10.0  # as that many independent cases that bear out the first term alone
 SLOWEST = 1e-3  # m/s
 
 
@@ -86,6 +86,15 @@ def standardise(inputs: Array, standard: Array) -> Array:
     return np.asarray(np.arcsinh((inputs - standard[0]) / standard[1]))
 
 
+def _lasting(past: Past, leads: Array) -> Array:
+    """For how many seconds of each lead a vertical speed still tells.
+
+    It says nothing once the vehicle has had the time to cross its recent range of depth.
+    """
+    crossing = np.ptp(np.nan_to_num(past.depth), axis=1) / paces(past)[:, 1].clip(1e-9)
+    return np.asarray(leads * np.exp(-leads / crossing[:, None].clip(leads[0])))
+
+
 def _terms(past: Past, turning: Future, leads: Array) -> tuple[Any, Any]:
     """(cases, leads, terms) for the horizontal and for the vertical."""
     some = np.linspace(0, past.ago.shape[1] - 2, SPANS).round().astype(int)
@@ -97,7 +106,7 @@ def _terms(past: Past, turning: Future, leads: Array) -> tuple[Any, Any]:
     back = np.broadcast_to(to_mean[:, None], turning.sink.shape)
     return (
         np.dstack([turning.offset, level * leads[:, None]]),
-        np.dstack([turning.sink, back, sink * leads[:, None]]),
+        np.dstack([0 * back, back, sink * _lasting(past, leads)[..., None]]),
     )
 
 
@@ -108,7 +117,7 @@ def _ridge(terms: Any, truth: Any, independent: Array) -> Array:
         known = np.isfinite(truth[:, lead])
         given = terms[known, lead]
         left = truth[known, lead] - given[:, 0]
-        penalty = RIDGE * 10 * np.vdot(left, left).real / independent[lead] + 1e-9
+        penalty = RIDGE * np.vdot(left, left).real / independent[lead] + 1e-9
         gram = (given.conj().T @ given).real + penalty * np.eye(given.shape[1])
         weights[lead] = np.linalg.lstsq(gram, (given.conj().T @ left).real)[0]
     weights[:, 0] += 1
@@ -126,9 +135,8 @@ def fit_linear(
 
 
 def start_of(
-    weights: dict[str, Array], past: Past, turning: Future, leads: Array, usual: Array, sinks: Array
+    weights: dict[str, Array], past: Past, turning: Future, leads: Array, usual: Array
 ) -> Start:
-    """`sinks` is the usual change of depth at each lead."""
     level, sink = _terms(past, turning, leads)
     legs = np.diff((level * weights["linear.level"]).sum(axis=2), prepend=0)
     (pace, dive), spans = scales(past, usual).T[..., None], np.diff(leads, prepend=0)
@@ -138,5 +146,5 @@ def start_of(
         (sink * weights["linear.sink"]).sum(axis=2),
         0.7 * pace * spans * np.sqrt(leads / leads[-1]),
         np.broadcast_to(1.2 * np.sqrt(spans / leads[-1]), legs.shape),
-        0.5 * dive / usual[1].clip(SLOWEST) * sinks,
+        2 * dive * _lasting(past, leads),
     )

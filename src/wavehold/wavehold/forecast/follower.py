@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wavehold.forecast.cleaning import MEMORY
+from wavehold.forecast.echo import HORIZONS
 from wavehold.forecast.model import ForecastModel
 from wavehold.forecast.prediction import Forecast, predict
 from wavehold.forecast.settings import MAX_HORIZON
@@ -36,7 +37,8 @@ class Follower:
     def __init__(self, model: ForecastModel) -> None:
         self._model = model
         self._spacing = model.step / PER_STEP
-        self._room = 2 * math.ceil(model.frame.lags[-1] / self._spacing) + 2 * MEMORY
+        self._memory = max(model.frame.lags[-1], HORIZONS * model.horizon)
+        self._room = math.ceil(self._memory / self._spacing) + 2 * MEMORY
         self.reset()
 
     def reset(self) -> None:
@@ -70,7 +72,7 @@ class Follower:
         if not is_fix(lat, lon):
             return
         fixes = self._rows["location"]
-        if fixes and t < fixes[-1][0] - max(MAX_DISORDER, self._model.frame.lags[-1]):
+        if fixes and t < fixes[-1][0] - max(MAX_DISORDER, self._model.horizon):
             self.reset()  # the clock was set back
             fixes = self._rows["location"]
         if fixes and t <= (self._repeats or fixes)[-1][0]:

@@ -12,14 +12,14 @@ from wavehold.state import Array
 Member = dict[str, Array]  # one network's weights, and its linear path's
 
 
-def _latest_state(member: Member, name: str, sequence: Array) -> Array:
-    """A BiLSTM's output at the last sample, which its backward half has only just begun with."""
+def _summary(member: Member, name: str, sequence: Array) -> Array:
+    """The state in which each direction of a BiLSTM ends."""
     forward, backward = (
         Lstm(member[f"{name}.{way}.weight"], member[f"{name}.{way}.bias"])
         for way in ("forward", "backward")
     )
     samples = sequence.transpose(1, 2, 0)
-    return np.vstack([forward.run(samples)[-1], backward.run(samples[-1:])[0]]).T
+    return np.vstack([forward.run(samples)[-1], backward.run(samples[::-1])[-1]]).T
 
 
 def answer(member: Member, attitude: Array, position: Array) -> Array:
@@ -27,12 +27,12 @@ def answer(member: Member, attitude: Array, position: Array) -> Array:
         return np.asarray(np.hstack(parts) @ member[f"{name}.weight"].T + member[f"{name}.bias"])
 
     if "gates.weight" in member:
-        first, latest = _latest_state(member, "attitude", attitude), position[:, -1]
+        first, latest = _summary(member, "attitude", attitude), position[:, -1]
         update, reset = np.hsplit((1 + np.tanh(linear("gates", first, latest) / 2)) / 2, 2)
         candidate = np.tanh(linear("candidate", reset * first, latest))
-        state = (1 - update) * _latest_state(member, "position", position) + update * candidate
+        state = (1 - update) * _summary(member, "position", position) + update * candidate
     else:
-        state = _latest_state(member, "position", np.dstack([attitude, position]))
+        state = _summary(member, "position", np.dstack([attitude, position]))
     return linear("head", state).reshape(len(state), -1, OUTPUTS)
 
 
@@ -43,7 +43,6 @@ class Frame:
     lags: Array
     leads: Array
     usual: Array  # horizontal and vertical speed
-    sinks: Array  # change of depth at each lead
     attitude_standard: Array
     position_standard: Array
 
@@ -55,7 +54,7 @@ class Frame:
         )
 
     def start(self, member: Member, past: Past, turning: Future) -> Start:
-        return start_of(member, past, turning, self.leads, self.usual, self.sinks)
+        return start_of(member, past, turning, self.leads, self.usual)
 
     def learned(self, members: list[Member], past: Past, turning: Future) -> Future:
         """The mean of these members' forecasts."""

@@ -24,6 +24,8 @@ class Validation:
 
     rmse: Array  # (horizontal and vertical, methods, leads), metres
     radius: Array  # (methods, leads): the 95% radius over the case's scale of speed, seconds
+    independent: Array  # for each lead, how many cases did not overlap
+    echo_shares: Array  # (horizontal and vertical, leads)
     ranges: Array  # (least and most, MOTIONS) in the training tracks
 
 
@@ -71,9 +73,11 @@ def _try_out(model: ForecastModel) -> None:
     past = Past(ago, 0j * ago, 0 * ago, np.zeros((*ago.shape, 3)), 0 * ago, np.zeros((1, 2)))
     turning = reckon(model.reckoning, past, frame.leads)[TURN]
     table = (len(METHODS), frame.learned(model.members, past, turning).sink.size)
-    shapes = (validation.rmse.shape, validation.radius.shape, validation.ranges.shape)
-    if shapes != ((2, *table), table, (2, len(MOTIONS))):
+    shapes = [np.shape(getattr(validation, field.name)) for field in fields(validation)]
+    if shapes != [(2, *table), table, table[1:], (2, table[1]), (2, len(MOTIONS))]:
         raise ValueError("its validation does not fit its leads")
+    if {each.shape for each in vars(model.reckoning).values()} != {table[1:]}:
+        raise ValueError("its baselines do not fit its leads")
 
 
 def _build(stored: Stored) -> ForecastModel:

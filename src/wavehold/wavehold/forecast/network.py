@@ -18,6 +18,11 @@ DEPTH_WEIGHT = 0.3
 ATTITUDES, POSITIONS = len(ATTITUDE_MIRROR), len(POSITION_MIRROR)
 
 
+def _summary(layer: nn.LSTM, sequence: Tensor) -> Tensor:
+    """The state in which each direction ends."""
+    return torch.cat(layer(sequence)[1][0].unbind(), 1)
+
+
 class Network(nn.Module):
     """`members.answer` is the same in numpy."""
 
@@ -40,12 +45,12 @@ class Network(nn.Module):
 
     def forward(self, attitude: Tensor, position: Tensor) -> Tensor:
         if self.gated:
-            first, latest = self.attitude(attitude)[0][:, -1], position[:, -1]
+            first, latest = _summary(self.attitude, attitude), position[:, -1]
             update, reset = self.gates(torch.cat([first, latest], 1)).sigmoid().chunk(2, 1)
             candidate = self.candidate(torch.cat([reset * first, latest], 1)).tanh()
-            state = (1 - update) * self.position(position)[0][:, -1] + update * candidate
+            state = (1 - update) * _summary(self.position, position) + update * candidate
         else:
-            state = self.position(torch.cat([attitude, position], 2))[0][:, -1]
+            state = _summary(self.position, torch.cat([attitude, position], 2))
         answer: Tensor = self.head(self.dropout(state))
         return answer.view(len(answer), -1, OUTPUTS)
 

@@ -9,6 +9,7 @@ import numpy as np
 from wavehold.errors import WaveholdError
 from wavehold.forecast.baselines import reckon
 from wavehold.forecast.cases import HISTORY_STEPS, SILENT_STEPS, Future, Past, past_at
+from wavehold.forecast.echo import Echo, echo_at
 from wavehold.forecast.features import scales
 from wavehold.forecast.geodesy import Plane, moved
 from wavehold.forecast.model import LEARNED, METHODS, MOTIONS, TURN, ForecastModel
@@ -18,6 +19,9 @@ from wavehold.state import Array
 
 MARGIN = 1.3  # motion may pass the training tracks' by this factor
 MOTION_FLOOR = np.array([0.05, 0.1, 0.05])  # and by this much
+EVIDENCE = 0.4  # the margin that a method must win by, over the root of the independent cases
+# Until validation shows otherwise, a vehicle holds its course, its speed and its depth.
+PRESUMED = np.array([METHODS.index("constant velocity"), METHODS.index("last fix")])
 GROWTH = 1.25  # from one lead to the next, past the model's horizon
 DEFAULT_ROWS, MAX_ROWS = 600, 100_000
 RECENT = 3  # lags over which the present motion is measured
@@ -82,15 +86,26 @@ def _between(knots: Array, values: Any, times: Array) -> Any:
     return (rates[..., below] * (1 - share) + rates[..., above] * share) * times
 
 
+def _winners(model: ForecastModel) -> tuple[Any, Any]:
+    """At each lead, the best baseline and whether the learned model beat them all.
+
+    A method displaces the presumed one only by a margin, which is wide where the cases were few.
+    """
+    rmse = model.validation.rmse
+    needed = 1 - EVIDENCE / np.sqrt(model.validation.independent)
+    handicap = np.where(np.arange(LEARNED) == PRESUMED[:, None], 0, 1)[..., None]
+    baseline = (rmse[:, :LEARNED] / needed**handicap).argmin(axis=1)
+    return baseline, rmse[:, LEARNED] < needed * rmse[:, :LEARNED].min(axis=1)
+
+
 def choose(model: ForecastModel, times: Array, trusted: Any) -> Any:
-    """The networks are used only between leads at both of which they beat every baseline."""
-    leads, rmse = model.frame.leads, model.validation.rmse
+    """The learned model is used only between two leads at both of which it won."""
+    leads, (baseline, wins) = model.frame.leads, _winners(model)
     above = np.searchsorted(leads, times * (1 - 1e-6))
     below = (np.searchsorted(leads, times * (1 + 1e-6)) - 1).clip(0)
     within, above = above < len(leads), above.clip(max=len(leads) - 1)
-    wins = rmse[:, LEARNED] < rmse[:, :LEARNED].min(axis=1)
     learned = (wins[:, below] & wins[:, above] & within)[:, None] & trusted[:, None]
-    return np.where(learned, LEARNED, rmse[:, :LEARNED].argmin(axis=1)[:, None, above])
+    return np.where(learned, LEARNED, baseline[:, None, above])
 
 
 def _radii(model: ForecastModel, knots: Array) -> Array:
@@ -105,7 +120,7 @@ def _radii(model: ForecastModel, knots: Array) -> Array:
     return np.hstack([radius, np.minimum(grown, worst)])
 
 
-def outlook(model: ForecastModel, past: Past, times: Array) -> Outlook:
+def outlook(model: ForecastModel, past: Past, echo: Echo, times: Array) -> Outlook:
     """`times` rise, and count from each case's fix."""
     frame, count = model.frame, len(model.frame.leads)
     beyond = max(math.ceil(math.log(times[-1] / model.horizon, GROWTH)), 0)
@@ -116,6 +131,7 @@ def outlook(model: ForecastModel, past: Past, times: Array) -> Outlook:
         past = replace(past, depth=past.depth * 0)
     baselines = reckon(model.reckoning, past, knots)
     learned = frame.learned(model.members, past, baselines[TURN][:, :count])
+    learned = echo.blended(learned, model.validation.echo_shares * [[1], [model.has_depth]])
     surface = -np.nan_to_num(past.depth[:, :1], nan=np.inf).clip(0)
     by_method = [
         Future(
@@ -173,9 +189,10 @@ def times_ahead(model: ForecastModel, horizon: float, every: float | None = None
 
 def predict(model: ForecastModel, track: Track, t: Array) -> Forecast:
     """`t` rises, on the track's clock, from after its last fix."""
-    past = past_at(track, np.array([len(track.t) - 1]), model.frame.lags)
+    last = np.array([len(track.t) - 1])
+    past = past_at(track, last, model.frame.lags)
     ahead = (t - track.t[-1]).clip(1e-6)
-    found = outlook(model, past, ahead)
+    found = outlook(model, past, echo_at(track, last, model.frame.leads), ahead)
     offset, radius = found.chosen.offset[0], found.radius[0]
     warnings = [
         f"{reason}, so a baseline is used and the radius is less sure"

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from wavehold.forecast.echo import echo_at
 from wavehold.forecast.geodesy import moved
 from wavehold.forecast.model import LEARNED, METHODS, ForecastModel
 from wavehold.forecast.prediction import outlook
@@ -26,7 +27,8 @@ def errors_on(model: ForecastModel, track: Track, times: Array) -> Columns:
     """A row for each fix and time ahead whose truth is known."""
     needed = [model.has_depth, model.has_attitude]
     rows, past, truth = cases_of(track, model.frame.lags, times, needed)
-    found, origins = outlook(model, past, times), track.location[rows].T[..., None]
+    found = outlook(model, past, echo_at(track, rows, model.frame.leads), times)
+    origins = track.location[rows].T[..., None]
     true_lat, true_lon = moved(*origins, np.nan_to_num(truth.offset))
     table = {
         "t": track.t[rows, None],
@@ -63,13 +65,12 @@ def scores(table: Mapping[str, Array]) -> list[dict[str, Any]]:
             }
             for method in (*METHODS, CHOSEN)
         }
+        inside = rows[column(CHOSEN, "horizontal_m")] <= rows["radius_95"]
         found.append(
             {
                 "ahead": float(ahead),
                 "count": len(rows["t"]),
-                "coverage": float(
-                    np.mean(rows[column(CHOSEN, "horizontal_m")] <= rows["radius_95"])
-                ),
+                "coverage": float(inside.mean()),
                 "mean_radius": float(rows["radius_95"].mean()),
                 "learned_share": float(rows["used_learned"].mean()),
                 "errors": errors,

@@ -13,7 +13,7 @@ FIX_NOISE, DEPTH_NOISE, ANGLE_NOISE = 0.03, 0.02, 0.003
 
 
 def survey(seed: int, rows: int = 400, origin: Origin = (44.0, 9.0)) -> Log:
-    """Lines of random length joined by U-turns, in a current, diving and climbing. A row a second."""
+    """Lines of random length and U-turns, in a current, diving and climbing. A row a second."""
     random, t = np.random.default_rng(seed), np.arange(rows, dtype=float)
     turn = 2 * np.pi / TURN_SECONDS * np.sin(np.pi * np.arange(TURN_SECONDS) / TURN_SECONDS) ** 2
     parts: list[Array] = []

@@ -18,6 +18,7 @@ from wavehold.forecast.cases import (
     spread,
     starting_rows,
 )
+from wavehold.forecast.echo import Echo, echo_at
 from wavehold.forecast.features import (
     ATTITUDE_MIRROR,
     POSITION_MIRROR,
@@ -50,6 +51,7 @@ class Lessons:
     past: Past
     future: Future
     baselines: list[Future]
+    echo: Echo
     clock: Array  # one for all tracks, which follow each other more than a horizon apart
     names: list[str]
     patience: float
@@ -119,7 +121,7 @@ def prepare(tracks: Sequence[Track], settings: ForecastSettings) -> Lessons:
     lags, leads = _times(tracks, settings)
     needed = np.all([[track.depth is not None, track.attitude is not None] for track in tracks], 0)
     spacing = sum(track.duration for track in tracks) / MAX_CASES
-    pasts, futures, clocks, elapsed = [], [], [], 0.0
+    pasts, futures, echoes, clocks, elapsed = [], [], [], [], 0.0
     for track in tracks:
         depth, attitude = track.depth if needed[0] else None, track.attitude if needed[1] else None
         rows, past, future = cases_of(
@@ -127,6 +129,7 @@ def prepare(tracks: Sequence[Track], settings: ForecastSettings) -> Lessons:
         )
         pasts.append(past)
         futures.append(future)
+        echoes.append(echo_at(track, rows, leads))
         clocks.append(elapsed + track.t[rows] - track.t[0])
         elapsed += track.duration + 2 * leads[-1]
     past, future = Past.joined(pasts), Future.joined(futures)
@@ -142,11 +145,12 @@ def prepare(tracks: Sequence[Track], settings: ForecastSettings) -> Lessons:
     attitudes, positions = raw_inputs(past, baselines[TURN], lags, usual)
     standards = standard_of(attitudes, ATTITUDE_MIRROR), standard_of(positions, POSITION_MIRROR)
     return Lessons(
-        Frame(lags, leads, usual, _rms(future.sink), *standards),
+        Frame(lags, leads, usual, *standards),
         reckoning,
         past,
         future,
         baselines,
+        Echo.joined(echoes),
         np.concatenate(clocks),
         [track.name for track in tracks],
         max(SILENT_STEPS * lags[0], *(2 * np.quantile(np.diff(each.t), 0.99) for each in tracks)),
@@ -197,15 +201,20 @@ def validation_cost(lessons: Lessons, learned: Future) -> float:
 
 
 def _validate(lessons: Lessons, learned: Future) -> Validation:
+    independent = lessons.independent(slice(None))
+    shares = lessons.echo.best_shares(learned, lessons.future, independent)
+    learned = lessons.echo.blended(learned, shares)
     errors = np.stack([misses(each, lessons.future) for each in (*lessons.baselines, learned)], 1)
     scaled = errors[0].clip(FLOOR) / scales(lessons.past, lessons.frame.usual)[:, :1]
     # Split conformal prediction, counting overlapping cases as one.
-    levels = (COVERAGE * (1 + 1 / lessons.independent(slice(None)))).clip(max=1)
+    levels = (COVERAGE * (1 + 1 / independent)).clip(max=1)
     radius = [np.nanquantile(scaled[..., lead], level, axis=1) for lead, level in enumerate(levels)]
     seen = motions(lessons.past)
     return Validation(
         _rms(errors),
         np.maximum.accumulate(np.column_stack(radius), axis=1),
+        independent,
+        shares,
         np.stack([seen.min(axis=0), seen.max(axis=0)]),
     )
 

@@ -71,10 +71,7 @@ class ForecastNode(Node):
 
     def _on_odometry(self, message: Any) -> None:
         self._turned("odometry", message, message.pose.pose.orientation)
-        try:
-            state = state_from(message)
-        except WaveholdError:
-            return
+        state = state_from(message)
         north, east, self._depth = state.position
         if state.aided and self._position == "odometry":
             lat, lon = moved(*self._given or NOWHERE, np.complex128(north, east))

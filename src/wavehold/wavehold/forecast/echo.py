@@ -1,0 +1,98 @@
+"""What the vehicle did next when it last moved like this. Surveys and dives repeat themselves."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from wavehold.forecast.cases import Future, Rows, past_at
+from wavehold.forecast.geodesy import Plane
+from wavehold.forecast.track import Track
+from wavehold.state import Array
+
+HORIZONS = 4  # how far back it looks
+POINTS, MATCHED, NEAREST = 240, 20, 12  # samples in all, in a match, and before the first match
+# A match counts for half when its squared error is this share of the motion's own variance.
+DOUBTFUL, PERFECT, SHARPNESS = 0.15, 0.01, 3
+CHUNK = 500
+PRIOR_SHARE, PRIOR_CASES = 0.7, 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Echo(Rows):
+    offset: Plane
+    sink: Array
+    trust: Array  # (cases, horizontal and vertical, leads), from 0 to 1
+
+    def blended(self, other: Future, shares: Array) -> Future:
+        """`shares` is what a full trust is worth, horizontally and vertically at each lead."""
+        level, vertical = np.moveaxis(self.trust * shares, 1, 0)
+        return Future(
+            other.offset + level * (self.offset - other.offset),
+            other.sink + vertical * (self.sink - other.sink),
+        )
+
+    def best_shares(self, other: Future, truth: Future, independent: Array) -> Array:
+        """By least squares, near PRIOR_SHARE where the training tracks seldom repeat."""
+        full = self.blended(other, np.ones(1))
+        shares = []
+        for name in ("offset", "sink"):
+            left = getattr(truth, name) - getattr(other, name)
+            change = getattr(full, name) - getattr(other, name) + 0 * left
+            prior = PRIOR_CASES * np.nansum(np.abs(left) ** 2, axis=0) / independent + 1e-12
+            shares.append(
+                (np.nansum((change.conj() * left).real, axis=0) + prior * PRIOR_SHARE)
+                / (np.nansum(np.abs(change) ** 2, axis=0) + prior)
+            )
+        return np.clip(shares, 0, 1)
+
+
+def _following(series: Any, ahead: Array) -> Any:
+    """(cases, shifts, leads): the series that many samples after each earlier moment."""
+    places = (np.arange(NEAREST, POINTS - MATCHED + 1)[:, None] - ahead).clip(0)
+    below = places.astype(int)
+    return series[:, below] + (places - below) * np.diff(series)[:, below]
+
+
+def _mean_of(outcomes: Any, mismatch: Array, variance: Array, usable: Any) -> tuple[Any, Array]:
+    relative = mismatch.clip(0) / (variance[:, None] + 1e-9)
+    weights = ((DOUBTFUL + PERFECT) / (relative + PERFECT))[..., None] ** SHARPNESS * usable
+    best = weights.max(axis=1)
+    return (weights * outcomes).sum(axis=1) / weights.sum(axis=1).clip(1e-300), best / (1 + best)
+
+
+def _echo(track: Track, rows: Any, leads: Array) -> Echo:
+    spacing = HORIZONS * leads[-1] / POINTS
+    past = past_at(track, rows, spacing * np.arange(1, POINTS + 1))
+    shifts, ahead = np.arange(NEAREST, POINTS - MATCHED + 1), leads / spacing
+    logged = (shifts + MATCHED) * spacing <= past.ago[:, -1:] + 1e-6
+    usable = logged[..., None] & (shifts[:, None] >= ahead - 1e-6)
+    recency = np.linspace(2, 0, MATCHED, endpoint=False) / (MATCHED + 1)
+
+    def compared(series: Any) -> tuple[Any, Array]:
+        """The products of the latest stretch with each earlier one, and their sums of squares."""
+        earlier = sliding_window_view(series[:, :POINTS], MATCHED, axis=1)[:, NEAREST:]
+        latest = series[:, :MATCHED]
+        squares = sliding_window_view(np.abs(series[:, :POINTS]) ** 2, MATCHED, axis=1) @ recency
+        products = np.einsum("csm,cm->cs", earlier, latest.conj() * recency).conj()
+        return products, squares[:, :1] + squares[:, NEAREST:]
+
+    # An earlier stretch may have run on any bearing, so it is turned to fit.
+    hops = -np.diff(past.offset)
+    products, squares = compared(hops)
+    variance = np.abs(hops[:, :MATCHED] - (hops[:, :MATCHED] @ recency)[:, None]) ** 2 @ recency
+    went = _following(past.offset, ahead) - past.offset[:, shifts, None]
+    turned = went * np.exp(1j * np.angle(products))[..., None]
+    offset, level = _mean_of(turned, squares - 2 * np.abs(products), variance, usable)
+
+    depth = np.nan_to_num(past.depth - past.depth[:, :1])
+    products, squares = compared(depth)
+    sank = _following(depth, ahead)
+    sink, vertical = _mean_of(sank, squares - 2 * products, depth[:, :MATCHED].var(axis=1), usable)
+    return Echo(offset, sink, np.stack([level, vertical], axis=1))
+
+
+def echo_at(track: Track, rows: Any, leads: Array) -> Echo:
+    chunks = np.array_split(rows, len(rows) // CHUNK + 1)
+    return Echo.joined([_echo(track, chunk, leads) for chunk in chunks])

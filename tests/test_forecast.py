@@ -1,0 +1,283 @@
+"""Cleaning, baselines, networks and the forecast itself, on invented tracks."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+
+from forecast_rig import SMALL, edited, forecast_from, lessons, log_of, small_model
+from wavehold import WaveholdError
+from wavehold.forecast.baselines import fit_reckoning, reckon
+from wavehold.forecast.cases import past_at, spread
+from wavehold.forecast.cleaning import sample
+from wavehold.forecast.echo import echo_at
+from wavehold.forecast.follower import Follower
+from wavehold.forecast.geodesy import centred, offset_between
+from wavehold.forecast.members import answer
+from wavehold.forecast.model import (
+    KIND,
+    LEARNED,
+    VERSION,
+    load_forecast_model,
+    save_forecast,
+)
+from wavehold.forecast.network import ATTITUDES, POSITIONS, Network
+from wavehold.forecast.prediction import outlook, times_ahead
+from wavehold.forecast.scoring import errors_on, pooled, scores
+from wavehold.forecast.simulated import survey
+from wavehold.forecast.track import track_from
+from wavehold.forecast.training import cases_of, prepare
+from wavehold.logs.log import Signal
+from wavehold.settings import changed
+from wavehold.weights import read_weights, write_weights
+
+T = np.arange(100.0)
+
+
+def test_a_gap_is_the_mean_of_two_samples_on_either_side_but_never_of_later_ones():
+    signal = Signal(np.array([0.0, 1, 2, 4, 5]), np.array([[0.0], [1], [4], [16], [25]]), "")
+    values, silence = sample(signal, np.full((3, 1), 3.0), np.zeros(3), np.array([5.0, 4, 3]), 1.0)
+    assert values[0].item() == pytest.approx((1 + 4 + 16 + 25) / 4)
+    assert values[1].item() == pytest.approx(
+        np.polyval(np.polyfit([1, 2, 4, 4], [1, 4, 16, 16], 1), 3)
+    )
+    assert values[2].item() == 4
+    assert silence.ravel().tolist() == [2, 2, 1]
+
+
+@pytest.mark.parametrize("wild", [[40], [40, 41], [97], [30, 60, 61]])
+def test_wild_and_repeated_fixes_are_left_out(wild):
+    offset, depth = 1.5 * T + 0j, np.full(100, 10.0)
+    offset[wild] += 40j
+    offset[20:23], depth[50] = offset[19], 500
+    track = track_from(log_of(T, offset, depth=depth))
+    assert sorted(set(T) - set(track.t)) == [20, 21, 22, *wild]
+    assert (track.duplicates, track.outliers, track.depth.values.max()) == (3, len(wild), 10)
+    assert not track.unbroken_since.any()
+
+
+@pytest.mark.parametrize(("speed", "noise"), [(12, 0), (0.3, 2)])
+def test_a_fast_or_noisy_vehicle_keeps_its_fixes(speed, noise):
+    scatter = np.random.default_rng(0).normal(0, noise, (100, 2)) @ [1, 1j]
+    assert track_from(log_of(T, speed * T + scatter)).outliers == 0
+
+
+def test_a_corrected_position_is_not_taken_for_speed():
+    found = forecast_from(log_of(T, 1.5 * T + 800j * (T >= 90)))
+    assert abs(found.offset[-1] - 45) < 5
+    assert found.lon[-1] > 9.009
+
+
+def test_the_area_covers_both_readings_of_a_frozen_position():
+    found = forecast_from(log_of(T, 1.5 * T.clip(max=80) + 0j), horizon=5)
+    assert found.t.tolist() == [100, 101, 102, 103, 104]
+    assert abs(found.offset[-1] - 1.5 * 24) < 3
+    assert (found.radius >= np.abs(found.offset)).all()
+    assert "has not changed for the last 19 s" in found.warnings[-1]
+
+
+def test_baselines_are_exact_on_a_line_and_a_circle():
+    lags = leads = spread(1.0, 20.0, 10)
+    for offset, method in ((T * (1 + 1j), 1), (40 * np.exp(0.04j * T), 2)):
+        _, past, future = cases_of(track_from(log_of(T, offset)), lags, leads, [False, False])
+        found = reckon(fit_reckoning(past, future, leads), past, leads)
+        misses = [np.nanmax(np.abs(each.offset - future.offset)) for each in found]
+        assert misses[method] < 0.1 < 5 < min(misses[:method])
+
+
+def test_the_echo_repeats_a_pattern_on_a_new_bearing_and_doubts_a_random_walk():
+    t, leads, last = np.arange(200.0), np.array([10.0, 30]), np.array([169])
+    weaving = np.exp(1j * (np.sin(2 * np.pi * t / 40) + 0.02 * t)).cumsum()
+    depth = 10 + 3 * np.sin(2 * np.pi * t / 35)
+    echo = echo_at(track_from(log_of(t, weaving, depth=depth)), last, leads)
+    assert_allclose(echo.offset[0], weaving[[179, 199]] - weaving[169], atol=0.6)
+    assert_allclose(echo.sink[0], depth[[179, 199]] - depth[169], atol=0.3)
+    assert echo.trust.min() > 0.9
+    walk = (np.random.default_rng(1).normal(0, 0.5, (200, 2)) @ [1, 1j]).cumsum()
+    assert echo_at(track_from(log_of(t, walk)), last, leads).trust[0, 0].max() < 0.1
+
+
+@pytest.mark.parametrize("kind", ["bilstm", "dbilstm"])
+def test_numpy_gives_what_torch_gives(kind):
+    torch.manual_seed(0)
+    network = Network(changed(SMALL, network=kind), leads=4).eval()
+    torch.nn.init.normal_(network.head.weight)
+    inputs = torch.randn(5, 9, ATTITUDES), torch.randn(5, 9, POSITIONS)
+    found = answer(network.weights(), *(each.double().numpy() for each in inputs))
+    assert_allclose(found, network(*inputs).detach(), atol=1e-5)
+
+
+def test_a_shut_gate_keeps_the_attitude_out():
+    member, random = dict(small_model().members[0]), np.random.default_rng(0)
+    attitudes, position = random.normal(size=(2, 1, 9, ATTITUDES)), np.ones((1, 9, POSITIONS))
+    assert not np.allclose(*(answer(member, each, position) for each in attitudes))
+    member["gates.bias"] = member["gates.bias"] - 100
+    assert_allclose(*(answer(member, each, position) for each in attitudes))
+
+
+def test_no_fold_trains_on_the_future_that_it_is_scored_on():
+    clock = lessons().clock
+    folds = [lessons().fold(number, 7) for number in range(7)]
+    assert_array_equal(np.concatenate([held for _, held in folds]), np.arange(len(clock)))
+    for rows, held in folds:
+        assert np.abs(clock[rows, None] - clock[held]).min() > 30
+
+
+def test_it_beats_the_baselines_on_new_tracks_and_its_radius_holds():
+    tracks = [track_from(survey(seed, origin=(-60.0, 120.0))) for seed in range(10, 14)]
+    tables = [errors_on(small_model(), track, np.array([10.0, 30])) for track in tracks]
+    for score in scores(pooled(tables)):
+        for quantity in ("horizontal_m", "depth_m"):
+            *baselines, _, chosen = (each[quantity]["rmse"] for each in score["errors"].values())
+            assert chosen < 0.9 * min(baselines)
+        assert 0.9 <= score["coverage"] <= 0.995
+
+
+def rough(seed):
+    """With gaps, spikes and repeats, and a clock for each signal."""
+    random = np.random.default_rng(seed)
+
+    def roughen(t, values):
+        values[random.random(len(t)) < 0.03] += 5 if values.shape[1] == 1 else 1e-3
+        repeats = np.flatnonzero(random.random(len(t) - 1) < 0.05)
+        values[repeats + 1] = values[repeats]
+        kept = random.random(len(t)) < 0.7
+        return (t + random.uniform(-0.3, 0.3, len(t)))[kept], values[kept]
+
+    return edited(survey(seed, 200), all=roughen)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nothing_after_the_last_fix_reaches_a_prediction(seed):
+    """Scored inside a whole track, or with the future scrambled, it equals the cut track's."""
+    model, log, ahead = small_model(), rough(seed), np.arange(1.0, 31)
+    whole = track_from(log)
+    # Fixes just after a gap are those whose filling could reach forward.
+    rows = np.flatnonzero(np.diff(whole.t) > 1.6)[3::6] + 1
+    past, echo = past_at(whole, rows, model.frame.lags), echo_at(whole, rows, model.frame.leads)
+    scored = outlook(model, past, echo, ahead)
+    assert (scored.methods == LEARNED).any()
+    for case, now in enumerate(whole.t[rows]):
+
+        def cut(t, values, now=now):
+            return t[t <= now], values[t <= now]
+
+        def scrambled(t, values, now=now):
+            return t, np.where(t[:, None] <= now, values, values[::-1])
+
+        expected = forecast_from(edited(log, all=cut))
+        assert_allclose(scored.chosen.offset[case], expected.offset, atol=1e-8)
+        assert_allclose(past.depth[case, 0] + scored.chosen.sink[case], expected.depth, atol=1e-8)
+        assert_allclose(scored.radius[case], expected.radius, atol=1e-8)
+        for other in (
+            forecast_from(edited(log, all=scrambled), until=now),
+            forecast_from(edited(log, all=scrambled, location=cut)),
+        ):
+            assert_array_equal(list(other.columns().values()), list(expected.columns().values()))
+
+
+@pytest.mark.parametrize(
+    ("origin", "bearing"),
+    [((0.0, 179.9995), 0.0), ((-78.0, -179.999), 2.0), ((89.0, 30.0), np.pi), ((-33.0, 18.0), -1)],
+)
+def test_a_forecast_is_the_same_in_any_sea_and_on_any_bearing(origin, bearing):
+    log = survey(20, 150)
+    offset = offset_between(44.0, 9.0, centred(*log.signals["location"].values.T))
+    angles, turn = log.signals["angles"].values + np.array([0, 0, bearing]), np.exp(1j * bearing)
+    angles[:, 2] %= 2 * np.pi
+    depth = log.signals["depth"]
+    there = forecast_from(log_of(depth.t, offset * turn, origin, depth=depth.values, angles=angles))
+    assert "learned" in there.methods
+    assert_allclose(there.offset, forecast_from(log).offset * turn, atol=0.15)
+    assert np.abs(there.lon).max() <= 180
+
+
+def test_a_vehicle_may_cross_the_pole():
+    found = forecast_from(log_of(T, 1.5 * (T - 110) + 0j, (90.0, 0.0)))
+    reached = offset_between(90.0, 0.0, centred(found.lat[-1], found.lon[-1]))
+    assert abs(reached - 1.5 * 19) < 1
+
+
+def test_the_learned_model_is_used_only_where_it_won():
+    model = small_model()
+    rmse = np.ones_like(model.validation.rmse)
+    rmse[0, LEARNED] = np.where(model.frame.leads <= 4, 0.5, 1.1)
+    rmse[1, LEARNED] = 0.999  # too narrow a win
+    model = replace(model, validation=replace(model.validation, rmse=rmse))
+    found = forecast_from(survey(21, 150), model=model)
+    assert found.methods == ["learned"] * 4 + ["constant velocity"] * 26
+    assert set(found.depth_methods) == {"last fix"}
+    assert not found.warnings
+
+
+@pytest.mark.parametrize(
+    ("changes", "warning"),
+    [
+        ({"all": lambda t, values: (t / 3, values)}, "speed lies outside"),
+        ({"all": lambda t, values: (t[::20], values[::20])}, "fixes are over 5 s apart"),
+        ({"all": lambda t, values: (t[:2], values[:2])}, "less than 5 s since it began"),
+        ({"all": lambda t, values: (t[:1], values[:1])}, "less than 5 s since it began"),
+        ({"angles": lambda t, values: (t[:100], values[:100])}, "no recent attitude"),
+        ({"depth": None}, "no recent depth"),
+    ],
+)
+def test_unfamiliar_motion_gets_a_warning_and_a_baseline(changes, warning):
+    found = forecast_from(edited(survey(22, 150), **changes))
+    assert any(warning in each for each in found.warnings)
+    assert "learned" not in found.methods
+    assert np.isfinite([found.lat, found.lon, found.radius]).all()
+    assert np.isnan(found.depth).all() == ("depth" in changes)
+
+
+def test_past_its_horizon_it_warns_and_the_area_keeps_growing():
+    found = forecast_from(survey(23, 150), horizon=600)
+    assert "trained up to 30 s" in found.warnings[0]
+    assert "learned" not in found.methods[30:]
+    assert (np.diff(found.radius) > -1e-9).all()
+    assert found.radius[-1] >= 20 * found.radius[29]
+    assert 0 <= found.depth.min() <= found.depth.max() < 30
+
+
+def test_limits_are_refused():
+    for horizon, every in ((0, None), (np.nan, None), (1e9, None), (60, 0), (60, 1e-9)):
+        with pytest.raises(WaveholdError, match="must"):
+            times_ahead(small_model(), horizon, every)
+    assert times_ahead(small_model(), 2.5).tolist() == [1, 2, 2.5]
+    for rows, horizon, message in ((4, None, "too few"), (30, None, "usable"), (80, 30, "90 s")):
+        with pytest.raises(WaveholdError, match=message):
+            prepare([track_from(survey(0, rows))], changed(SMALL, horizon=horizon))
+
+
+def test_a_model_file_gives_the_same_forecast_and_a_damaged_one_a_message(tmp_path):
+    save_forecast(small_model(), path := tmp_path / "model")
+    again = forecast_from(survey(24, 150), model=load_forecast_model(path))
+    assert_allclose(again.offset, forecast_from(survey(24, 150)).offset, atol=1e-12)
+    stored = read_weights(path, KIND, VERSION, lambda stored: stored)
+    for name, tensor in stored.tensors.items():
+        write_weights(path, KIND, VERSION, stored.header, stored.tensors | {name: tensor[..., 1:]})
+        with pytest.raises(WaveholdError, match="not a whole"):
+            load_forecast_model(path)
+
+
+def test_the_follower_agrees_with_the_file_and_remembers_through_a_long_silence():
+    log, follower = survey(25, 700), Follower(small_model())
+    assert follower.step(0.0) is None
+    for t, place, depth, angles in zip(
+        log.signals["depth"].t, *(each.values for each in log.signals.values()), strict=True
+    ):
+        follower.fix(t, *place, *depth)
+        follower.attitude(t, angles)
+    assert not follower.step(699.5).lost
+    follower.fix(700.0, np.nan, 9.0)
+    follower.fix(701.0, 0.0, 0.0)
+    for t in np.arange(700.0, 2000.0):
+        follower.attitude(t, (1.0, 1.0, 1.0))
+    found, expected = follower.step(719.0), forecast_from(log, horizon=20)
+    assert (found.lost, found.now.methods) == (True, ["learned"])
+    assert_allclose(found.now.offset[-1], expected.offset[-1], atol=1e-6)
+    assert_allclose(found.now.radius[-1], expected.radius[-1], atol=1e-6)
+    assert len(follower.track.t) < 700
+    follower.fix(5.0, 10.0, 10.0)  # a new clock
+    assert follower.track.t.tolist() == [5]
