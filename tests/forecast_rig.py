@@ -33,7 +33,7 @@ def forecast_from(log, horizon=30, model=None, **options):
 
 def log_of(t, offset, origin=(44.0, 9.0), **signals):
     log = Log("track", "arrays")
-    for name, values in {"location": np.column_stack(moved(*origin, offset)), **signals}.items():
+    for name, values in {"location": np.column_stack(moved(origin, offset)), **signals}.items():
         log.add(name, t, values, name)
     return log
 

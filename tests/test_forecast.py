@@ -184,7 +184,7 @@ def test_nothing_after_the_last_fix_reaches_a_prediction(seed):
 )
 def test_a_forecast_is_the_same_in_any_sea_and_on_any_bearing(origin, bearing):
     log = survey(20, 150)
-    offset = offset_between(44.0, 9.0, centred(*log.signals["location"].values.T))
+    offset = offset_between((44.0, 9.0), centred(*log.signals["location"].values.T))
     angles, turn = log.signals["angles"].values + np.array([0, 0, bearing]), np.exp(1j * bearing)
     angles[:, 2] %= 2 * np.pi
     depth = log.signals["depth"]
@@ -196,7 +196,7 @@ def test_a_forecast_is_the_same_in_any_sea_and_on_any_bearing(origin, bearing):
 
 def test_a_vehicle_may_cross_the_pole():
     found = forecast_from(log_of(T, 1.5 * (T - 110) + 0j, (90.0, 0.0)))
-    reached = offset_between(90.0, 0.0, centred(found.lat[-1], found.lon[-1]))
+    reached = offset_between((90.0, 0.0), centred(found.lat[-1], found.lon[-1]))
     assert abs(reached - 1.5 * 19) < 1
 
 

@@ -62,7 +62,7 @@ def test_the_node_follows_odometry_then_fixes_and_goes_on_when_they_stop(tmp_pat
     )
     log = survey(40, 12)
     track = track_from(log)
-    local = offset_between(44.0, 9.0, track.fixes.values)
+    local = offset_between((44.0, 9.0), track.fixes.values)
 
     def send(publisher, message, row):
         message.header.stamp.sec = 1000 + row
@@ -113,7 +113,7 @@ def test_the_node_follows_odometry_then_fixes_and_goes_on_when_they_stop(tmp_pat
             follows("map")
             area, path = observer.more("area", 3)[-1], observer.heard["path"][-1]
             ring = np.array([(corner.x, corner.y, corner.z) for corner in area.polygon.points])
-            lost = offset_between(44.0, 9.0, centred(44.001, 9 + 22e-5))
+            lost = offset_between((44.0, 9.0), centred(44.001, 9 + 22e-5))
             east = lost.imag + 1.604 * (seconds(area) - 1011)
             assert_allclose(ring.mean(axis=0), [east, lost.real, -5], atol=0.1)
             assert path.poses[-1].pose.position.x > east + 30

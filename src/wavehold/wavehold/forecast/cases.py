@@ -95,7 +95,7 @@ def past_at(track: Track, rows: Any, lags: Array) -> Past:
     attitude, attitude_age = _optional(track.attitude, 3, times, now, step)
     return Past(
         ago,
-        offset_between(*track.location[rows].T[..., None], points),
+        offset_between(track.location[rows].T[..., None], points),
         depth[..., 0],
         attitude,
         silence,
@@ -113,7 +113,7 @@ def future_at(track: Track, rows: Any, past: Past, leads: Array, step: float) ->
     # The truth is interpolated plainly: an infinite step never sees a gap.
     points, silence = sample(track.fixes, times, since, until, np.inf)
     depth, depth_silence = _optional(track.depth, 1, times, until, np.inf)
-    offset = offset_between(*track.location[rows].T[..., None], points)
+    offset = offset_between(track.location[rows].T[..., None], points)
     return Future(
         np.where(silence <= bridged, offset, np.nan),
         np.where(depth_silence <= bridged, depth[..., 0] - past.depth[:, :1], np.nan),

@@ -88,7 +88,7 @@ def write_geojson(path: Path, track: Track, forecast: Forecast) -> None:
         return {"type": "Feature", "geometry": geometry, "properties": {"name": name, **facts}}
 
     last = track.location[-1]
-    ahead = moved(*last, np.append(0, forecast.offset))
+    ahead = moved(last, np.append(0, forecast.offset))
     points = np.column_stack(ahead[::-1]).round(8).tolist()
     features = [
         feature("track", "LineString", _lines(*track.location[track_rows(track)].T)),
@@ -96,7 +96,7 @@ def write_geojson(path: Path, track: Track, forecast: Forecast) -> None:
         feature("forecast", "LineString", _lines(*ahead), warnings=forecast.warnings),
         *(
             feature(
-                "search area", "Polygon", _polygons(*moved(*last, ring)), **_facts(forecast, row)
+                "search area", "Polygon", _polygons(*moved(last, ring)), **_facts(forecast, row)
             )
             for row, ring in search_areas(forecast).items()
         ),
@@ -140,7 +140,7 @@ def write_gpx(path: Path, track: Track, forecast: Forecast) -> None:
     for row, ring in search_areas(forecast).items():
         label = f"+{forecast.t[row] - lost:.0f} s"
         document.waypoints.append(predicted(gpx.GPXWaypoint, row, label))
-        corners = zip(*moved(*last, ring), strict=True)
+        corners = zip(*moved(last, ring), strict=True)
         add_line(f"Search area {label}", [gpx.GPXTrackPoint(*place(*at)) for at in corners])
     with new_file(path) as partial:
         partial.write_text(document.to_xml(), "utf-8")

@@ -45,7 +45,7 @@ class Echo(Rows):
                 (np.nansum((change.conj() * left).real, axis=0) + prior * PRIOR_SHARE)
                 / (np.nansum(np.abs(change) ** 2, axis=0) + prior)
             )
-        return np.clip(shares, 0, 1)
+        return np.array(shares).clip(0, 1)
 
 
 def _following(series: Any, ahead: Array) -> Any:

@@ -103,10 +103,10 @@ def _terms(past: Past, turning: Future, leads: Array) -> tuple[Any, Any]:
     # A vehicle that dives and climbs by turns is best sought at its mean depth.
     above = (depth[:, 1:] + depth[:, :-1]) / 2 - depth[:, :1]
     to_mean = (above * np.diff(past.ago)).sum(axis=1) / past.ago[:, -1].clip(1e-9)
-    back = np.broadcast_to(to_mean[:, None], turning.sink.shape)
+    back, lasting = np.broadcast_to(to_mean[:, None], turning.sink.shape), _lasting(past, leads)
     return (
         np.dstack([turning.offset, level * leads[:, None]]),
-        np.dstack([0 * back, back, sink * _lasting(past, leads)[..., None]]),
+        np.dstack([turning.sink * lasting / leads, back, sink * lasting[..., None]]),
     )
 
 
@@ -128,10 +128,10 @@ def fit_linear(
     past: Past, turning: Future, future: Future, leads: Array, independent: Array
 ) -> dict[str, Array]:
     level, sink = _terms(past, turning, leads)
-    return {
-        "linear.level": _ridge(level, future.offset, independent),
-        "linear.sink": _ridge(sink, future.sink, independent),
-    }
+    vertical = _ridge(sink, future.sink, independent)
+    # A pull past the mean depth would learn one mission's rhythm, which is the echo's job.
+    vertical[:, 1] = vertical[:, 1].clip(0, 1)
+    return {"linear.level": _ridge(level, future.offset, independent), "linear.sink": vertical}
 
 
 def start_of(

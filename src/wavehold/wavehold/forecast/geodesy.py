@@ -6,7 +6,7 @@ Everything passes through Earth-centred coordinates, which have no date line and
 from typing import Any
 
 import numpy as np
-import pymap3d
+import pymap3d  # type: ignore[import-untyped, unused-ignore]
 
 from wavehold.state import Array
 
@@ -18,16 +18,17 @@ def centred(lat: Any, lon: Any) -> Array:
     return np.stack(pymap3d.geodetic2ecef(lat, lon, np.zeros_like(lat)), axis=-1)
 
 
-def offset_between(lat: Any, lon: Any, points: Array) -> Plane:
-    """Earth-centred points as seen from a position."""
+def offset_between(place: Any, points: Array) -> Plane:
+    """Earth-centred points as seen from a place, whose first axis is latitude and longitude."""
+    lat, lon = place
     x, y, z = np.moveaxis(points - centred(lat, lon), -1, 0)
     east, north, _ = pymap3d.uvw2enu(x, y, z, lat, lon)
     return north + 1j * east
 
 
-def moved(lat: Any, lon: Any, offset: Plane) -> tuple[Array, Array]:
-    """The latitude and longitude at an offset from a position."""
-    lat, lon, _ = pymap3d.enu2geodetic(offset.imag, offset.real, 0 * offset.real, lat, lon, 0.0)
+def moved(place: Any, offset: Plane) -> tuple[Array, Array]:
+    """The latitude and longitude at an offset from a place."""
+    lat, lon, _ = pymap3d.enu2geodetic(offset.imag, offset.real, 0 * offset.real, *place, 0.0)
     return np.asarray(lat), np.asarray(lon)
 
 

@@ -31,7 +31,7 @@ def encode_fix(t: float, forecast: Forecast) -> bytes:
 
 
 def _seen_from(origin: Origin, lat: Plane, lon: Plane) -> Plane:
-    return offset_between(*origin, centred(lat, lon))
+    return offset_between(origin, centred(lat, lon))
 
 
 def encode_path(t: float, forecast: Forecast, origin: Origin, frame: str) -> bytes:
@@ -55,7 +55,7 @@ def encode_path(t: float, forecast: Forecast, origin: Origin, frame: str) -> byt
 
 def encode_area(t: float, forecast: Forecast, origin: Origin, frame: str) -> bytes:
     """The 95% circle of the last row."""
-    ring = moved(forecast.lat[-1], forecast.lon[-1], circle(0, forecast.radius[-1])[:-1])
+    ring = moved((forecast.lat[-1], forecast.lon[-1]), circle(0, forecast.radius[-1])[:-1])
     up = -float(np.nan_to_num(forecast.depth[-1]))
     corners = [_geometry("Point32", at.imag, at.real, up) for at in _seen_from(origin, *ring)]
     return encode("forecast/area", _header(t, frame), _geometry("Polygon", corners))

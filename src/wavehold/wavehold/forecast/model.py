@@ -49,7 +49,7 @@ class ForecastModel:
         return float(self.frame.leads[-1])
 
 
-_PARTS = {"frame": Frame, "reckoning": Reckoning, "validation": Validation}
+_PARTS: dict[str, Any] = {"frame": Frame, "reckoning": Reckoning, "validation": Validation}
 _HEADER = ("has_depth", "has_attitude", "patience", "about")
 
 

@@ -34,7 +34,7 @@ def motions(past: Past) -> Array:
         past.mean_rate(values)[:, recent]
         for values in (past.offset, np.degrees(past.attitude[..., 2]), past.depth)
     )
-    return np.nan_to_num(np.abs(np.column_stack([speed, turn, sink])))
+    return np.asarray(np.nan_to_num(np.abs(np.column_stack([speed, turn, sink]))))
 
 
 def present(past: Past, lags: Array) -> Any:
@@ -218,7 +218,7 @@ def predict(model: ForecastModel, track: Track, t: Array) -> Forecast:
     level, vertical = ([METHODS[place] for place in each[0]] for each in found.methods)
     return Forecast(
         t,
-        *moved(*track.location[-1], offset),
+        *moved(track.location[-1], offset),
         past.depth[0, 0] + found.chosen.sink[0],
         radius,
         offset,

@@ -29,7 +29,7 @@ def errors_on(model: ForecastModel, track: Track, times: Array) -> Columns:
     rows, past, truth = cases_of(track, model.frame.lags, times, needed)
     found = outlook(model, past, echo_at(track, rows, model.frame.leads), times)
     origins = track.location[rows].T[..., None]
-    true_lat, true_lon = moved(*origins, np.nan_to_num(truth.offset))
+    true_lat, true_lon = moved(origins, np.nan_to_num(truth.offset))
     table = {
         "t": track.t[rows, None],
         "ahead": times,
@@ -37,7 +37,7 @@ def errors_on(model: ForecastModel, track: Track, times: Array) -> Columns:
         "used_learned": 1.0 * (found.methods[0] == LEARNED),
     }
     for method, each in zip((*METHODS, CHOSEN), (*found.by_method, found.chosen), strict=True):
-        (lat, lon), miss = moved(*origins, each.offset), each.offset - truth.offset
+        (lat, lon), miss = moved(origins, each.offset), each.offset - truth.offset
         degrees = lat - true_lat, (lon - true_lon + 180) % 360 - 180
         errors = (*degrees, miss.real, miss.imag, np.abs(miss), each.sink - truth.sink)
         table |= {column(method, name): each for name, each in zip(QUANTITIES, errors, strict=True)}

@@ -26,7 +26,7 @@ def survey(seed: int, rows: int = 400, origin: Origin = (44.0, 9.0)) -> Log:
     depth = 12 + 4 * np.sin(2 * np.pi * (t / random.uniform(80, 100) + random.random()))
     angles = np.column_stack([0.5 * rate, -np.arcsin(np.gradient(depth) / SPEED), yaw])
     log = Log(f"survey-{seed}", "arrays", counts={"rows": rows}, duration=rows - 1)
-    log.add("location", t, np.column_stack(moved(*origin, offset)), log.name)
+    log.add("location", t, np.column_stack(moved(origin, offset)), log.name)
     log.add("depth", t, depth + random.normal(0, DEPTH_NOISE, rows), log.name)
     log.add("angles", t, wrap(angles + random.normal(0, ANGLE_NOISE, (rows, 3))), log.name)
     return log

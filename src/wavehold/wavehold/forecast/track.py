@@ -49,7 +49,7 @@ def _location(log: Log, origin: Origin | None) -> Signal:
             raise WaveholdError(f"{log.name}: has x and y but no lat and lon; give --origin")
         signal = log.signals["position"]
         offsets = signal.values[:, 0] + 1j * signal.values[:, 1]
-        return replace(signal, values=np.column_stack(moved(*origin, offsets)))
+        return replace(signal, values=np.column_stack(moved(origin, offsets)))
     raise WaveholdError(
         f"{log.name}: a track needs {' and '.join(log.missing_columns('location'))}; "
         "name them with --map"
@@ -79,7 +79,7 @@ def _check_heading(log: Log, location: Array, fixes: Signal, attitude: Signal) -
     rows = np.arange(0, len(fixes.t), max(len(fixes.t) // COURSES, 1))
     if len(rows) < 10:
         return
-    hops = offset_between(*location[rows[:-1]].T, fixes.values[rows[1:]])
+    hops = offset_between(location[rows[:-1]].T, fixes.values[rows[1:]])
     middles = (fixes.t[rows[:-1]] + fixes.t[rows[1:]]) / 2
     yaw = attitude.values[np.searchsorted(attitude.t, middles).clip(max=len(attitude.t) - 1), 2]
 

@@ -36,7 +36,7 @@ def _value(place: float, distribution: Any) -> float:
     value = (math.exp if log else float)(low + (place + 1) / 2 * (high - low))
     if step := distribution.step:
         value = distribution.low + step * round((value - distribution.low) / step)
-    return min(max(value, distribution.low), distribution.high)  # type: ignore[no-any-return]
+    return min(max(value, distribution.low), distribution.high)
 
 
 class WhaleSampler(BaseSampler):

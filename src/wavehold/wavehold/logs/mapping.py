@@ -77,7 +77,7 @@ class ColumnMap(Settings):
     def factor(self, column: str, stated: str | None = None) -> float:
         """Into our unit. The one that a header states counts, unless the map scales that column."""
         signal = next((name for name, group in COLUMNS.items() if column in group), column)
-        unit = {
+        unit: str | None = {
             "t": self.time_unit,
             "location": self.location_unit,
             "angles": self.angle_unit,

@@ -25,7 +25,7 @@ def _map(track: Track, forecast: Forecast) -> Chart:
             "name": name,
             "x": points.imag.round(2).tolist(),
             "y": points.real.round(2).tolist(),
-            "text": [position(*at) for at in zip(*moved(*last, points), strict=True)],
+            "text": [position(*at) for at in zip(*moved(last, points), strict=True)],
             "hoverinfo": "text+name",
             "mode": mode,
             "line": {"color": colour, "width": 1 if "fill" in style else 2},
@@ -36,7 +36,7 @@ def _map(track: Track, forecast: Forecast) -> Chart:
     rings = search_areas(forecast)
     shaded = {"fill": "toself", "fillcolor": f"{AREA}18", "hoveron": "points"}
     traces = [
-        drawn("track", offset_between(*last, track.fixes.values[track_rows(track)]), TRACK),
+        drawn("track", offset_between(last, track.fixes.values[track_rows(track)]), TRACK),
         *(
             drawn(f"95% at +{forecast.t[row] - track.t[-1]:.6g} s", ring, AREA, **shaded)
             for row, ring in rings.items()

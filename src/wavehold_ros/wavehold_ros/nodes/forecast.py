@@ -74,7 +74,7 @@ class ForecastNode(Node):
         state = state_from(message)
         north, east, self._depth = state.position
         if state.aided and self._position == "odometry":
-            lat, lon = moved(*self._given or NOWHERE, np.complex128(north, east))
+            lat, lon = moved(self._given or NOWHERE, np.complex128(north, east))
             self._located("odometry", message, float(lat), float(lon), self._depth)
 
     def _on_imu(self, message: Any) -> None:
