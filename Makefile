@@ -28,6 +28,8 @@ bench: setup
 model: setup-train
 	@$(RUN) wavehold pretrain --settings config/shipped-model.yaml \
 		--out src/wavehold/wavehold/models/bluerov2-heavy.safetensors
+	@$(RUN) for kind in paper surrogate; do wavehold pretrain --kind $$kind \
+		--out src/wavehold/wavehold/models/bluerov2-heavy-$$kind.safetensors || exit; done
 
 reference: setup
 	@$(RUN) PYTHONPATH="src/wavehold_ros:$$PYTHONPATH" python tools/reference.py > docs/reference.md

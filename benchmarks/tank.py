@@ -2,9 +2,10 @@
 
     python benchmarks/tank.py FOLDER [--settings FILE]
 
-FOLDER holds the runs of oceansystemslab/Bluerov2_trajectory_dataset. Beside the model's own
-linear path, a second baseline regresses directly on the sixth step, so that it cannot lose by
-piling up one-step errors.
+FOLDER holds the runs of oceansystemslab/Bluerov2_trajectory_dataset. The score is the RMS error
+over each axis's standard deviation, averaged over the axes. The first baseline is a 10-lag linear
+model of velocity and commands, run forwards as ours is. The second regresses directly on each
+step, so that it cannot lose by piling up one-step errors.
 """
 
 import argparse
@@ -21,10 +22,9 @@ from wavehold.logs.reading import read_log
 from wavehold.metrics import rmse
 from wavehold.studies.training import train
 from wavehold.vehicle.parameters import load_vehicle
-from wavehold.vehicle.thrust import ThrustMap
 
 TRAINING_RUNS, TEST_RUNS = (1, 2, 4, 6, 7, 9, 11, 13, 14), (5, 10, 16)
-DIRECT_LAGS = 10
+LAGS = 10
 
 
 def read(folder, numbers):
@@ -32,19 +32,33 @@ def read(folder, numbers):
     return [read_log(next(folder.glob(f"*-run{number}.csv*")), layout) for number in numbers]
 
 
-def direct_problem(model, logs):
-    """Ten lags of velocity and wrench, then the planned wrenches, against the sixth velocity."""
-    thrust = ThrustMap(model.vehicle.thrusters)
-    parts = [part for log in logs for part in stretches(log, model.sampling, 6, thrust)]
-    spans = np.concatenate(
-        [sliding_window_view(part, model.window + STEPS_AHEAD, axis=0) for part in parts]
+def spans(model, logs):
+    """Velocity and raw commands, from the origins that the model is scored on."""
+    parts = [part for log in logs for part in stretches(log, model.sampling, 6, None)]
+    runs = [sliding_window_view(part, model.window + STEPS_AHEAD, axis=0) for part in parts]
+    return np.concatenate(runs).transpose(0, 2, 1)[:, -LAGS - STEPS_AHEAD :].copy()
+
+
+def inputs(runs, first, planned=0):
+    past, commands = runs[:, first : first + LAGS], runs[:, LAGS : LAGS + planned, 6:]
+    return np.column_stack(
+        [past.reshape(len(runs), -1), commands.reshape(len(runs), -1), np.ones(len(runs))]
     )
-    past, planned = (
-        spans[:, :, : model.window][:, :, -DIRECT_LAGS:],
-        spans[:, 6:, model.window : -1],
-    )
-    columns = [past.reshape(len(spans), -1), planned.reshape(len(spans), -1), np.ones(len(spans))]
-    return np.column_stack(columns), spans[:, :6, -1]
+
+
+def recursive_errors(seen, unseen):
+    weights, run = np.linalg.lstsq(inputs(seen, 0), seen[:, LAGS, :6])[0], unseen.copy()
+    for step in range(STEPS_AHEAD):
+        run[:, LAGS + step, :6] = inputs(run, step) @ weights
+    return rmse((run - unseen)[:, LAGS:, :6])
+
+
+def direct_errors(seen, unseen):
+    def at(step):
+        weights = np.linalg.lstsq(inputs(seen, 0, step), seen[:, LAGS + step, :6])[0]
+        return rmse(inputs(unseen, 0, step) @ weights - unseen[:, LAGS + step, :6])
+
+    return np.array([at(step) for step in range(STEPS_AHEAD)])
 
 
 if __name__ == "__main__":
@@ -52,17 +66,18 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--settings")
     options = parser.parse_args()
-    seen, unseen = read(options.folder, TRAINING_RUNS), read(options.folder, TEST_RUNS)
-    model, _ = train(seen, load_vehicle(), load_training(options.settings))
-    result = evaluate(model, unseen)
-    inputs, actual = direct_problem(model, unseen)
-    direct = rmse(inputs @ np.linalg.lstsq(*direct_problem(model, seen))[0] - actual)
+    logs = read(options.folder, TRAINING_RUNS), read(options.folder, TEST_RUNS)
+    model, _ = train(logs[0], load_vehicle(), load_training(options.settings))
+    result, (seen, unseen) = evaluate(model, logs[1]), (spans(model, each) for each in logs)
+    spread = unseen[:, LAGS, :6].std(axis=0)
 
     np.set_printoptions(precision=3, suppress=True)
-    print("model", result.model[-1])
-    for name, error in (
-        ("linear path", result.linear[-1]),
-        ("direct linear", direct),
-        ("persistence", result.persistence[-1]),
+    ours = (result.model / spread).mean(axis=1)
+    print("our score at each step", ours)
+    for name, errors in (
+        ("10-lag linear", recursive_errors(seen, unseen)),
+        ("direct linear", direct_errors(seen, unseen)),
+        ("our linear path", result.linear),
+        ("persistence", result.persistence),
     ):
-        print(name, error, f"mean ratio {(result.model[-1] / error).mean():.3f}")
+        print(f"over that of {name}", ours / (errors / spread).mean(axis=1))

@@ -48,7 +48,7 @@ SPACES = {
     "lstm-mpc-paper": ("paper", {"velocity_weights": (0.01, 1000), "move_weights": (0.001, 100)}),
     "observer-mpc": (
         "observer",
-        {"disturbance": (1, 5000), "slip": (0.01, 300), "move_weights": (0.00001, 1)},
+        {"disturbance": (1, 200000), "slip": (0.01, 3000), "move_weights": (0.00001, 1)},
     ),
 }
 # A PID loop has two separate optima here, one led by its proportional term and one by its

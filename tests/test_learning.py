@@ -24,7 +24,9 @@ from wavehold.studies.pretrain import collect
 from wavehold.studies.training import train
 from wavehold.vehicle.thrust import ThrustMap
 
-QUICK = changed(load_training(), window=0.8, units=16, updates=300)
+QUICK = changed(
+    load_training(), window=0.8, units=16, updates=300, noise_floor=[0.003] * 6, rollout=1
+)
 
 
 def toy(vehicle, seed, rows=4000, rate=10):
@@ -58,13 +60,15 @@ def primed(model, past):
 @pytest.mark.parametrize("steps", [1, 5])
 def test_numpy_matches_torch(model, steps):
     torch.manual_seed(0)
-    network = Residual(model, np.full(6, 0.3))
+    network = Residual(model, 8, np.full(6, 0.3))
+    torch.nn.init.normal_(network.change, std=0.1)
     torch.nn.init.normal_(network.head.weight)
     torch.nn.init.normal_(network.head.bias)
     samples = samples_for(model, model.window + 30)
     scaled = (samples - model.mean) / model.scale
+    chunk = torch.tensor(scaled[None], dtype=torch.float32)
     with torch.no_grad():
-        errors = network(torch.tensor(scaled[None], dtype=torch.float32), 0, steps).numpy()
+        errors = network(chunk, 0, steps, torch.zeros(1, 2, dtype=bool), 0).numpy()
     ahead = predict_ahead(network.export(model), samples, steps)[:: 1 if steps == 1 else STRIDE]
     origins = range(model.window, len(samples) - steps + 1, 1 if steps == 1 else STRIDE)
     actual = np.array([samples[origin : origin + steps, :6] for origin in origins])
@@ -181,8 +185,8 @@ def test_no_stretch_crosses_even_a_brief_disarm_or_loss_of_the_dvl(vehicle, stat
 
 def test_logs_that_cannot_teach_are_refused(vehicle):
     t, velocity, command = toy(vehicle, 0)
-    with pytest.raises(WaveholdError, match="never vary the thrust in sway, yaw"):
-        train([motion_log("toy", t, velocity, command * [1, 0, 1, 1, 1, 0])], vehicle, QUICK)
+    with pytest.raises(WaveholdError, match="never vary the thrust in surge, sway"):
+        train([motion_log("toy", t, velocity, command * 0)], vehicle, QUICK)
     with pytest.raises(WaveholdError, match="toy-1: too short"):
         train([toy_log(vehicle, 1, 80)], vehicle, QUICK)
     with pytest.raises(WaveholdError, match="t must be seconds"):

@@ -235,3 +235,15 @@ def test_a_replay_over_dds_follows_the_log_and_commands_nothing(tmp_path, observ
     logged = np.genfromtxt(tmp_path / "run" / "run.csv", delimiter=",", names=True)
     assert np.abs(run["u"] - np.interp(run["t"], logged["t"], logged["u"])).mean() < 0.006
     assert read_log(tmp_path / "out" / "bag").duration == pytest.approx(8, abs=0.5)
+
+
+def test_the_predictor_learns_and_the_mpc_takes_its_weights_on_the_surrogate(tmp_path, observer):
+    def reported(key):
+        values = (pair for each in observer.heard["diagnostics"] for pair in each.status[0].values)
+        return max((int(pair.value) for pair in values if pair.key == key), default=0)
+
+    with graph(tmp_path / "out", "learn:=true", "plant:=surrogate") as process:
+        observer.wait(lambda: reported("weights_taken") > 0)
+        assert reported("updates") > 0
+    assert process.returncode == 0, process.output
+    assert f"{NAMESPACE}/model/weights" in read_log(tmp_path / "out" / "bag").counts

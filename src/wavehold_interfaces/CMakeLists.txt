@@ -10,6 +10,7 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Autopilot.msg
   msg/AxisCommand.msg
   msg/Status.msg
+  msg/Weights.msg
   srv/Predict.srv
   srv/SetMode.srv
   DEPENDENCIES geometry_msgs std_msgs

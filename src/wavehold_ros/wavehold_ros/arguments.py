@@ -3,10 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from wavehold.control.factory import open_model
-from wavehold.control.settings import ControlSettings, load_control
-from wavehold.control.steering.model import SteeringModel
-from wavehold.learning.model import Model
+from wavehold.control.factory import AnyModel, open_model
+from wavehold.control.settings import ControlSettings, learning, load_control
 from wavehold.settings import Settings, setting
 from wavehold.vehicle.parameters import DEFAULT_VEHICLE, Vehicle, load_vehicle
 
@@ -29,6 +27,9 @@ PARAMETERS = {
         "seed",
         "engage",
         "plant",
+        "surrogate",
+        "sensing",
+        "learn",
         "link",
         "ardusub",
         "station",
@@ -48,8 +49,8 @@ PARAMETERS = {
         "simulated_model",
     ),
     "estimator": ("model", "vehicle", "sea", "link"),
-    "predictor": ("model",),
-    "mpc": _PARTS,
+    "predictor": ("controller", "model", "settings", "learn"),
+    "mpc": ("controller", *_PARTS, "learn"),
     "pid": (*_PARTS, "link"),
     "identify": _PARTS,
     "anfis": ("controller", *_PARTS, "out"),
@@ -58,7 +59,12 @@ PARAMETERS = {
     "recorder": ("out", "link", "ardusub"),
     "player": (*_RUN, "log", "map", "speed"),
 }
-CONTROLLER_NODES = {"lstm-mpc": "mpc", "pid": "pid", "identify": "identify"}
+CONTROLLER_NODES = {
+    "lstm-mpc": "mpc",
+    "lstm-mpc-paper": "mpc",
+    "pid": "pid",
+    "identify": "identify",
+}
 CONTROLLER_NODES |= dict.fromkeys(("anfis", "fuzzy", "fuzzy-pid"), "anfis")
 CONTROLLER_NODES |= dict.fromkeys(("neuro-sliding", "smc", "bpnn"), "neuro_sliding")
 
@@ -66,6 +72,7 @@ CONTROLLER_NODES |= dict.fromkeys(("neuro-sliding", "smc", "bpnn"), "neuro_slidi
 class Arguments(Settings):
     controller: Literal[
         "lstm-mpc",
+        "lstm-mpc-paper",
         "pid",
         "identify",
         "stabilize",
@@ -117,8 +124,19 @@ class Arguments(Settings):
     simulated_model: bool = setting(
         "Let a model trained in simulation fly a real vehicle.", default=False
     )
-    plant: Literal["physics", "gazebo"] = setting(
+    plant: Literal["physics", "surrogate", "gazebo"] = setting(
         "What moves the simulated vehicle.", default="physics"
+    )
+    surrogate: str = setting(
+        "For plant:=surrogate: its model; empty for a shipped one.", default=""
+    )
+    sensing: Literal["estimator", "direct", "exact"] = setting(
+        "For sim: `direct` is the true velocity with the paper's noise, in place of the estimator.",
+        default="estimator",
+    )
+    learn: bool = setting(
+        "Adapt the model during the hold.",
+        default=False,
     )
     ardusub: str = setting(
         "For sitl: ArduSub's SITL binary, or stand-in; empty takes $ARDUSUB.", default=""
@@ -147,16 +165,19 @@ class Arguments(Settings):
     def controller_node(self) -> str | None:
         return CONTROLLER_NODES.get(self.controller)
 
-    def parts(self) -> tuple[Model | SteeringModel, Vehicle, ControlSettings]:
-        model = open_model(self.model)
+    def parts(self) -> tuple[AnyModel, Vehicle, ControlSettings]:
+        model = open_model(self.model, self.controller)
         vehicle = load_vehicle(self.vehicle) if self.vehicle else model.vehicle
-        return model, vehicle, load_control(self.settings or None)
+        return model, vehicle, self._learning(load_control(self.settings or None))
+
+    def _learning(self, settings: ControlSettings) -> ControlSettings:
+        return learning(settings, self.learn, self.controller)
 
     def experiment(self) -> "Experiment":
         from wavehold.studies.single import Experiment  # loads the simulator
 
         model, settings = self._files()
-        return Experiment.load(
+        experiment = Experiment.load(
             self.sea,
             self.vehicle or DEFAULT_VEHICLE,
             model,
@@ -164,7 +185,8 @@ class Arguments(Settings):
             self.seed,
             self.duration or 120.0,
             self.plant,
-        )
+        ).measured_by(self.sensing, self.surrogate)
+        return experiment.with_settings(self._learning(experiment.settings))
 
     def playback(self) -> "Playback":
         from wavehold.logs.mapping import load_map

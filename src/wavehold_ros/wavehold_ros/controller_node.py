@@ -7,6 +7,7 @@ import numpy as np
 
 from wavehold.control.factory import make_controller
 from wavehold.control.mpc import WARMING_UP, LstmMpc
+from wavehold.control.settings import ControlSettings
 from wavehold.logs.messages import command_from, encode_command, state_from, time_from, wanted_from
 from wavehold.state import Reference
 from wavehold_ros.node import OK, WARN, Health, Node
@@ -21,13 +22,19 @@ class ControllerNode(Node):
         # A node that can run several controllers is told which.
         told = self.arguments.controller_node == self.name
         name = self.arguments.controller if told else self.controller
-        self._controller = make_controller(name, *self.arguments.parts(), gentle=gentle)
+        model, vehicle, settings = self.arguments.parts()
+        self._controller = make_controller(
+            name, model, vehicle, self._adjust(settings), gentle=gentle
+        )
         self._reference: Reference | None = None
         self._engagement, self._notice, self._step_ms = -1, "", 0.0
         self.subscribe("status", self._on_status)
         self.subscribe("odometry", self._on_odometry)
         self.subscribe("command", self._on_applied)
         self._commands = self.publisher(f"{self.name}/command")
+
+    def _adjust(self, settings: ControlSettings) -> ControlSettings:
+        return settings
 
     def _on_status(self, status: Any) -> None:
         self._reference = wanted_from(status)

@@ -29,6 +29,7 @@ from wavehold_ros.discovery import require_vacant
 # The plant runs the baselines and writes its report after an interrupt, which takes a while.
 SHUTDOWN_SECONDS = 900
 SITL_ONLY = ("ardusub", "station", "battery", "factory", "fault")
+SIM_ONLY = ("surrogate", "sensing")
 MAX_VEHICLE_TIMEOUT = 0.5
 SIMULATED_SECONDS = 120.0
 
@@ -92,6 +93,8 @@ def _sim(arguments: Arguments) -> Graph:
         raise WaveholdError("controller:=stabilize needs an autopilot; use the sitl graph")
     arguments = _simulated(arguments, "ros")
     nodes = _parameters(arguments, ["plant", *_holding_nodes(arguments)])
+    if arguments.sensing != "estimator":
+        del nodes["estimator"]
     return _graph(arguments, nodes, "plant", "supervisor")
 
 
@@ -99,7 +102,9 @@ def _sitl(arguments: Arguments) -> Graph:
     from wavehold.sim.cosim import choose_firmware
     from wavehold.sim.faults import FAULTS
 
-    _refuse(arguments, "sitl", "log")
+    _refuse(arguments, "sitl", "log", *SIM_ONLY)
+    if arguments.plant == "surrogate":
+        raise WaveholdError("a surrogate has its logs' autopilot inside it; use the sim graph")
     if arguments.fault and arguments.fault not in FAULTS:
         raise WaveholdError(f"unknown fault '{arguments.fault}'; choose from: {', '.join(FAULTS)}")
     link = arguments.link or f"udpin:127.0.0.1:{free_port()}"
@@ -117,7 +122,9 @@ def _sitl(arguments: Arguments) -> Graph:
 
 def _vehicle(arguments: Arguments) -> Graph:
     """Nothing in it arms or engages."""
-    _refuse(arguments, "vehicle", "log", "plant", *SITL_ONLY)
+    _refuse(arguments, "vehicle", "log", "plant", *SIM_ONLY, *SITL_ONLY)
+    if arguments.controller == "lstm-mpc-paper":
+        raise WaveholdError("lstm-mpc-paper is a baseline for simulation, and often unstable")
     if arguments.controller == "stabilize":
         raise WaveholdError("controller:=stabilize is the autopilot's mode; use controller:=none")
     if arguments.timeout > MAX_VEHICLE_TIMEOUT:
@@ -146,7 +153,7 @@ def _vehicle(arguments: Arguments) -> Graph:
 
 def _replay(arguments: Arguments) -> Graph:
     """No supervisor, nothing that publishes `command`, and a namespace of its own."""
-    _refuse(arguments, "replay", "link", "plant", *SITL_ONLY)
+    _refuse(arguments, "replay", "link", "plant", "learn", *SIM_ONLY, *SITL_ONLY)
     if (controller := arguments.controller_node) is None:
         raise WaveholdError("a replay needs a controller: lstm-mpc or pid")
     outer = f"/{arguments.namespace.strip('/')}".rstrip("/")

@@ -36,7 +36,7 @@ def message_type(topic: str) -> Any:
 
 def qos(topic: str, reading: bool, depth: int) -> Any:
     """States are latched. The rest is read best-effort, which matches any publisher."""
-    if topic in ("status", "platform/state"):
+    if topic in ("status", "model/weights", "platform/state"):
         return QoSProfile(
             depth=depth if reading else 1, durability=DurabilityPolicy.TRANSIENT_LOCAL
         )

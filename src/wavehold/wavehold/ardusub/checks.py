@@ -8,8 +8,8 @@ from typing import Literal
 
 from wavehold.ardusub.conversation import DEPTH_RATE, RC_AXES, Conversation
 from wavehold.control.base import Controller
+from wavehold.control.factory import AnyModel
 from wavehold.control.settings import ControlSettings
-from wavehold.control.steering.model import SteeringModel
 from wavehold.learning.fit import misfit
 from wavehold.learning.model import Model
 from wavehold.state import Reference, State
@@ -31,7 +31,7 @@ class Setup:
 
     vehicle: Vehicle
     settings: ControlSettings
-    model: Model | SteeringModel | None = None  # where the controller uses one
+    model: AnyModel | None = None  # where the controller uses one
     untethered: bool = False
     simulated_model: bool = False  # the user accepts one on a real vehicle
     system: int = 0  # the autopilot's id; 0 takes the only one

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -31,6 +31,7 @@ from wavehold.cli.options import (
     Out,
     PlantName,
     SeaName,
+    SurrogateFile,
     TrainingFile,
     VehicleName,
 )
@@ -73,6 +74,12 @@ def sim(
     model: ModelFile = None,
     settings: ControlFile = None,
     plant: PlantName = "physics",
+    surrogate: SurrogateFile = None,
+    sensing: Annotated[
+        str,
+        Option(metavar="NAME", help="estimator; direct, with the paper's noise; or exact."),
+    ] = "estimator",
+    learn: Annotated[bool, Option("--learn", help="Adapt the model during the run.")] = False,
     seed: Annotated[
         int, Option(metavar="N", help="Draws the waves, noise and thruster errors.")
     ] = 0,
@@ -80,9 +87,12 @@ def sim(
 ) -> None:
     """Simulate one controller, and compare it with the baselines."""
     from wavehold.cli.simulation import run_once
+    from wavehold.control.settings import learning
     from wavehold.studies.single import Experiment
 
-    run_once(Experiment.load(sea, vehicle, model, settings, seed, duration, plant), controller, out)
+    experiment = Experiment.load(sea, vehicle, model, settings, seed, duration, plant)
+    experiment = experiment.with_settings(learning(experiment.settings, learn, controller))
+    run_once(experiment.measured_by(sensing, surrogate), controller, out)
 
 
 @app.command()
@@ -90,23 +100,41 @@ def train(
     logs: Logs,
     out: ModelOut,
     column_map: MapName = None,
-    vehicle: VehicleName = "bluerov2-heavy",
+    vehicle: Annotated[
+        str | None,
+        Option(metavar="NAME|FILE", help="By default bluerov2-heavy, or that of --from."),
+    ] = None,
     settings: TrainingFile = None,
+    base: Annotated[
+        Path | None, Option("--from", metavar="MODEL", help="Improve this model with the logs.")
+    ] = None,
+    paper: Annotated[bool, Option("--paper", help="Train the model of lstm-mpc-paper.")] = False,
 ) -> None:
-    """Learn a motion model from logs."""
-    from wavehold.cli.models import train_on_logs
+    """Learn a motion model from logs, and check it in closed loop."""
+    from wavehold.cli import models
 
-    train_on_logs(logs, out, column_map, vehicle, settings)
+    if paper:
+        if base or settings:
+            raise WaveholdError("--paper has its own recipe, and takes no --from or --settings")
+        models.train_paper_on_logs(logs, out, column_map)
+    else:
+        models.train_on_logs(logs, out, column_map, vehicle, settings, base)
 
 
 @app.command()
 def pretrain(
-    out: ModelOut, vehicle: VehicleName = "bluerov2-heavy", settings: TrainingFile = None
+    out: ModelOut,
+    vehicle: VehicleName = "bluerov2-heavy",
+    settings: TrainingFile = None,
+    kind: Annotated[
+        Literal["control", "paper", "surrogate"],
+        Option(help="For lstm-mpc, lstm-mpc-paper or the plant."),
+    ] = "control",
 ) -> None:
-    """Learn a model from simulated runs, as the shipped one was."""
+    """Learn a model from simulated runs, as the shipped ones were."""
     from wavehold.cli.models import train_in_simulation
 
-    train_in_simulation(out, vehicle, settings)
+    train_in_simulation(out, vehicle, settings, kind)
 
 
 @app.command()

@@ -1,67 +1,102 @@
 """`wavehold train`, `pretrain` and `evaluate`."""
 
 import json
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from wavehold.cli.logs import read_with_warnings
 from wavehold.control.settings import load_control
+from wavehold.errors import WaveholdError
 from wavehold.files import new_file
 from wavehold.learning.delay import estimate_delay
 from wavehold.learning.evaluation import Evaluation, evaluate
 from wavehold.learning.fitting import require_torch
 from wavehold.learning.model import Model, load_model, save_model
+from wavehold.learning.paper_model import PaperModel, save_paper_model
 from wavehold.learning.preparation import prepare
 from wavehold.learning.settings import load_training
 from wavehold.report.logs import delay_line
-from wavehold.report.scores import prediction_grid
+from wavehold.report.scores import check_grid, prediction_grid
 from wavehold.report.terminal import progress_bars, show
+from wavehold.studies.paper_training import train_paper_model
 from wavehold.studies.training import train
-from wavehold.vehicle.parameters import load_vehicle
+from wavehold.vehicle.parameters import DEFAULT_VEHICLE, load_vehicle
 from wavehold.vehicle.thrust import ThrustMap
 from wavehold.weights import require_replaceable
 
 
 def _announce(model: Model, evaluation: Evaluation, out: Path) -> None:
     show(prediction_grid(evaluation, "RMS error on the held-out end of each log"))
+    show(check_grid(model))
+    for axis, why in model.provenance["left_to_pid"].items():
+        print(f"note: the MPC leaves {axis} to the PID: {why}")
     print(f"Model: {out} ({model.rate:g} Hz, window {model.window}, {model.units} units)")
 
 
 def train_on_logs(
-    paths: list[Path], out: Path, column_map: str | None, vehicle: str, settings: Path | None
+    paths: list[Path],
+    out: Path,
+    column_map: str | None,
+    vehicle: str | None,
+    settings: Path | None,
+    earlier: Path | None,
 ) -> None:
     require_replaceable(out)
-    options, parameters, logs = (
-        load_training(settings),
-        load_vehicle(vehicle),
-        [read_with_warnings(path, column_map) for path in paths],
-    )
-    data = prepare(logs, parameters, options)
+    options, base = load_training(settings), load_model(earlier) if earlier else None
+    if base and vehicle:
+        raise WaveholdError("--from keeps its model's vehicle, so it takes no --vehicle")
+    parameters = base.vehicle if base else load_vehicle(vehicle or DEFAULT_VEHICLE)
+    logs = [read_with_warnings(path, column_map) for path in paths]
+    data = prepare(logs, parameters, options, base)
     if options.updates:
         require_torch()
     delay = estimate_delay(max(logs, key=lambda log: log.duration), ThrustMap(parameters.thrusters))
+    logged = f"{sum(log.duration for log in logs):.0f} s logged"
     print(
-        f"Usable: {data.seconds:.0f} s of {sum(log.duration for log in logs):.0f} s logged.",
+        f"Usable: {data.seconds:.0f} s of {logged}{' and what the model kept' * bool(base)}.",
         end=" ",
     )
     print(delay_line(delay))
     with new_file(out) as target, progress_bars() as bars:
         task = bars.add_task("training", total=options.updates)
-        model, evaluation = train(logs, parameters, options, partial(bars.advance, task))
+        model, evaluation = train(logs, parameters, options, partial(bars.advance, task), base)
         save_model(model, target)
     _announce(model, evaluation, out)
 
 
-def train_in_simulation(out: Path, vehicle: str, settings: Path | None) -> None:
-    from wavehold.studies.pretrain import pretrain, pretrain_steps  # loads the simulator
+def _write_paper_model(out: Path, make: Callable[[], PaperModel]) -> None:
+    with new_file(out) as target, progress_bars() as bars:
+        bars.add_task("training", total=None)
+        save_paper_model(make(), target)
+    print(f"Model: {out}, for --controller lstm-mpc-paper")
+
+
+def train_paper_on_logs(paths: list[Path], out: Path, column_map: str | None) -> None:
+    require_replaceable(out)
+    logs = [read_with_warnings(path, column_map) for path in paths]
+    _write_paper_model(out, partial(train_paper_model, logs))
+
+
+def train_in_simulation(out: Path, vehicle: str, settings: Path | None, kind: str) -> None:
+    # These load the simulator.
+    from wavehold.studies.identification import make_paper_model, make_surrogate
+    from wavehold.studies.pretrain import pretrain, pretrain_steps
 
     require_replaceable(out)
     options, parameters = load_training(settings), load_vehicle(vehicle)
+    if kind == "paper":
+        _write_paper_model(out, partial(make_paper_model, parameters))
+        return
     with new_file(out) as target, progress_bars() as bars:
-        task = bars.add_task("simulating and training", total=pretrain_steps(options))
-        model, evaluation = pretrain(
-            parameters, load_control(), options, partial(bars.advance, task)
-        )
+        if kind == "surrogate":
+            bars.add_task("simulating and training", total=None)
+            model, evaluation = make_surrogate(parameters, options)
+        else:
+            task = bars.add_task("simulating and training", total=pretrain_steps(options))
+            model, evaluation = pretrain(
+                parameters, load_control(), options, partial(bars.advance, task)
+            )
         save_model(model, target)
     _announce(model, evaluation, out)
 

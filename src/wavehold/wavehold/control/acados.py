@@ -28,7 +28,7 @@ _WHEEL_LIBRARIES = ("blasfeo", "hpipm", "qpOASES_e", "acados")
 
 
 @cache
-def _template() -> Any:
+def acados_template() -> Any:
     """The user's own acados where ACADOS_SOURCE_DIR names one, else the packaged build."""
     try:
         if "ACADOS_SOURCE_DIR" in os.environ and "WAVEHOLD_ACADOS_WHEEL" not in os.environ:
@@ -49,7 +49,7 @@ def _template() -> Any:
 
 
 def _problem(folder: Path, size: int, rows: int, iterations: int) -> Any:
-    template, casadi = _template(), importlib.import_module("casadi")
+    template, casadi = acados_template(), importlib.import_module("casadi")
     ocp = template.AcadosOcp()
     ocp.model.name, ocp.code_export_directory = folder.name, str(folder / "code")
     ocp.model.x, ocp.model.u = casadi.SX.sym("x", 1), casadi.SX.sym("u", size)
@@ -77,7 +77,7 @@ def _problem(folder: Path, size: int, rows: int, iterations: int) -> Any:
 def _built(shape: tuple[int, int, int]) -> Path:
     """The folder of the compiled solver, building it the first time."""
     # acados reuses a loaded library of the same name, so the name covers all that shapes it.
-    recipe = repr((shape, _template().__file__, os.environ["ACADOS_SOURCE_DIR"])).encode()
+    recipe = repr((shape, acados_template().__file__, os.environ["ACADOS_SOURCE_DIR"])).encode()
     digest = hashlib.sha256(recipe + Path(__file__).read_bytes()).hexdigest()[:16]
     folder = user_cache_path("wavehold") / f"qp_{digest}"
     if (folder / "done").exists():
@@ -111,7 +111,7 @@ class AcadosSolver:
         rows, size = limits.loads.shape
         folder = _built((size, rows, limits.max_iterations))
         with redirect_stdout(io.StringIO()):
-            solver = _template().AcadosOcpSolver(
+            solver = acados_template().AcadosOcpSolver(
                 _problem(folder, size, rows, limits.max_iterations),
                 json_file=str(folder / "problem.json"),
                 generate=False,
@@ -149,4 +149,4 @@ class AcadosSolver:
 if __name__ == "__main__":
     _folder = Path(sys.argv[1])
     _ocp = _problem(_folder, *map(int, sys.argv[2:]))
-    _template().AcadosOcpSolver(_ocp, json_file=str(_folder / "problem.json"))
+    acados_template().AcadosOcpSolver(_ocp, json_file=str(_folder / "problem.json"))

@@ -28,10 +28,10 @@ DEFAULT_RATE = 25  # without a model
 AnyModel = Model | PaperModel | SteeringModel
 
 
-def open_model(path: Path | str | None) -> AnyModel:
+def open_model(path: Path | str | None, controller: str = "") -> AnyModel:
     """What `--model` names: a motion model, the paper's, or what a steering controller learned."""
-    if path and is_paper_model(path):
-        return load_paper_model(path)
+    if is_paper_model(path) if path else controller == "lstm-mpc-paper":
+        return load_paper_model(path or SHIPPED_PAPER_MODEL)
     return load_steering(path) if path and is_steering(path) else load_model(path or SHIPPED_MODEL)
 
 
@@ -51,8 +51,8 @@ def make_controller(
     """
     if name not in NAMES:
         raise WaveholdError(f"unknown controller '{name}'; choose from: {', '.join(NAMES)}")
-    if model is None and name == "lstm-mpc":
-        model = SHIPPED_MODEL
+    if model is None and name.startswith("lstm-mpc"):
+        model = open_model(None, name)
     if isinstance(model, Path | str):
         model = open_model(model)
     if isinstance(model, SteeringModel) and name.startswith("lstm-mpc"):
@@ -60,8 +60,9 @@ def make_controller(
     if not isinstance(settings, ControlSettings):
         settings = load_control(settings)
     if name == "lstm-mpc-paper":
-        own = model if isinstance(model, PaperModel) else load_paper_model(SHIPPED_PAPER_MODEL)
-        return PaperMpc(own, settings)
+        if not isinstance(model, PaperModel):
+            raise WaveholdError(f"that model is not for {name}; train one with --paper")
+        return PaperMpc(model, settings)
     if isinstance(model, PaperModel) and name == "lstm-mpc":
         raise WaveholdError("that model is for the lstm-mpc-paper controller, not lstm-mpc")
     if vehicle is None:

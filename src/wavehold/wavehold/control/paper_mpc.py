@@ -16,23 +16,29 @@ from wavehold.learning.paper_model import RATE, WINDOW, PaperModel, WindowedRoll
 from wavehold.recurrent import Lstm
 from wavehold.state import Array, Reference, State
 
+# The paper gives no bounds. Beyond this many standard deviations of its logs' commands, the
+# network is flat, and the plan runs to full thrust and stays there.
+DATA_RANGE = 2.5
+
 
 class PaperMpc(Controller):
     """The unknowns are the changes of each command at each step. It has no slew limit."""
 
     def __init__(self, model: PaperModel, settings: ControlSettings) -> None:
         super().__init__(1 / RATE)
-        options, limit, online = settings.paper, settings.limits.thrust, settings.online
+        options, online = settings.paper, settings.online
+        self._limit = limit = np.minimum(DATA_RANGE * model.scale[6:], settings.limits.thrust)
         self._model, self._lstm = model, Lstm(model.gates, model.gate_bias)
         self._options, self._hold, steps = options, settings.hold, options.horizon
-        self._changes = np.kron(np.tri(steps), 2 * limit * np.eye(6))
+        self._changes = np.kron(np.tri(steps), 2 * np.diag(limit))
         self._basis = self._changes.reshape(steps, 6, -1) / model.scale[6:, None]
         self._weights = np.sqrt(options.velocity_weights)
         move_costs = options.move_weights * (2 * limit / model.scale[6:]) ** 2
         self._move_cost = np.diag(np.tile(move_costs, steps))
-        soft, iterations = limit * settings.limits.soft_share, settings.mpc.qp_iterations
+        loads = np.kron(np.tri(steps), 2 * np.eye(6))
+        soft, iterations = settings.limits.soft_share, settings.mpc.qp_iterations
         self.solver = make_solver(
-            settings.mpc.solver, Constraints(self._changes, limit, soft, SOFT_PENALTY, iterations)
+            settings.mpc.solver, Constraints(loads, 1.0, soft, SOFT_PENALTY, iterations)
         )
         self._learns = online.method == "output-layer"
         self.adam = TriggeredAdam(6, self._lstm.units, online.threshold, online.learning_rate)
@@ -51,7 +57,8 @@ class PaperMpc(Controller):
             wanted_velocity(state, reference, self._hold),
             (self._model.mean, self._model.scale),
         )
-        self.notice, command = "", np.zeros(6)
+        self.notice = ""
+        command: Array = np.zeros(6)
         try:
             if not (usable(wanted) and usable(state.velocity)):
                 raise SolveError("the state or the reference is not a usable number")
@@ -90,7 +97,7 @@ class PaperMpc(Controller):
             hessian = jacobian.T @ jacobian + self._move_cost
             if not math.isfinite(unit := hessian.diagonal().mean()):
                 raise SolveError("the model's prediction is not finite")
-            offset = np.tile(self._command, steps)
+            offset = np.tile(self._command / self._limit, steps)
             moves = self.solver.solve(hessian / unit, residual @ jacobian / unit, offset)
         self._moves, first = moves, (held + self._basis[0] @ moves)[None]
         predicted, _, hidden = roll_out(output, velocity, first, self._basis[:1, :, :0])

@@ -15,6 +15,7 @@ from wavehold.control.steering.gains import (
     Route,
     SlidingGains,
 )
+from wavehold.errors import WaveholdError
 from wavehold.learning.settings import OnlineSettings
 from wavehold.settings import (
     CONFIG,
@@ -23,6 +24,7 @@ from wavehold.settings import (
     PerAxis,
     Positive,
     Settings,
+    changed,
     load,
     restore,
     setting,
@@ -147,3 +149,13 @@ def load_control(path: Path | str | None = None) -> ControlSettings:
 
 def stored_control(values: Mapping[str, Any], source: object) -> ControlSettings:
     return restore(ControlSettings, CONFIG / "control.yaml", values, source)
+
+
+def learning(settings: ControlSettings, asked: bool, controller: str) -> ControlSettings:
+    """With online learning turned on if that is asked for, by the controller's own method."""
+    methods = {"lstm-mpc": "least-squares", "lstm-mpc-paper": "output-layer"}
+    if asked and controller not in methods:
+        raise WaveholdError(f"online learning of the model is for {' and '.join(methods)}")
+    if not asked or settings.online.method != "none":
+        return settings
+    return changed(settings, online={"method": methods[controller]})

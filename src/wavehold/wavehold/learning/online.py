@@ -62,7 +62,8 @@ class OnlineLearner:
         """Drop what has not been learned yet: a fault may begin before it shows."""
         model = self.trained
         self._window: deque[Array] = deque(maxlen=model.window)
-        self._hidden = self._cell = np.zeros((model.units, 1))
+        self._hidden: Array = np.zeros((model.units, 1))
+        self._cell = self._hidden
         self._rows: list[tuple[Array, Array, Array]] = []
         self._in_transit: deque[Array] = deque()
         self._last_time: float | None = None

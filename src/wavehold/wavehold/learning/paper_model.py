@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from wavehold.learning.model import Sampling
 from wavehold.recurrent import Lstm
 from wavehold.state import Array
 from wavehold.vehicle.parameters import Vehicle, load_vehicle
@@ -24,7 +25,7 @@ class PaperModel:
     gate_bias: Array
     output: Array  # (6, units + 1): the last column is its bias
     sha256: str = ""  # of the file that it came from
-    rate, period = RATE, 1 / RATE
+    rate, period, sampling = RATE, 1 / RATE, Sampling(RATE)
 
     @property
     def vehicle(self) -> Vehicle:
@@ -61,7 +62,8 @@ class WindowedRollout:
         """`past` is the WINDOW - 1 samples before the present one."""
         self._lstm = lstm
         # Prediction k starts its LSTM at sample k, and no plan changes how far these get.
-        hidden, cell = np.zeros((2, lstm.units, steps))
+        hidden: Array = np.zeros((lstm.units, steps))
+        cell = hidden
         for place, sample in enumerate(past):
             hidden, cell = lstm.remember(sample[:, None].repeat(steps, axis=1), hidden, cell)
             hidden[:, place + 1 :] = cell[:, place + 1 :] = 0

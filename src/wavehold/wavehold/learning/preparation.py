@@ -84,8 +84,10 @@ def prepare(
             "so its effect cannot be learned"
         )
     lacks = np.where(independent, "", np.where(varied, ONLY_FEEDBACK, NEVER_VARIED)).tolist()
-    share = float(np.mean(feedback or 0.0))
-    return Prepared(sampling, motions, window, (training, validation, test), tuple(lacks), share)
+    echo_share = float(np.mean(feedback or 0.0))
+    return Prepared(
+        sampling, motions, window, (training, validation, test), tuple(lacks), echo_share
+    )
 
 
 def _require_motion(samples: Array, names: str) -> None:

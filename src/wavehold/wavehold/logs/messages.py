@@ -43,6 +43,7 @@ TOPICS = {
     "identify/command": AXIS_COMMAND,
     "anfis/command": AXIS_COMMAND,
     "neuro_sliding/command": AXIS_COMMAND,
+    "model/weights": "wavehold_interfaces/msg/Weights",
     "fix": "sensor_msgs/msg/NavSatFix",
     "forecast/fix": "sensor_msgs/msg/NavSatFix",
     "forecast/path": "nav_msgs/msg/Path",

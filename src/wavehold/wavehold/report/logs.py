@@ -104,6 +104,8 @@ def inspection_lines(found: dict[str, Any]) -> list[str]:
         if training["possible"]
         else f"no: {training['reason']}"
     )
+    for axis, why in training.get("left_to_pid", {}).items():
+        verdict += f"; {axis} stays with the PID, as {why}"
     return [
         f"{found['name']}: {found['format']}, "
         f"{found['messages']} messages over {found['duration']:.1f} s",

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from wavehold.learning.evaluation import Evaluation
+from wavehold.learning.model import Model
 from wavehold.state import VELOCITY_COLUMNS, Array
 
 if TYPE_CHECKING:  # the simulator is slow to load
@@ -92,3 +93,10 @@ def prediction_grid(evaluation: Evaluation, title: str) -> Grid:
         )
     ]
     return Grid(f"{title}, in steps of {evaluation.period:g} s", ["", "", *_AXES], rows)
+
+
+def check_grid(model: Model) -> Grid:
+    labels = {"mpc": "lstm-mpc", "at_margins": "at the margins", "pid": "fallback pid"}
+    check = model.provenance["check"]
+    rows = [[label, *_shown(np.array(check[key]))] for key, label in labels.items()]
+    return Grid("Closed-loop check: RMS velocity in the logs' waves", ["", *_AXES], rows)

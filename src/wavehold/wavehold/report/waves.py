@@ -93,7 +93,7 @@ def report_seas(folder: Path, outcomes: Sequence[Outcome], settings: dict[str, A
         outcomes,
         {name: (name, OURS) for name in PARTS},
     )
-    records = [
+    records: list[dict[str, Any]] = [
         asdict(each.case)
         | dict(zip(VELOCITY_COLUMNS, each.mae.tolist(), strict=True))
         | {"thrust": each.thrust, "diverged": each.diverged, "notices": "; ".join(each.notices)}

@@ -140,7 +140,7 @@ class GazeboPlant(Plant):
 
     def __init__(self, vehicle: Vehicle, sea: Sea, seed: int, duration: float) -> None:
         super().__init__(vehicle, sea, seed, duration)
-        self.hull = self._hull._replace(floor_pushes=False)
+        self.hull = self.hull._replace(floor_pushes=False)
         # A window can pause Gazebo for as long as its user likes.
         self._patience = 2**31 if wants_window() else PATIENCE_SECONDS
         self._reply: Array = np.empty(_REPLY_WIDTH)

@@ -8,7 +8,7 @@ import numpy as np
 from wavehold.sim.run import Run
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sensors import Sensors
-from wavehold.state import READING_WIDTH, Array
+from wavehold.state import READING_WIDTH, Array, State
 
 # Like the autopilot's failsafe, the plant goes neutral when its commands stop for this long.
 FAILSAFE_SECONDS = 0.5
@@ -21,6 +21,8 @@ class Live(ABC):
         self._truths: list[Array] = []
         self._decisions: list[tuple[Array, float]] = []
         self._notices = [(0.0, "")]
+        self.measured: State | None = None
+        """The state at the last row, where it is measured and not estimated."""
 
     @abstractmethod
     def command(self, command: Array, step_ms: float = 0.0, notice: str = "") -> None: ...
@@ -64,6 +66,7 @@ class LivePlant(Live):
         with closing(scenario.make_plant()) as throwaway:  # loads the kernels before the clock runs
             Sensors(*parts).step(throwaway.step())
         self._plant, self._sensors = scenario.make_plant(), Sensors(*parts)
+        self._direct = None if scenario.sensing == "estimator" else scenario.make_sensing()
         super().__init__(self._plant.tick, scenario.duration, row_period)
         self._decision: tuple[Array, float] = (np.zeros(6), 0.0)
         self._command_time = 0.0
@@ -81,7 +84,15 @@ class LivePlant(Live):
         if self.t - self._command_time > FAILSAFE_SECONDS and self._decision[0].any():
             self.command(np.zeros(6), notice="commands stopped, so the plant went neutral")
         rows = self._plant.step()
-        return rows[0], self._sensors.step(rows), self._record(rows[0], self._decision)
+        recorded = self._record(rows[0], self._decision)
+        if self._direct and recorded:
+            self.measured = self._direct.sense(rows)[1]
+        return rows[0], self._sensors.step(rows), recorded
+
+    def run(self) -> Run:
+        run = super().run()
+        run.notices.extend(self._plant.warnings)
+        return run
 
     def close(self) -> None:
         self._plant.close()

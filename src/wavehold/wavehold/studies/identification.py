@@ -1,6 +1,8 @@
 """Simulated identification runs, as a user would record them, and shipped models from them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 
@@ -9,8 +11,10 @@ from wavehold.control.identify import Identify
 from wavehold.control.pid import Pid
 from wavehold.control.settings import load_control
 from wavehold.learning import paper_model
+from wavehold.learning.evaluation import Evaluation
 from wavehold.learning.model import Model
 from wavehold.learning.settings import TrainingSettings
+from wavehold.logs.log import Log
 from wavehold.settings import changed
 from wavehold.sim.loop import simulate
 from wavehold.sim.run import Run
@@ -21,34 +25,57 @@ from wavehold.studies.training import train
 from wavehold.vehicle.parameters import Vehicle
 
 SEED, SECONDS = 1500, 600.0
+PAPER_SHAKES = (0.02, 0.04, 0.07, 0.1, 0.15)
 # One vehicle's thruster errors, for logs and runs that must all be of the same one.
 GAINS = tuple(1 + 0.05 * np.random.default_rng(SEED).uniform(-1, 1, 8))
 
 
-def identify(scenario: Scenario, rate: float, known: Vehicle | None = None) -> Run:
-    """`known` is the vehicle file that the user has, if that is not the true one."""
+def identify(
+    scenario: Scenario, rate: float, known: Vehicle | None = None, shake: float = 0
+) -> Run:
+    """`known` is the vehicle file that the user has, if that is not the true one.
+
+    `shake` replaces the default random thrust.
+    """
     control, vehicle = load_control(), known or scenario.vehicle
+    if shake:
+        control = changed(control, identify={"thrust": shake})
     hold = Pid(vehicle, control, 1 / rate, control.fallback)
     return simulate(scenario, Identify(hold, vehicle, control, scenario.seed))
 
 
-def make_surrogate(vehicle: Vehicle, training: TrainingSettings) -> Model:
+def make_surrogate(vehicle: Vehicle, training: TrainingSettings) -> tuple[Model, Evaluation]:
     """From the true motion in irregular waves, so that sensor noise can be added afterwards.
 
     One log is of a loose hold and one of a tight one. A single feedback law would leave it open
     how much of the motion at the waves' own frequency is the thrust's.
     """
-    options, control = changed(training, noise_floor=[0] * 6, rollout=1), load_control()
+    options, control = (
+        changed(training, noise_floor=[0] * 6, rollout=1, delay_margin=0, gain_margin=0),
+        load_control(),
+    )
     scenario = Scenario(load_sea(), vehicle, SEED + 1, SECONDS / 2, thruster_gains=GAINS)
     loose = identify(scenario, options.max_rate)
     first, _ = train([loose.as_logged("loose")], vehicle, changed(training, updates=0))
     holding = Identify(make_controller(model=first), vehicle, control, SEED)
     tight = simulate(replace(scenario, seed=SEED + 2), holding)
-    model, _ = train([loose.as_measured("loose"), tight.as_measured("tight")], vehicle, options)
-    return replace(model, provenance=model.provenance | {"source": "simulation"})
+    model, evaluation = train(
+        [loose.as_measured("loose"), tight.as_measured("tight")], vehicle, options
+    )
+    return replace(model, provenance=model.provenance | {"source": "simulation"}), evaluation
+
+
+def paper_logs(scenarios: Sequence[Scenario]) -> list[Log]:
+    """An LSTM alone goes wrong wherever its logs have not been, so these shake harder in turn."""
+    return [
+        identify(scenario, paper_model.RATE, shake=shake).as_logged("simulated")
+        for scenario, shake in zip(scenarios, cycle(PAPER_SHAKES))
+    ]
 
 
 def make_paper_model(vehicle: Vehicle) -> paper_model.PaperModel:
-    """In the sea that it will meet, and through the estimator: kinder than the paper."""
-    run = identify(Scenario(load_sea(), vehicle, SEED, SECONDS), paper_model.RATE)
-    return train_paper_model([run.as_logged("simulated")])
+    """From half an hour in the sea that it will meet, which is kinder than the paper is."""
+    seeds = range(SEED + 10, SEED + 25)
+    return train_paper_model(
+        paper_logs([Scenario(load_sea(), vehicle, seed, 120) for seed in seeds])
+    )

@@ -28,7 +28,7 @@ from wavehold.sim.loop import Hooks, simulate
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
 from wavehold.state import Array
-from wavehold.studies.identification import identify
+from wavehold.studies.identification import identify, paper_logs
 from wavehold.studies.paper_training import train_paper_model
 from wavehold.studies.pretrain import training_sea
 from wavehold.studies.training import train
@@ -101,25 +101,21 @@ def make_kit(training: TrainingSettings, log_seconds: float, name: str) -> Kit:
     file, delay = VEHICLES[name]
     vehicle = changed(load_vehicle(file), thrusters={"command_delay": delay})
 
-    def logs(rate: float) -> list[Any]:
-        seas = {seed: training_sea(np.random.default_rng([seed, 3])) for seed in LOG_SEEDS}
-        runs = (
-            identify(Scenario(sea, vehicle, seed, log_seconds), rate) for seed, sea in seas.items()
-        )
-        return [run.as_logged("simulated") for run in runs]
-
+    seas = {seed: training_sea(np.random.default_rng([seed, 3])) for seed in LOG_SEEDS}
+    scenarios = [Scenario(sea, vehicle, seed, log_seconds) for seed, sea in seas.items()]
+    fast = [identify(each, training.max_rate).as_logged("simulated") for each in scenarios]
     # Thrusters that are taken to be linear leave the curve and the dead band to the model.
     full_force = [vehicle.thrusters.curve_reverse[-1] * pwm / FULL_SCALE for pwm in (1, FULL_SCALE)]
     straight = {"dead_band": 0, "curve_pwm": [1, FULL_SCALE]}
     straight |= {"curve_forward": full_force, "curve_reverse": full_force}
     training = changed(training, keep=0)
-    fast, linear = logs(training.max_rate), changed(training, updates=0)
+    linear = changed(training, updates=0)
     return Kit(
         vehicle,
         train(fast, vehicle, training)[0],
         train(fast, vehicle, linear)[0],
         train(fast, changed(vehicle, thrusters=straight), linear)[0],
-        train_paper_model(logs(paper_model.RATE), brief=not training.updates),
+        train_paper_model(paper_logs(scenarios), brief=not training.updates),
     )
 
 

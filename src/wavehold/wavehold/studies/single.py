@@ -13,6 +13,7 @@ from wavehold import __version__
 from wavehold.control.base import Controller
 from wavehold.control.factory import CONTROLLERS, AnyModel, make_controller, open_model
 from wavehold.control.settings import ControlSettings, load_control
+from wavehold.errors import WaveholdError
 from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
 from wavehold.logs.bag import BagWriter
 from wavehold.logs.messages import encode_command, encode_odometry, encode_readings, encode_status
@@ -21,6 +22,7 @@ from wavehold.sim.plant import state_of
 from wavehold.sim.run import Run
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
+from wavehold.sim.surrogate import load_surrogate
 from wavehold.state import Array, Reference, State
 from wavehold.vehicle.parameters import load_vehicle
 
@@ -61,12 +63,22 @@ class Experiment:
     def with_scenario(self, **changes: Any) -> "Experiment":
         return replace(self, scenario=replace(self.scenario, **changes))
 
+    def measured_by(self, sensing: str, surrogate: Path | str | None) -> "Experiment":
+        if surrogate and self.scenario.plant != "surrogate":
+            raise WaveholdError("a surrogate model is only for the plant 'surrogate'")
+        return self.with_scenario(
+            sensing=sensing, surrogate=load_surrogate(surrogate) if surrogate else None
+        )
+
     def with_settings(self, settings: ControlSettings) -> "Experiment":
         return replace(self, settings=settings)
 
     def controller(self, name: str) -> Controller:
         # The PID gets the model too, so that both run at one rate.
-        return make_controller(name, self.given_model, self.scenario.vehicle, self.settings)
+        own = name == "lstm-mpc-paper" and self.model.sha256 == load_model(SHIPPED_MODEL).sha256
+        return make_controller(
+            name, self.other if own else self.given_model, self.scenario.vehicle, self.settings
+        )
 
     def run(self, name: str, progress: Callable[[float], None] | None = None) -> Run:
         return simulate(self.scenario, self.controller(name), Hooks(progress=progress))

@@ -1,10 +1,41 @@
 """Model predictive control, with its own copy of the model."""
 
+from typing import Any
+
+from wavehold.control.mpc import LstmMpc
+from wavehold.control.settings import ControlSettings
+from wavehold.settings import changed
 from wavehold_ros.controller_node import ControllerNode
+from wavehold_ros.node import Health
+from wavehold_ros.weights import TOPIC, with_weights
 
 
 class MpcNode(ControllerNode):
     name, controller = "mpc", "lstm-mpc"
+
+    def __init__(self) -> None:
+        self._learning, self._taken = False, 0
+        super().__init__()
+        if self._learning:
+            self.subscribe(TOPIC, self._on_weights)
+
+    def _adjust(self, settings: ControlSettings) -> ControlSettings:
+        """The predictor does the learning, off the control path."""
+        self._learning = (
+            settings.online.method != "none" and self.arguments.controller == "lstm-mpc"
+        )
+        return changed(settings, online={"method": "none"}) if self._learning else settings
+
+    def _on_weights(self, message: Any) -> None:
+        """Callbacks take turns, so this falls between two steps."""
+        assert isinstance(self._controller, LstmMpc)
+        if model := with_weights(self._controller.model, message):
+            self._controller.take(model)
+            self._taken += 1
+
+    def health(self) -> Health:
+        level, text, values = super().health()
+        return level, text, values | {"weights_taken": self._taken}
 
 
 main = MpcNode.main

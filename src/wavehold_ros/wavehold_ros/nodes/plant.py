@@ -61,6 +61,8 @@ class PlantNode(Node):
         self._operator = Operator(self, scenario.hold_point())
         topics = ("dvl/twist",) if given.link else ("imu/data", "pressure", "dvl/twist")
         self._sensors = {topic: self.publisher(topic) for topic in topics}
+        if given.sensing != "estimator":
+            self._odometry = self.publisher("odometry")
         self._truth = self.publisher("ground_truth")
         self._epoch: float | None = None  # the wall clock at the run's start
         self._started = 0.0  # and the steady clock
@@ -99,6 +101,9 @@ class PlantNode(Node):
             self._sent.pop(plant.ticks - 1000, None)
         for topic, _, message in messages:
             self._sensors[topic].publish(message)
+        if recorded and plant.measured:
+            plant.measured.t += epoch
+            self._odometry.publish(encode_odometry(plant.measured))
         self._operator.step(epoch + plant.t)
         self.finished = plant.finished or bool(self._drill and self._drill.step(truth, epoch))
         if plant.ticks % round(BAR_PERIOD / plant.tick) == 0 or self.finished:

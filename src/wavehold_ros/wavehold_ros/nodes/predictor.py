@@ -1,5 +1,7 @@
-"""The prediction service: past motion and planned commands in, future velocities out."""
+"""The model off the control path: the prediction service, and online learning."""
 
+import os
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -8,11 +10,16 @@ from wavehold_interfaces.srv import Predict
 
 from wavehold.errors import WaveholdError
 from wavehold.frames import flip_body
-from wavehold.learning.model import SHIPPED_MODEL, load_model
+from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
+from wavehold.learning.online import OnlineLearner
 from wavehold.learning.query import predict_velocities
-from wavehold.logs.messages import attitude_from, command_from, velocity_from
+from wavehold.logs.messages import attitude_from, command_from, state_from, time_from, velocity_from
 from wavehold.state import Array
 from wavehold_ros.node import OK, Health, Node
+from wavehold_ros.weights import TOPIC, encode_weights
+
+# Messages that may wait while an update is worked out.
+QUEUE = 50
 
 
 def _vector(values: Array) -> Any:
@@ -24,9 +31,36 @@ class PredictorNode(Node):
 
     def __init__(self) -> None:
         super().__init__()
-        self._model = load_model(self.arguments.model or SHIPPED_MODEL)
+        model, _, settings = self.arguments.parts()
+        self._model = model if isinstance(model, Model) else load_model(SHIPPED_MODEL)
         self._answered = 0
         self.ros.create_service(Predict, "predict", self._on_request)
+        self._learner: OnlineLearner | None = None
+        if settings.online.method != "none" and self.arguments.controller == "lstm-mpc":
+            os.nice(5)  # control comes first
+            self._learner = OnlineLearner(self._model, settings.online, settings.mpc.extra_delay)
+            self._engaged, self._weights = False, self.publisher(TOPIC)
+            self._commands: deque[Any] = deque(maxlen=QUEUE)
+            self.subscribe("status", self._on_status)
+            self.subscribe("odometry", self._on_odometry, depth=QUEUE)
+            self.subscribe("command", self._commands.append, depth=QUEUE)
+
+    def _on_status(self, status: Any) -> None:
+        """Not under the fallback either: whatever brought that on may be a fault."""
+        self._engaged = status.state == "engaged"
+
+    def _on_odometry(self, odometry: Any) -> None:
+        learner, state = self._learner, state_from(odometry)
+        assert learner is not None
+        learner.observe(state)
+        # The two topics keep no order between them, so a command waits for its estimate.
+        while self._commands and time_from(self._commands[0]) <= state.t:
+            command = self._commands.popleft()
+            if self._engaged:
+                learner.applied(time_from(command), command_from(command))
+        if model := learner.update():
+            self._model = model
+            self._weights.publish(encode_weights(state.t, model, model is not learner.trained))
 
     def _on_request(self, request: Any, response: Any) -> Any:
         response.period, response.window = self._model.period, self._model.window
@@ -48,7 +82,10 @@ class PredictorNode(Node):
         return response
 
     def health(self) -> Health:
-        return OK, "serving", {"answered": self._answered, "model_sha256": self._model.sha256}
+        values = {"answered": self._answered, "model_sha256": self._model.sha256}
+        if learner := self._learner:
+            values |= {name: getattr(learner, name) for name in ("updates", "rollbacks", "faults")}
+        return OK, "learning" if learner else "serving", values
 
 
 main = PredictorNode.main

@@ -1,0 +1,109 @@
+"""The control step beside acados SQP_RTI with the LSTM as its dynamics, and at 256 units and 50 Hz.
+
+    python benchmarks/mpc_speed.py
+
+The baseline has our model's LSTM, horizon and limits, and replays the same closed loop. In its
+favour, its state leaves out the linear path's past, and only its solver calls are timed.
+"""
+
+import os
+import tempfile
+import time
+from contextlib import chdir
+from itertools import pairwise
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import numpy as np
+
+from wavehold import make_controller
+from wavehold.control.acados import acados_template
+from wavehold.control.mpc import horizon_of
+from wavehold.control.settings import load_control
+from wavehold.learning.settings import load_training
+from wavehold.recurrent import Lstm
+from wavehold.settings import changed
+from wavehold.sim.loop import simulate
+from wavehold.sim.scenario import Scenario
+from wavehold.sim.sea import load_sea
+from wavehold.studies.identification import identify
+from wavehold.studies.training import train
+from wavehold.vehicle.parameters import load_vehicle
+from wavehold.vehicle.thrust import ThrustMap
+
+SCENARIO = Scenario(load_sea(), load_vehicle(), 200, 60)
+
+
+def rti_solver(model, control, thrust):
+    template = acados_template()
+    import casadi as ca
+
+    units, steps, scale = model.units, horizon_of(control.mpc, model.rate), model.scale[6:]
+    x, move = ca.MX.sym("x", 12 + 2 * units), ca.MX.sym("u", 6)
+    sample = ca.vertcat(x[:6], x[6:12] + move)
+    weighted = ca.DM(model.gates) @ ca.vertcat(sample, x[12 : 12 + units]) + model.gate_bias
+    i, f, g, o = ca.vertsplit(weighted, units)
+    i, f, o = (0.5 + 0.5 * ca.tanh(0.5 * gate) for gate in (i, f, o))
+    cell = f * x[12 + units :] + i * ca.tanh(g)
+    hidden = o * ca.tanh(cell)
+    motion = ca.DM(model.linear[:, -1]) @ sample + ca.DM(model.output) @ hidden
+
+    ocp = template.AcadosOcp()
+    ocp.model.name, ocp.model.x, ocp.model.u, ocp.dims.N = "lstm", x, move, steps
+    ocp.model.disc_dyn_expr = ca.vertcat(motion, sample[6:], hidden, cell)
+    cost, limits, options, size = ocp.cost, ocp.constraints, ocp.solver_options, x.shape[0]
+    cost.cost_type = cost.cost_type_e = "LINEAR_LS"
+    cost.Vx, cost.Vu = np.vstack([np.eye(6, size), np.zeros((6, size))]), np.eye(12, 6, -6)
+    cost.W, cost.yref = np.diag([1.0] * 6 + [0.002] * 6), np.zeros(12)
+    cost.Vx_e, cost.W_e, cost.yref_e = np.eye(6, size), np.eye(6), np.zeros(6)
+    slew = control.limits.slew * model.period * thrust.axis_unit / scale
+    limits.x0, limits.idxbu, limits.lbu, limits.ubu = np.zeros(size), np.arange(6), -slew, slew
+    limits.D = thrust.share * scale / thrust.full_force
+    limits.C, limits.ug = limits.D @ np.eye(6, size, 6), np.full(8, control.limits.thrust)
+    limits.lg = -limits.ug
+    options.tf, options.integrator_type = float(steps), "DISCRETE"
+    options.nlp_solver_type, options.qp_solver = "SQP_RTI", "FULL_CONDENSING_HPIPM"
+    return template.AcadosOcpSolver(ocp, verbose=False)
+
+
+def rti_times(model, control, run):
+    thrust = ThrustMap(model.vehicle.thrusters)
+    samples = np.hstack([run.estimate[:, 7:], thrust.wrench(run.command)])[50:]
+    samples, lstm = (samples - model.mean) / model.scale, Lstm(model.gates, model.gate_bias)
+    hidden = cell = np.zeros((model.units, 1))
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        solver, took = rti_solver(model, control, thrust), []
+        for last, now in pairwise(samples[:500]):
+            hidden, cell = lstm.remember(last[:, None], hidden, cell)
+            state = np.concatenate([now[:6], last[6:], hidden[:, 0], cell[:, 0]])
+            start = time.perf_counter()
+            solver.set(0, "lbx", state)
+            solver.set(0, "ubx", state)
+            assert solver.solve() == 0
+            solver.get(0, "u")
+            took.append(1000 * (time.perf_counter() - start))
+    return np.array(took)
+
+
+def show(name, times):
+    print(
+        f"{name}: median {np.median(times):.2f} ms, 99th percentile {np.percentile(times, 99):.2f}"
+    )
+
+
+if __name__ == "__main__":
+    ours = make_controller()
+    run = simulate(SCENARIO, ours)
+    theirs = rti_times(ours.model, load_control(), run)
+    steps = simulate(SCENARIO, ours).step_ms[100:]
+    show("lstm-mpc, whole step", steps)
+    show("acados SQP_RTI", theirs)
+    print(f"{np.median(theirs) / np.median(steps):.1f} times faster")
+
+    settings = changed(load_training(), max_rate=50, units=256, updates=200, rollout=1)
+    log = identify(Scenario(load_sea(), load_vehicle(), 1000, 300), 50).as_logged("simulated")
+    large, _ = train([log], load_vehicle(), settings)
+    run = simulate(SCENARIO, make_controller(model=large))
+    assert large.output.any()
+    assert run.notices[-1][1] == "", run.notices
+    show("256 units at 50 Hz", run.step_ms[200:])

@@ -1,0 +1,133 @@
+"""Training with the defaults on vehicles and logs that nothing was tuned for."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
+
+from wavehold import WaveholdError, make_controller
+from wavehold.control import identify as shaking
+from wavehold.learning.evaluation import evaluate
+from wavehold.learning.model import SHIPPED_MODEL, load_model, save_model
+from wavehold.learning.preparation import NEVER_VARIED, ONLY_FEEDBACK, prepare
+from wavehold.learning.settings import load_training
+from wavehold.logs.log import motion_log
+from wavehold.settings import changed
+from wavehold.sim.loop import simulate
+from wavehold.sim.scenario import Scenario
+from wavehold.sim.sea import load_sea
+from wavehold.studies.identification import identify
+from wavehold.studies.training import UNSTEADY, train
+from wavehold.vehicle.parameters import load_vehicle
+
+LINEAR = changed(load_training(), updates=0, window=1.5)
+QUICK = changed(LINEAR, noise_floor=[0.002] * 3 + [0.004] * 3)
+GAINS = (1.12, 0.9, 1.0, 0.86, 0.95, 1.1, 0.88, 1.05)
+OTHER = Scenario(load_sea(), load_vehicle("bluerov2-heavy-wu"), 20, 240, "physics", "direct", GAINS)
+
+
+@pytest.fixture(scope="module")
+def log(vehicle):
+    return identify(OTHER, 25, vehicle).as_logged("other")
+
+
+def fly(controller):
+    return simulate(replace(OTHER, seed=11, duration=30), controller)
+
+
+def test_another_vehicle_is_held_with_the_defaults(vehicle, log):
+    model, _ = train([log], vehicle, LINEAR)
+    ours, pid = (
+        fly(make_controller(model=model)),
+        fly(make_controller("pid", vehicle=OTHER.vehicle)),
+    )
+    assert ours.notices[-1][1] == ""
+    assert (ours.score().mae / pid.score().mae).mean() < 0.4
+    # The check saw only the log, yet it foretells the hold, but for the sensor's 5 mm/s.
+    assert_allclose(
+        model.provenance["check"]["mpc"][:3], np.hypot(ours.score().rmse[:3], 0.005), rtol=0.6
+    )
+
+
+def test_an_axis_that_only_echoes_feedback_is_left_to_the_pid(vehicle, monkeypatch):
+    monkeypatch.setattr(shaking, "SHARES", shaking.SHARES * [1, 0, 1, 1, 1, 1])
+    model, _ = train([identify(OTHER, 25, vehicle).as_logged("log")], vehicle, QUICK)
+    assert model.provenance["left_to_pid"] == {"sway": ONLY_FEEDBACK}
+    ours, pid = fly(make_controller(model=model)), fly(make_controller("pid", gentle=True))
+    assert ours.notices[-1][1] == "training left sway to the pid"
+    shares = ours.score().mae / pid.score().mae
+    assert shares[1] == pytest.approx(1, abs=0.25)
+    assert shares[[0, 2]].max() < 0.3
+
+
+def test_an_axis_that_was_never_commanded_is_hidden_from_the_model(vehicle):
+    class WithoutSurge:
+        def __getattr__(self, name):
+            return getattr(inner, name)
+
+        def step(self, state, reference):
+            return inner.step(state, reference) * [0, 1, 1, 1, 1, 1]
+
+    inner = make_controller("identify")
+    model, _ = train([simulate(OTHER, WithoutSurge()).as_logged("log")], vehicle, QUICK)
+    assert model.provenance["left_to_pid"] == {"surge": NEVER_VARIED}
+    assert model.learned.tolist() == [False] + [True] * 5
+    ours, pid = fly(make_controller(model=model)), fly(make_controller("pid", gentle=True))
+    assert (ours.score().mae / pid.score().mae).max() < 1.3
+    assert np.abs(ours.command[100:, 0]).mean() > 0.03
+
+
+def test_a_plain_hold_teaches_no_axis_and_the_pid_flies(vehicle):
+    hold = simulate(replace(OTHER, duration=60), make_controller("pid", gentle=True)).as_logged(
+        "hold"
+    )
+    assert set(prepare([hold], vehicle, QUICK).lacks) == {ONLY_FEEDBACK}
+    model, _ = train([hold], vehicle, QUICK)
+    ours, pid = fly(make_controller(model=model)), fly(make_controller("pid", gentle=True))
+    assert_allclose(ours.score().mae, pid.score().mae, rtol=0.1)
+
+
+def test_the_check_withholds_a_model_that_cannot_bear_its_margins(vehicle):
+    log = identify(Scenario(load_sea(), vehicle, 20, 180), 25).as_logged("log")
+    model, _ = train([log], vehicle, changed(LINEAR, noise_floor=[0] * 6, delay_margin=0.04))
+    assert UNSTEADY in model.provenance["left_to_pid"].values()
+    assert not all(model.axes)
+
+
+def test_more_logs_improve_a_model_and_its_file_keeps_what_that_takes(vehicle, log, tmp_path):
+    signals = log.signals
+    arrays = (
+        signals["command"].t,
+        np.hstack([signals["velocity"].values, signals["rates"].values]),
+        signals["command"].values,
+    )
+    first, more, unseen = (
+        motion_log(f"part-{start}", *(each[start:stop] for each in arrays))
+        for start, stop in ((0, 700), (700, 4500), (4500, None))
+    )
+    save_model(train([first], vehicle, QUICK)[0], tmp_path / "first")
+    base = load_model(tmp_path / "first")
+    better, _ = train([more], vehicle, QUICK, base=base)
+    together, _ = train([first, more], vehicle, QUICK)
+    before, after, both = (evaluate(each, [unseen]).model[-1] for each in (base, better, together))
+    assert (after < before).all()
+    assert_allclose(after, both, rtol=0.02)
+    assert [each["name"] for each in better.provenance["logs"]] == ["part-0", "part-700"]
+    with pytest.raises(WaveholdError, match="already learned from this log"):
+        train([first], vehicle, QUICK, base=base)
+    with pytest.raises(WaveholdError, match="keeps no samples"):
+        train([more], vehicle, QUICK, base=load_model(SHIPPED_MODEL))
+
+
+def test_a_model_of_format_1_opens_whole(model, tmp_path):
+    with safe_open(SHIPPED_MODEL, "numpy") as file:
+        header = json.loads(file.metadata()["wavehold"])
+    kept = {key: header[key] for key in ("rate", "vehicle", "provenance")} | {"version": 1}
+    save_file(load_file(SHIPPED_MODEL), tmp_path / "old", metadata={"wavehold": json.dumps(kept)})
+    old = load_model(tmp_path / "old")
+    assert (old.axes, old.history) == ((True,) * 6, ([], [], []))
+    assert_array_equal(old.linear, model.linear)
