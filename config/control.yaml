@@ -45,7 +45,7 @@ paper:  # its Table 4
   horizon: 6
   velocity_weights: [7.27, 5.84, 7.42, 1.12, 7.71, 4.92]
   move_weights: [3.91, 3.89, 1.69, 3.78, 0.82, 1.57]
-  iterations: 2
+  iterations: 1
 online:
   method: none
   interval: 1

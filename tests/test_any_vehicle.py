@@ -64,20 +64,19 @@ def test_an_axis_that_only_echoes_feedback_is_left_to_the_pid(vehicle, monkeypat
     assert shares[[0, 2]].max() < 0.3
 
 
-def test_an_axis_that_was_never_commanded_is_hidden_from_the_model(vehicle):
-    class WithoutSurge:
-        def __getattr__(self, name):
-            return getattr(inner, name)
-
-        def step(self, state, reference):
-            return inner.step(state, reference) * [0, 1, 1, 1, 1, 1]
-
-    inner = make_controller("identify")
-    model, _ = train([simulate(OTHER, WithoutSurge()).as_logged("log")], vehicle, QUICK)
+def test_an_axis_that_was_never_commanded_is_hidden_from_the_model(vehicle, control, monkeypatch):
+    monkeypatch.setattr(shaking, "SHARES", shaking.SHARES * [0, 1, 1, 1, 1, 1])
+    terms = ("proportional", "integral", "derivative")
+    adrift = {term: [0, *getattr(control.fallback, term)[1:]] for term in terms}
+    settings = changed(control, fallback=adrift, identify={"distance": 100})
+    log = simulate(OTHER, make_controller("identify", settings=settings)).as_logged("log")
+    model, _ = train([log], vehicle, QUICK)
     assert model.provenance["left_to_pid"] == {"surge": NEVER_VARIED}
     assert model.learned.tolist() == [False] + [True] * 5
     ours, pid = fly(make_controller(model=model)), fly(make_controller("pid", gentle=True))
-    assert (ours.score().mae / pid.score().mae).max() < 1.3
+    shares = ours.score().mae / pid.score().mae
+    assert shares.max() < 1.3
+    assert shares[1:3].max() < 0.5
     assert np.abs(ours.command[100:, 0]).mean() > 0.03
 
 

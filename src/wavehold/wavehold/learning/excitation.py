@@ -14,7 +14,7 @@ LAGS = 10
 # Samples for each unknown, below which the regressions here would explain anything.
 SAMPLES_AN_UNKNOWN = 3
 # An axis counts as excited when its thrust varies by this share of full force.
-MIN_EXCITATION = 0.001
+MIN_EXCITATION = 0.002
 # Under feedback alone, only the rounding to whole microseconds is new in a command: about 0.0006
 # of full force. An identification run leaves 0.008 or more, and the motion explains under half.
 MIN_OWN_THRUST, MAX_FEEDBACK = 0.002, 0.9

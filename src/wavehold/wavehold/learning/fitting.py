@@ -33,6 +33,8 @@ class Fitter:
         scale[6:motions] = np.maximum(scale[6:motions], MIN_GRAVITY_SCALE)
         idle = np.array(data.lacks) == NEVER_VARIED
         scale[motions:] = np.where(idle, UNSEEN, np.maximum(scale[motions:], 1e-6))
+        # Left alone, an axis shows the waves; under the PID, it would mislead the others.
+        scale[:6][idle] = UNSEEN
         training, validation = self._scaled = [
             [(part - mean) / scale for part in parts] for parts in data.sets[:2]
         ]

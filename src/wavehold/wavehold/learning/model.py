@@ -12,7 +12,7 @@ from wavehold.vehicle.parameters import Vehicle, stored_vehicle
 from wavehold.weights import MOTION_MODEL, Stored, read_weights, write_weights
 
 FORMAT_VERSION = 2
-# The scale of a wrench axis that the model must not see, since its logs could not teach it.
+# The scale of an axis that the model must not see, since its logs could not teach it.
 UNSEEN = 1e9
 SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "bluerov2-heavy.safetensors"
 _TENSORS = (
@@ -62,6 +62,7 @@ class Model:
     error: Array  # one-step RMS error on the validation data, in SI units
     vehicle: Vehicle  # its thrusters define the wrench
     provenance: dict[str, Any] = field(default_factory=dict)
+    least_squares: Array | None = None  # the linear path and its bias, before the LSTM moved them
     axes: tuple[bool, ...] = (True,) * 6  # those that the MPC may drive
     history: History = ((), (), ())
     sha256: str = ""  # of the file that it came from
@@ -120,7 +121,13 @@ class Model:
         return self.scale[self.motions :] < UNSEEN
 
     def linear_part(self) -> "Model":
-        return replace(self, output=0 * self.output, output_bias=0 * self.output_bias, sha256="")
+        """The best that the linear path did alone."""
+        plain = replace(self, output=0 * self.output, output_bias=0 * self.output_bias, sha256="")
+        if (weights := self.least_squares) is None:
+            return plain
+        return replace(
+            plain, linear=weights[:, :-1].reshape(self.linear.shape), bias=weights[:, -1]
+        )
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -132,6 +139,8 @@ def save_model(model: Model, path: Path) -> None:
         "stretches": [[len(part) for part in parts] for parts in model.history],
     }
     tensors = {name: getattr(model, name) for name in _TENSORS}
+    if model.least_squares is not None:
+        tensors["least_squares"] = model.least_squares
     if parts := [part for parts in model.history for part in parts]:
         tensors["samples"] = np.concatenate(parts, dtype=np.float32)
     write_weights(path, MOTION_MODEL, FORMAT_VERSION, header, tensors)
@@ -149,6 +158,7 @@ def load_model(path: Path | str) -> Model:
             ),
             vehicle=stored_vehicle(dict(header["vehicle"]), path),
             provenance=dict(header["provenance"]),
+            least_squares=stored.tensors.get("least_squares"),
             axes=tuple(map(bool, header.get("axes", [True] * 6))),
             history=_history(header.get("stretches", [[]] * 3), stored.tensors),
             sha256=stored.sha256,
@@ -184,6 +194,10 @@ def _is_sound(model: Model) -> bool:
     tensors = [getattr(model, name) for name in _TENSORS]
     return (
         motions in (6, 9)
+        and (
+            model.least_squares is None
+            or model.least_squares.shape == (motions, model.linear[0].size + 1)
+        )
         and len(model.axes) == 6
         and all(part.shape[1:] == (sample,) for parts in model.history for part in parts)
         and 1 <= model.rate <= 1000

@@ -120,6 +120,7 @@ class Residual(nn.Module):
         )
         return replace(
             model,
+            least_squares=np.column_stack([model.linear.reshape(self.motions, -1), model.bias]),
             linear=as_array(self._linear()).reshape(model.linear.shape),
             gates=np.delete(gates, np.arange(width, width + len(MIRRORS)), axis=1),
             gate_bias=bias + gates[:, :width] @ as_array(self.centre),

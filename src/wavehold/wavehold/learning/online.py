@@ -24,7 +24,7 @@ JUDGING_TIME, SMOOTHING_TIME = 8.0, 0.3
 # The update is taken below this share of the trained weights' squared error.
 CLEARLY_BETTER = 0.9
 # With less than this share of the logs' thrust, the water is calm and has nothing to teach.
-CALM_THRUST = 0.25
+CALM_THRUST = 0.2
 # A sample that is further off, in the model's own errors, is a sensor's fault.
 SPIKE = 30.0
 # An update may not say that a command has become this many times stronger or weaker.
@@ -46,6 +46,7 @@ class OnlineLearner:
         self._method = self._choose_method(settings)
         self._proposed: Change | None = None
         self._losses, self._adapted = np.zeros((2, model.motions)), False
+        self._driven = np.array(model.axes)
         self._states: deque[State] = deque(maxlen=100)
         self.interrupt()
 
@@ -126,14 +127,17 @@ class OnlineLearner:
         return self.trained if before else None
 
     def _is_plausible(self, model: Model) -> bool:
-        driven = list(model.axes)
+        driven = self._driven
         factors = strengths(model, model.vehicle)[driven] / self._strengths[driven]
         return bool(((factors > 1 / MAX_FACTOR) & (factors < MAX_FACTOR)).all())
 
     def _is_calm(self, batch: Batch) -> bool:
         model = self.trained
-        wrenches = batch.windows[:, :-1].reshape(-1, model.motions + 6)[:, model.motions :]
-        return bool(wrenches.std(axis=0).max() < CALM_THRUST)
+        width = model.motions + 6
+        wrenches = batch.windows[:, :-1].reshape(-1, model.window, width)[..., -6:]
+        # Sensor noise keeps the thrusters busy in any water, but only waves move their mean.
+        means = wrenches[:, -math.ceil(SMOOTHING_TIME * model.rate) :].mean(axis=1)
+        return bool(means.std(axis=0).max() < CALM_THRUST)
 
     def _judge(self, change: Change, batch: Batch) -> None:
         """On running means, since errors that last move the vehicle and sensor noise does not."""
@@ -143,7 +147,7 @@ class OnlineLearner:
         kept = math.exp(-len(batch.errors) * self.trained.period / JUDGING_TIME)
         self._losses = kept * self._losses + (1 - kept) * losses
         trained, changed = self._losses
-        share = math.exp(np.log(changed / trained)[:6].mean())
+        share = math.exp(np.log(changed / trained)[:6] @ self._driven / max(self._driven.sum(), 1))
         self._adapted = share < (1.0 if self._adapted else CLEARLY_BETTER)
 
     def _changed(self, change: Change) -> Model:

@@ -52,7 +52,13 @@ class Rehearsal:
         self._plant, self._thrust = faded(exact), ThrustMap(exact.vehicle.thrusters)
         self._surprises = Surprises(self._plant, parts)
         # DAQP needs no compiler, and gives the same plans.
-        self._control = changed(load_control(), mpc={"solver": "daqp"})
+        control = changed(load_control(), mpc={"solver": "daqp"})
+        # The plant cannot answer on an axis that was never commanded, where the PID would wind up.
+        gains = {
+            name: (getattr(control.fallback, name) * exact.learned).tolist()
+            for name in ("proportional", "integral", "derivative")
+        }
+        self._control = changed(control, fallback=gains)
         late, gain = settings.delay_margin, 1 + settings.gain_margin
         self._margins = [_altered(self._plant, delay, gain) for delay in {late, -late}]
 
