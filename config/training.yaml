@@ -4,6 +4,7 @@ window: 2
 units: 64
 updates: 3000
 rollout: null
+run_up: 12
 learning_rate: 0.008
 noise_floor: null
 delay_margin: 0.012

@@ -122,5 +122,5 @@ def test_the_seas_study_compares_every_controller(cli, tmp_path):
     results = json.loads((tmp_path / "out/results.json").read_text())
     shares = results["baselines"]["standard"]
     assert shares["stabilize"]["mean"] < 1 < shares["oracle-mpc"]["mean"]
-    assert len({case["controller"] for case in results["cases"]}) == 11
+    assert len({case["controller"] for case in results["cases"]}) == 12
     assert "unknown case" in cli("study", "seas", "--case", "storm").stderr

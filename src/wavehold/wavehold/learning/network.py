@@ -16,8 +16,6 @@ BATCH = 24
 # Samples scored in a training chunk, and the spacing of the rollouts that start among them.
 CHUNK = 32
 STRIDE = 4
-# Samples that the LSTM sees before the first one that is scored.
-RUN_UP = 12
 # Validation chunks are long, to catch a memory that drifts when it is never restarted.
 VALIDATION_CHUNK = 400
 CHECKS = 20
@@ -166,7 +164,10 @@ def fit_network(
     seen = _Chunks(training, model.window + steps, CHUNK)
     unseen = _Chunks(validation, model.window + steps, VALIDATION_CHUNK)
     # Without the noise floor, it would learn back the gain that the linear path gave up.
-    floor, skip = torch.tensor(noise_floor, dtype=torch.float32), max(model.window - RUN_UP, 0)
+    floor, skip = (
+        torch.tensor(noise_floor, dtype=torch.float32),
+        max(model.window - settings.run_up, 0),
+    )
 
     def errors(chunks: Tensor, generator: torch.Generator | None = None) -> Tensor:
         noise = floor * torch.randn(chunks.shape, generator=generator)

@@ -25,6 +25,9 @@ class TrainingSettings(Settings):
         ge=1,
         le=20,
     )
+    run_up: int = setting(
+        "Samples that the LSTM sees before it is scored, within the window.", ge=1
+    )
     learning_rate: Positive = setting("Adam's peak step size.", le=1)
     noise_floor: PerAxis | None = setting(
         "Velocity noise that a 25 Hz fit must bear; null takes the least that keeps the margins.",

@@ -89,9 +89,9 @@ def report_seas(folder: Path, outcomes: Sequence[Outcome], settings: dict[str, A
         {name: (OURS, name) for name in BASELINES},
     )
     parts, variants = _share_grid(
-        f"Error of each variant, over that of {OURS}",
+        f"Error of '{PARTS[0]}' over that of {OURS}, and of each variant over '{PARTS[0]}'",
         outcomes,
-        {name: (name, OURS) for name in PARTS},
+        {PARTS[0]: (PARTS[0], OURS)} | {name: (name, PARTS[0]) for name in PARTS[1:]},
     )
     records: list[dict[str, Any]] = [
         asdict(each.case)

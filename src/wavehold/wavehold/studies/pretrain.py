@@ -4,7 +4,7 @@ The PID holds the vehicle for the first logs. In each later round, a model from 
 holds it, so that the final model has seen the motion that it will itself produce.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -30,8 +30,9 @@ from wavehold.state import Reference
 from wavehold.studies.training import train
 from wavehold.vehicle.parameters import Vehicle
 
-# The seeds of each round's runs, and the share of the training updates that follows it.
-ROUNDS = ((range(1000, 1016), 0.0), (range(1100, 1148), 0.15), (range(1200, 1344), 1.0))
+# The seeds of each round's runs, and the share of the training updates that its model gets.
+Rounds = Sequence[tuple[range, float]]
+ROUNDS = ((range(1000, 1016), 0.0), (range(1100, 1148), 0.0), (range(1200, 1344), 0.15))
 RUN_SECONDS = 90.0
 # Under the MPC, the largest random thrust as a share of an identification run's.
 MPC_SHAKE = 0.5
@@ -94,6 +95,33 @@ def collect(
     return run.as_logged(f"simulated-{seed}")
 
 
+def simulated_logs(
+    vehicle: Vehicle,
+    control: ControlSettings,
+    training: TrainingSettings,
+    rounds: Rounds,
+    spread: Callable[..., Iterable[Log]] = map,
+    advance: Callable[[], None] = lambda: None,
+) -> list[Log]:
+    """The logs of every round but the first. `spread` is a `map`."""
+    logs: list[Log] = []
+    model = None
+    for place, (seeds, share) in enumerate(rounds):
+        if place:
+            options = changed(training, updates=round(share * training.updates))
+            model, _ = train(logs, vehicle, options, advance)
+        if place == 1:
+            logs = []  # the PID's motion is far larger than any that the model will meet
+        for log in spread(partial(collect, vehicle, control, training.max_rate, model), seeds):
+            # Least squares would give one tumbling run the weight of a hundred good ones.
+            if model is None or np.abs(log.signals["rates"].values).max() < TUMBLING:
+                logs.append(log)
+            advance()
+        if not logs:
+            raise WaveholdError("the MPC could not hold this vehicle in any simulated run")
+    return logs
+
+
 def pretrain(
     vehicle: Vehicle,
     control: ControlSettings,
@@ -102,26 +130,12 @@ def pretrain(
 ) -> tuple[Model, Evaluation]:
     """`advance` is called after each run and each update."""
     require_torch()
-    logs: list[Log] = []
-    model = None
-    for seeds, share in ROUNDS:
-        if seeds == ROUNDS[1][0]:
-            logs = []  # the PID's motion is far larger than any that the model will meet
-        with workers() as pool:
-            for log in pool.map(
-                partial(collect, vehicle, control, training.max_rate, model), seeds
-            ):
-                # Least squares would give one tumbling run the weight of a hundred good ones.
-                if model is None or np.abs(log.signals["rates"].values).max() < TUMBLING:
-                    logs.append(log)
-                advance()
-        if not logs:
-            raise WaveholdError("the MPC could not hold this vehicle in any simulated run")
-        options = changed(training, updates=round(share * training.updates))
-        model, evaluation = train(logs, vehicle, options, advance)
-    assert model is not None
+    with workers() as pool:
+        logs = simulated_logs(vehicle, control, training, ROUNDS, pool.map, advance)
+    model, evaluation = train(logs, vehicle, training, advance)
     return replace(model, provenance=model.provenance | {"source": "simulation"}), evaluation
 
 
 def pretrain_steps(training: TrainingSettings) -> int:
-    return sum(len(seeds) + round(share * training.updates) for seeds, share in ROUNDS)
+    earlier = sum(len(seeds) + round(share * training.updates) for seeds, share in ROUNDS)
+    return earlier + training.updates

@@ -1,6 +1,7 @@
 """Every controller over many seas, vehicles and seeds, with what each part of ours brings.
 
-Each vehicle gets its own models, trained with the defaults on identification runs in other seas.
+The default vehicle is flown with the shipped model. Each other one gets a model as a user would
+make it: with the defaults, from an identification run in the basin or on the coast.
 """
 
 import math
@@ -21,7 +22,7 @@ from wavehold.control.paper_mpc import PaperMpc
 from wavehold.control.settings import ControlSettings, load_control
 from wavehold.errors import WaveholdError
 from wavehold.learning import paper_model
-from wavehold.learning.model import Model
+from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
 from wavehold.learning.settings import TrainingSettings
 from wavehold.settings import CONFIG, changed
 from wavehold.sim.loop import Hooks, simulate
@@ -30,7 +31,6 @@ from wavehold.sim.sea import load_sea
 from wavehold.state import Array
 from wavehold.studies.identification import identify, paper_logs
 from wavehold.studies.paper_training import train_paper_model
-from wavehold.studies.pretrain import training_sea
 from wavehold.studies.training import train
 from wavehold.studies.yardsticks import ObserverMpc, OracleMpc, load_observer
 from wavehold.vehicle.mixer import FULL_SCALE
@@ -54,17 +54,17 @@ CONDITIONS: dict[str, tuple[str, str, dict[str, Any]]] = {  # vehicle, sea and w
     "regular": ("heavy", "basin-regular", {}),
     "coastal": ("heavy", "coastal", {}),
     "delay 0.1 s": ("late", "basin-irregular", {}),
-    "delay 0.1 s, coastal": ("late", "coastal", {}),
     "Wu's coefficients": ("wu", "basin-irregular", {}),
     "Wu's coefficients, coastal": ("wu", "coastal", {}),
 }
 OURS, REFERENCE, ORACLE = "lstm-mpc", "pid", "oracle-mpc"
 BASELINES = (REFERENCE, "observer-mpc", "lstm-mpc-paper", "paper, Table 4", "stabilize", ORACLE)
-PARTS = ("linear path alone", "linear path, raw commands", "online least squares", "online Adam")
+# The first is a user's model, and the rest are that with one thing changed.
+PARTS = ("own log", "no LSTM", "no LSTM, raw commands", "online least squares", "online Adam")
 # Multiples of each MPC's move weights, for the curve of error against effort.
 EFFORTS = (10, 100, 1000, 10000)
 EFFORT_CONTROLLERS = (OURS, "observer-mpc")
-LOG_SEEDS, LOG_SECONDS = range(1600, 1610), 120.0
+LOG_SEED, LOG_SECONDS = 1600, 900.0
 # A run has diverged if it ends up moving faster than this, in m/s or rad/s.
 DIVERGED = 0.5
 
@@ -74,6 +74,7 @@ class Kit:
     """What the controllers of one vehicle are made from."""
 
     vehicle: Vehicle
+    default: Model
     full: Model
     linear: Model
     raw: Model
@@ -97,25 +98,38 @@ class Outcome:
     notices: list[str]
 
 
-def make_kit(training: TrainingSettings, log_seconds: float, name: str) -> Kit:
+def _kit_of(case: Case) -> tuple[str, str]:
+    vehicle, sea, _ = CONDITIONS[case.condition]
+    return vehicle, sea.replace("-regular", "-irregular")
+
+
+def make_kit(training: TrainingSettings, log_seconds: float, key: tuple[str, str]) -> Kit:
+    name, sea = key
     file, delay = VEHICLES[name]
     vehicle = changed(load_vehicle(file), thrusters={"command_delay": delay})
 
-    seas = {seed: training_sea(np.random.default_rng([seed, 3])) for seed in LOG_SEEDS}
-    scenarios = [Scenario(sea, vehicle, seed, log_seconds) for seed, sea in seas.items()]
-    fast = [identify(each, training.max_rate).as_logged("simulated") for each in scenarios]
+    # Each test run draws its own thruster errors, so the log has none.
+    logged = Scenario(load_sea(sea), vehicle, LOG_SEED, log_seconds, thruster_gains=(1.0,) * 8)
+    fast = [identify(logged, training.max_rate).as_logged("simulated")]
     # Thrusters that are taken to be linear leave the curve and the dead band to the model.
     full_force = [vehicle.thrusters.curve_reverse[-1] * pwm / FULL_SCALE for pwm in (1, FULL_SCALE)]
     straight = {"dead_band": 0, "curve_pwm": [1, FULL_SCALE]}
     straight |= {"curve_forward": full_force, "curve_reverse": full_force}
     training = changed(training, keep=0)
     linear = changed(training, updates=0)
+    full, _ = train(fast, vehicle, training)
+    if key == _kit_of(Case(STANDARD, OURS, 0)):
+        paper = paper_model.load_paper_model(paper_model.SHIPPED_PAPER_MODEL)
+    else:
+        runs = [replace(logged, seed=LOG_SEED + k, duration=log_seconds / 5) for k in range(10)]
+        paper = train_paper_model(paper_logs(runs), brief=not training.updates)
     return Kit(
         vehicle,
-        train(fast, vehicle, training)[0],
+        load_model(SHIPPED_MODEL) if vehicle == load_vehicle() else full,
+        full,
         train(fast, vehicle, linear)[0],
         train(fast, changed(vehicle, thrusters=straight), linear)[0],
-        train_paper_model(paper_logs(scenarios), brief=not training.updates),
+        paper,
     )
 
 
@@ -134,8 +148,8 @@ def _controller(kit: Kit, control: ControlSettings, case: Case) -> Controller:
         return PaperMpc(kit.paper, control)
     if name in BASELINES:
         return make_controller(name, kit.full, vehicle, control)
-    model = {PARTS[0]: kit.linear, PARTS[1]: kit.raw}.get(name, kit.full)
-    method = {PARTS[2]: "least-squares", PARTS[3]: "output-layer"}.get(name, "none")
+    model = {OURS: kit.default, PARTS[1]: kit.linear, PARTS[2]: kit.raw}.get(name, kit.full)
+    method = {PARTS[3]: "least-squares", PARTS[4]: "output-layer"}.get(name, "none")
     moves = [case.effort * weight for weight in control.mpc.move_weights]
     control = changed(control, online={"method": method}, mpc={"move_weights": moves})
     return make_controller(OURS, model, vehicle, control)
@@ -175,10 +189,10 @@ def study_seas(
     durations: tuple[float, float],
     pool: Executor,
 ) -> Iterator[Outcome]:
-    """`durations` are those of a run, and of each of the identification runs."""
-    names = list(dict.fromkeys(CONDITIONS[case.condition][0] for case in cases))
+    """`durations` are those of a run, and of an identification run."""
+    names = list(dict.fromkeys(map(_kit_of, cases)))
     kits = dict(zip(names, pool.map(partial(make_kit, training, durations[1]), names), strict=True))
-    jobs = [(kits[CONDITIONS[case.condition][0]], case) for case in cases]
+    jobs = [(kits[_kit_of(case)], case) for case in cases]
     return pool.map(partial(run_case, control, durations[0]), jobs)
 
 
