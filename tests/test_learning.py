@@ -108,7 +108,7 @@ def test_query_answers_a_forward_command_with_forward_motion(model):
 
 
 def test_the_lstm_learns_what_the_linear_path_cannot(vehicle):
-    model, _ = train([toy_log(vehicle, 0, 12000)], vehicle, changed(QUICK, updates=600, units=32))
+    model, _ = train([toy_log(vehicle, 0, 12000)], vehicle, changed(QUICK, updates=1000, units=32))
     result = evaluate(model, [toy_log(vehicle, 1)])
     assert (result.model[-1] < 0.7 * result.linear[-1]).all()
     assert (result.linear < result.persistence).all()
