@@ -82,6 +82,7 @@ fuzzy_pid:
 anfis:
   trim: 0.5
   adaptation: 0
+  wait: 0.4
   freedom: 0.1
 smc:
   slope: 3.94

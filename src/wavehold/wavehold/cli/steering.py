@@ -24,6 +24,7 @@ from wavehold.weights import require_replaceable
 
 STEPS_FACTS = (
     "Simulated on the paper's linear models. Settling is to within 2%, and rise from 10% to 90%.",
+    "'At best' is the fastest settling of any fin history without overshoot, to 20 ms.",
     "Each law is trained or tuned for its case, on one cost, over other steps than these.",
     "anfis has 49 rules, anfis-7 the paper's seven, and anfis-adapting also learns online.",
     "hull70-fin130 has 70% of the hull's coefficients and 130% of the fin's effect.",
@@ -74,7 +75,10 @@ def run_payload(seeds: int, out: Path | None, cluster: str | None) -> None:
         settings = {"seeds": seeds, **tuned("payload")}
         results = {"cases": [each.as_json() for each in outcomes], "paper": payload.PAPER}
         write_json(folder / "results.json", results | {"settings": settings})
-        facts = [*PAYLOAD_FACTS, f"Means over {seeds} seeds; the plots and tables show the first."]
+        facts = [
+            *PAYLOAD_FACTS,
+            f"Means over {seeds} seeds; the plots and CSV files show the first.",
+        ]
         sections = list(report.payload_sections(outcomes))
         write_page(folder / "report.html", "Loading a mini-ROV", facts, sections, [], settings)
     for name in TASKS:

@@ -53,6 +53,7 @@ class Pid(Controller):
         self._derivative = mass * gains.derivative * relax
         self._filter = np.array(gains.derivative_filter)
         self._carry = np.array(gains.carry)
+        self._handover_time = np.full(6, HANDOVER_TIME)
         self.reset()
 
     def reset(self, command: Array | None = None) -> None:
@@ -85,7 +86,7 @@ class Pid(Controller):
             return self._command
 
         growth = self._integral_gain * error * elapsed
-        self._inherited *= math.exp(-elapsed / HANDOVER_TIME)
+        self._inherited *= np.exp(-elapsed / self._handover_time)
         wish = direct + self._integral + growth + self._inherited
         wrench = np.minimum(
             np.maximum(wish, self._wrench - self._max_change), self._wrench + self._max_change

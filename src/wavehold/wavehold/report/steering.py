@@ -26,7 +26,7 @@ def _about(case: str) -> str:
 
 def step_grid(found: steps.Steps, case: str) -> Grid:
     keys, paper = ("rise_time", "settling_time", "overshoot_percent"), steps.PAPER.get(case, {})
-    header = ["", "rise s", "settle s", "overshoot %", "peak fin rad"]
+    header = ["", "rise s", "settle s", "over %", "peak fin"]
     rows = []
     for each in found.responses:
         if (each.case, each.trial) == (case, "step"):
@@ -38,7 +38,7 @@ def step_grid(found: steps.Steps, case: str) -> Grid:
         header += [f"paper: {name}" for name in header[1:4]]
         title += f", beside the paper's Table {5 if case == 'heading' else 6}"
     else:
-        title += f"; no fin history settles before {found.fastest[case]:.2f} s"
+        title += f"; at best {found.fastest[case]:.2f} s"
     return Grid(title, header, rows)
 
 
@@ -115,7 +115,7 @@ def _display(task: str) -> tuple[float, str]:
 def payload_grid(outcomes: Sequence[payload.Outcome], task: str) -> Grid:
     (factor, unit), paper = _display(task), payload.PAPER.get(task, {})
     own = {each.controller: each.figures for each in outcomes if each.task == task}
-    header = ["", f"1: {unit}", "1: N", f"5: {unit}", "5: N", "5: of smc", f"1 from rest: {unit}"]
+    header = ["", f"1: {unit}", "1: N", f"5: {unit}", "5: N", "5: of smc", "1 from rest"]
     rows = []
     for name, figures in own.items():
         first, last = figures["test_1"], figures["test_5"]
@@ -125,9 +125,9 @@ def payload_grid(outcomes: Sequence[payload.Outcome], task: str) -> Grid:
             last["rms_error"] / own["smc"]["test_5"]["rms_error"],
             factor * figures["with_dive"]["rms_error"],
         )
-        theirs = _cells(paper[name], 2) if name in paper else [""] * 4
+        theirs = [" / ".join(_cells(paper.get(name, ())[part::2], 2)) for part in (0, 1)]
         rows.append([name, *_cells(values, 2), *theirs * bool(paper)])
-    header += [f"paper {test}: {each}" for test in (1, 5) for each in ("cm", "V")] * bool(paper)
+    header += ["paper cm, 1 / 5", "paper V, 1 / 5"] * bool(paper)
     return Grid(f"{task.capitalize()}: RMS error and thrust in tests 1 and 5", header, rows)
 
 

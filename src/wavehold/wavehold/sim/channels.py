@@ -63,7 +63,9 @@ HEADING = Channel(
 )
 
 
-def thrust_channel(drag: float, authority: float, lag: float, delay: float, inner: float) -> Channel:
+def thrust_channel(
+    drag: float, authority: float, lag: float, delay: float, inner: float
+) -> Channel:
     """A hull under thrust, whose input is the acceleration asked for. `drag` is in 1/s."""
     # Place, speed, thrust, the sensed acceleration, and a second-order Padé form of the delay.
     pole, sensing = 1 / max(delay, 1e-3), 1 / SENSING_TIME

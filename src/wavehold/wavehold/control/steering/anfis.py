@@ -3,11 +3,11 @@
 import numpy as np
 
 from wavehold.control.steering.gains import AnfisOptions
-from wavehold.control.steering.law import IntegratingLaw, Tracking
+from wavehold.control.steering.law import IntegratingLaw, Recall, Tracking
 from wavehold.control.steering.sugeno import Sugeno
 from wavehold.state import Array
 
-FIXED = AnfisOptions(trim=0, adaptation=0, freedom=0)
+FIXED = AnfisOptions(trim=0, adaptation=0, wait=0, freedom=0)
 
 
 class Anfis(IntegratingLaw):
@@ -23,6 +23,7 @@ class Anfis(IntegratingLaw):
     def reset(self) -> None:
         super().reset()
         self._lesson: Array | None = None
+        self._recall = Recall(self._options.wait)
         self._keep(self._start)
 
     def _keep(self, change: Array) -> None:
@@ -35,7 +36,7 @@ class Anfis(IntegratingLaw):
         if self._options.adaptation:
             # The error alone would ring: with its rate, this is the error a little later.
             miss = self._options.adaptation * dt * (x[0] + x[1]) / (x @ x)
-            self._lesson = miss * strength[:, None] * x
+            self._lesson = miss * self._recall.step(dt, strength[:, None] * x)[0]
         return effort + self.integral.add(self._options.trim * effort * dt)
 
     def applied(self, effort: float, shortfall: float) -> None:

@@ -29,6 +29,8 @@ from wavehold.state import Array, Reference, State
 from wavehold.vehicle.parameters import Vehicle
 
 STEERED_AXES = [2, 5]  # heave and yaw
+# Seconds over which a command that was taken over fades, while the law takes up its load.
+HANDOVER_TIME = 2.0
 LEARNED_FILE = "learned.safetensors"
 
 
@@ -103,6 +105,7 @@ class Steering(Pid):
         mass = masses(vehicle.body)[STEERED_AXES]
         self._proportional[STEERED_AXES] = self._integral_gain[STEERED_AXES] = 0.0
         self._derivative[STEERED_AXES] = mass * route.inner * self._pace
+        self._handover_time[STEERED_AXES] = HANDOVER_TIME
         self._metres, self._efforts = (1.0, route.arm), [0.0, 0.0]
         units = mass * self._pace**2 / self._metres
         self._units: list[float] = units.tolist()  # the wrench of one unit of effort

@@ -36,6 +36,7 @@ class FuzzyPidGains(Spans, Terms):
 class AnfisOptions(Settings):
     trim: NonNegative = setting("How fast a steady effort moves into the trim.", "1/s", le=10)
     adaptation: NonNegative = setting("Rate of online learning; 0 for none.", "1/s", le=10)
+    wait: NonNegative = setting("Time from an input to the error that judges it.", "s", le=2)
     freedom: NonNegative = setting("How far that may move a consequent, of its unit.", le=0.5)
 
 

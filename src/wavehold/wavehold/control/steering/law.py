@@ -1,6 +1,7 @@
 """A control law for one axis, and the parts that such laws share."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from typing import NamedTuple
 
 from wavehold.state import Array
@@ -50,6 +51,21 @@ class Integral:
     def hold_back(self, shortfall: float) -> None:
         if shortfall * (self.value - self._before) > 0:
             self.value = self._before
+
+
+class Recall:
+    """Gives back the arrays of `wait` seconds ago, since a vehicle takes time to answer them."""
+
+    def __init__(self, wait: float) -> None:
+        self._wait, self._t = wait, 0.0
+        self._waiting: deque[tuple[float, tuple[Array, ...]]] = deque()
+
+    def step(self, dt: float, *arrays: Array) -> tuple[Array, ...]:
+        self._t += dt
+        self._waiting.append((self._t, arrays))
+        while self._waiting[0][0] < self._t - self._wait:
+            self._waiting.popleft()
+        return self._waiting[0][1]
 
 
 class IntegratingLaw(Law):

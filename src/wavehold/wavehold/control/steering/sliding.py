@@ -1,13 +1,12 @@
 """Second-order sliding mode, the online network, and their blend."""
 
 import math
-from collections import deque
 from collections.abc import Mapping
 
 import numpy as np
 
 from wavehold.control.steering.gains import Blend, NetworkGains, SlidingGains
-from wavehold.control.steering.law import IntegratingLaw, Law, Tracking, clip
+from wavehold.control.steering.law import IntegratingLaw, Law, Recall, Tracking, clip
 from wavehold.state import Array
 
 # The network's inputs are the error, its rate and the recent rise of the effort, which are
@@ -63,8 +62,8 @@ class Network(Law):
         self._weights: Array = self._start["weights"].clip(self._lower, self._upper)
         self._bias = clip(float(self._start["bias"][0]), self._most_bias)
         self._recent = self._past = self._gains.authority * math.tanh(self._bias)
-        self._waiting: deque[tuple[float, Array, Array]] = deque()
-        self._t = self._dt = self._output = 0.0
+        self._recall = Recall(self._gains.wait)
+        self._dt = self._output = 0.0
         self.expected = 0.0
         """The error that it expects after `look_ahead`."""
 
@@ -77,10 +76,8 @@ class Network(Law):
         )
         hidden = np.tanh(self._weights[:-1].dot(inputs))
         self._output = math.tanh(self._bias + self._weights[-1].dot(hidden))
-        self._t, self._dt, self.expected = self._t + dt, dt, error + ahead
-        self._waiting.append((self._t, inputs, hidden))
-        while self._waiting[0][0] < self._t - gains.wait:
-            self._waiting.popleft()
+        self._dt, self.expected = dt, error + ahead
+        self._judged = self._recall.step(dt, inputs, hidden)
         return gains.authority * self._output
 
     def applied(self, effort: float, shortfall: float) -> None:
@@ -91,8 +88,7 @@ class Network(Law):
             return
         blame = self.expected * (1 - self._output**2) * dt
         self.shift(gains.integral * blame)
-        # The error judges the inputs of a while ago, since the vehicle takes time to answer.
-        _, inputs, hidden = self._waiting[0]
+        inputs, hidden = self._judged
         weights, stride = self._weights, gains.learning_rate * blame / gains.authority
         weights[:-1] += (stride * weights[-1] * (1 - hidden * hidden))[:, None] * inputs
         weights[-1] += stride * hidden

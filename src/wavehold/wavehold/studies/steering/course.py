@@ -11,7 +11,7 @@ from wavehold.state import Array
 
 # Shares of the step: where the error's cost is rounded off, and a little within the 2% band.
 ROUNDING, BAND = 0.001, 0.015
-OVERSHOOT_WEIGHT = 300.0
+OVERSHOOT_WEIGHT = 1500.0
 HOLD_SHARE = 0.25  # with no step, errors count against this share of the typical one
 
 
@@ -65,9 +65,9 @@ class Course:
 def stepping(
     channel: Channel, size: float, seconds: float, doubt: float, count: int
 ) -> tuple[Episode, ...]:
-    """Steps from a quarter to one and a half times `size`, on plants that are off by `doubt`."""
+    """Steps of up to nearly one and a half times `size`, on plants that are off by `doubt`."""
     errors = np.random.default_rng(1000).uniform(1 - doubt, 1 + doubt, (count, 2))
     return tuple(
         replace(step_episode(channel, share * size, seconds), channel=channel.mistaken(*error))
-        for share, error in zip(np.linspace(0.25, 1.5, count), errors, strict=True)
+        for share, error in zip(np.linspace(0.08, 1.45, count), errors, strict=True)
     )

@@ -22,7 +22,7 @@ from wavehold.studies.steering.training import Trained, train
 SECONDS, SEED = 8.0, 100
 RULES = {"anfis": SETS**2, "anfis-7": SETS}
 CONTENDERS = (*RULES, "fuzzy-pid", "fuzzy", "pid")
-ADAPTING = AnfisOptions(trim=0, adaptation=2, freedom=0.1)
+ADAPTING = AnfisOptions(trim=0, adaptation=2, wait=0.2, freedom=0.1)
 # Of the step: the noise on the output, and on its rate each second.
 NOISE = 0.005, 0.01
 PUSH = math.radians(5)
