@@ -21,41 +21,41 @@ heading:
     gains: {proportional: 515.0, integral: 0.00669, derivative: 75.6, error_span: 2.0, rate_span: 751.0, proportional_swing: 1.0, integral_swing: 0.701, derivative_swing: 0.00085}
 depth-limited:
   pid:
-    loop: {tightness: 0.779}
-    gains: {proportional: 1.42, integral: 0.00365, derivative: 0.763}
+    loop: {tightness: 0.857}
+    gains: {proportional: 1.4, integral: 0.00271, derivative: 0.733}
   fuzzy:
-    loop: {tightness: 1.19}
-    gains: {error_span: 4.7, rate_span: 10.1, effort: 3.19, trim: 5.66e-05}
+    loop: {tightness: 1.29}
+    gains: {error_span: 4.78, rate_span: 10.4, effort: 3.13, trim: 0.000917}
   fuzzy-pid:
-    loop: {tightness: 0.775}
-    gains: {proportional: 1.42, integral: 0.00434, derivative: 0.799, error_span: 23.8, rate_span: 1.1, proportional_swing: 0.0624, integral_swing: 0.198, derivative_swing: 0.501}
+    loop: {tightness: 0.895}
+    gains: {proportional: 1.39, integral: 0.00301, derivative: 0.753, error_span: 27.3, rate_span: 1.44, proportional_swing: 0.0615, integral_swing: 0.142, derivative_swing: 0.429}
 heading-limited:
   pid:
-    loop: {tightness: 0.655}
-    gains: {proportional: 7.75, integral: 0.0249, derivative: 2.47}
+    loop: {tightness: 0.66}
+    gains: {proportional: 7.91, integral: 0.0457, derivative: 2.51}
   fuzzy:
-    loop: {tightness: 0.265}
-    gains: {error_span: 0.153, rate_span: 0.743, effort: 3.62, trim: 0.00178}
+    loop: {tightness: 0.213}
+    gains: {error_span: 0.124, rate_span: 0.673, effort: 4.64, trim: 0.000489}
   fuzzy-pid:
     loop: {tightness: 1.22}
-    gains: {proportional: 9.74, integral: 0.0358, derivative: 2.49, error_span: 0.504, rate_span: 4.73, proportional_swing: 0.602, integral_swing: 0.241, derivative_swing: 0.0277}
+    gains: {proportional: 10.2, integral: 0.0305, derivative: 2.7, error_span: 0.483, rate_span: 3.88, proportional_swing: 0.843, integral_swing: 0.296, derivative_swing: 0.0338}
 depth-slow:
   pid:
-    loop: {tightness: 0.539}
-    gains: {proportional: 0.881, integral: 0.00129, derivative: 0.476}
+    loop: {tightness: 0.548}
+    gains: {proportional: 0.874, integral: 0.00212, derivative: 0.471}
   fuzzy:
-    loop: {tightness: 1.11}
-    gains: {error_span: 5.52, rate_span: 10.3, effort: 1.75, trim: 0.00124}
+    loop: {tightness: 1.04}
+    gains: {error_span: 5.28, rate_span: 9.69, effort: 1.7, trim: 0.00109}
   fuzzy-pid:
-    loop: {tightness: 0.658}
-    gains: {proportional: 0.953, integral: 0.000697, derivative: 0.546, error_span: 2.23, rate_span: 14.1, proportional_swing: 0.143, integral_swing: 0.137, derivative_swing: 0.0744}
+    loop: {tightness: 0.764}
+    gains: {proportional: 0.931, integral: 0.000712, derivative: 0.561, error_span: 2.29, rate_span: 22.6, proportional_swing: 0.252, integral_swing: 0.179, derivative_swing: 0.0524}
 heading-slow:
   pid:
-    loop: {tightness: 0.706}
-    gains: {proportional: 1.26, integral: 0.00817, derivative: 0.841}
+    loop: {tightness: 0.615}
+    gains: {proportional: 1.45, integral: 0.00949, derivative: 0.968}
   fuzzy:
-    loop: {tightness: 1.03}
-    gains: {error_span: 9.79, rate_span: 16.0, effort: 2.45, trim: 4.09e-05}
+    loop: {tightness: 0.67}
+    gains: {error_span: 2.94, rate_span: 5.21, effort: 1.72, trim: 1.2e-05}
   fuzzy-pid:
     loop: {tightness: 0.46}
     gains: {proportional: 3.08, integral: 0.00305, derivative: 1.99, error_span: 0.962, rate_span: 0.892, proportional_swing: 0.557, integral_swing: 0.185, derivative_swing: 0.0167}

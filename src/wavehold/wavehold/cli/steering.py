@@ -26,6 +26,7 @@ STEPS_FACTS = (
     "Simulated on the paper's linear models. Settling is to within 2%, and rise from 10% to 90%.",
     "'At best' is the fastest settling of any fin history without overshoot, to 20 ms.",
     "Each law is trained or tuned for its case, on one cost, over other steps than these.",
+    "With limited fins, that includes plants that are up to 35% off, though not those below.",
     "anfis has 49 rules, anfis-7 the paper's seven, and anfis-adapting also learns online.",
     "hull70-fin130 has 70% of the hull's coefficients and 130% of the fin's effect.",
 )

@@ -23,7 +23,7 @@ class Course:
     effort: float  # an actuator position whose square costs as much as the whole error
     move: float  # the same for its speed
     caution: float  # the same as `effort`, for the optimal teacher
-    overshoot: float = OVERSHOOT_WEIGHT
+    overshoot: Array | float = OVERSHOOT_WEIGHT  # its price, which may differ between episodes
     restraint: float = 0.002  # the price of moving ANFIS from what that teacher taught
     foresight: float = 0.1  # the teacher minimises the error this share of an episode ahead
 

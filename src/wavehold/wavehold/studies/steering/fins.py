@@ -6,13 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import linprog
 
-from wavehold.sim.channels import DEPTH, FIN_LIMIT, FIN_SLEW, HEADING, Channel
+from wavehold.sim.channels import DEPTH, FIN_LIMIT, FIN_SLEW, HEADING, Channel, step_episode
 from wavehold.state import Array
-from wavehold.studies.steering.course import Course, stepping
+from wavehold.studies.steering.course import OVERSHOOT_WEIGHT, Course, stepping
 
 BAND = 0.02
 TURN = math.radians(30)
 DOUBT, EPISODES = 0.05, 12
+# Episodes far from the model, where some overshoot is forgiven: the share of the hull's
+# coefficients, of the fin's effect and of the step, and a push in degrees of fin.
+ROUGH = ((0.7, 0.8, 1.1, 0), (0.9, 0.8, 0.8, 0), (1.35, 0.85, 1.2, -3), (0.75, 1.35, 0.7, 3))
+ROUGH_OVERSHOOT = 1.0
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,14 @@ class Case:
     def course(self) -> Course:
         channel = replace(self.channel, period=self.period)
         episodes = stepping(channel, self.step, self.seconds, DOUBT, EPISODES)
-        return Course(channel, episodes, self.step, *self.prices)
+        prices = [OVERSHOOT_WEIGHT] * EPISODES
+        for dynamics, authority, share, push in ROUGH if math.isfinite(channel.limit) else ():
+            step = step_episode(
+                channel.mistaken(dynamics, authority), share * self.step, self.seconds
+            )
+            episodes += (replace(step, push=math.radians(push)),)
+            prices.append(ROUGH_OVERSHOOT)
+        return Course(channel, episodes, self.step, *self.prices, np.array(prices))
 
 
 def _limited(channel: Channel) -> Channel:
