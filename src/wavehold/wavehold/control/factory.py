@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from wavehold.control.adaptive import AdaptiveMpc
 from wavehold.control.base import Controller, NoControl
 from wavehold.control.identify import Identify
 from wavehold.control.mpc import LstmMpc
+from wavehold.control.paper_mpc import PaperMpc
 from wavehold.control.pid import Pid
 from wavehold.control.settings import ControlSettings, load_control
 from wavehold.control.stabilize import Stabilize
@@ -12,21 +14,30 @@ from wavehold.control.steering.controller import LAWS, Steering
 from wavehold.control.steering.model import SteeringModel, is_steering, load_steering
 from wavehold.errors import WaveholdError
 from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
+from wavehold.learning.paper_model import (
+    SHIPPED_PAPER_MODEL,
+    PaperModel,
+    is_paper_model,
+    load_paper_model,
+)
 from wavehold.vehicle.parameters import Vehicle, load_vehicle
 
 CONTROLLERS = ("lstm-mpc", "pid", "stabilize", "none")
-NAMES = (*CONTROLLERS, "identify", *LAWS)
+NAMES = (*CONTROLLERS, "identify", "lstm-mpc-paper", *LAWS)
 DEFAULT_RATE = 25  # without a model
+AnyModel = Model | PaperModel | SteeringModel
 
 
-def open_model(path: Path | str | None) -> Model | SteeringModel:
-    """What `--model` names: a motion model, or what a depth and heading controller learned."""
+def open_model(path: Path | str | None, controller: str = "") -> AnyModel:
+    """What `--model` names: a motion model, the paper's, or what a steering controller learned."""
+    if is_paper_model(path) if path else controller == "lstm-mpc-paper":
+        return load_paper_model(path or SHIPPED_PAPER_MODEL)
     return load_steering(path) if path and is_steering(path) else load_model(path or SHIPPED_MODEL)
 
 
 def make_controller(
     name: str = "lstm-mpc",
-    model: Model | SteeringModel | Path | str | None = None,
+    model: AnyModel | Path | str | None = None,
     vehicle: Vehicle | Path | str | None = None,
     settings: ControlSettings | Path | str | None = None,
     *,
@@ -40,14 +51,20 @@ def make_controller(
     """
     if name not in NAMES:
         raise WaveholdError(f"unknown controller '{name}'; choose from: {', '.join(NAMES)}")
-    if model is None and name == "lstm-mpc":
-        model = SHIPPED_MODEL
+    if model is None and name.startswith("lstm-mpc"):
+        model = open_model(None, name)
     if isinstance(model, Path | str):
         model = open_model(model)
     if isinstance(model, SteeringModel) and name.startswith("lstm-mpc"):
         raise WaveholdError(f"that model is for the {model.controller} controller, not {name}")
     if not isinstance(settings, ControlSettings):
         settings = load_control(settings)
+    if name == "lstm-mpc-paper":
+        if not isinstance(model, PaperModel):
+            raise WaveholdError(f"that model is not for {name}; train one with --paper")
+        return PaperMpc(model, settings)
+    if isinstance(model, PaperModel) and name == "lstm-mpc":
+        raise WaveholdError("that model is for the lstm-mpc-paper controller, not lstm-mpc")
     if vehicle is None:
         vehicle = model.vehicle if model else load_vehicle()
     elif not isinstance(vehicle, Vehicle):
@@ -65,5 +82,6 @@ def make_controller(
     if name == "identify":
         return Identify(fallback, vehicle, settings)
     if isinstance(model, Model) and name == "lstm-mpc":
-        return LstmMpc(model, settings, fallback)
+        kind = LstmMpc if settings.online.method == "none" else AdaptiveMpc
+        return kind(model, settings, fallback)
     return fallback if gentle else Pid(vehicle, settings, period)

@@ -11,9 +11,9 @@ import numpy as np
 
 from wavehold import __version__
 from wavehold.control.base import Controller
-from wavehold.control.factory import CONTROLLERS, make_controller, open_model
+from wavehold.control.factory import CONTROLLERS, AnyModel, make_controller, open_model
 from wavehold.control.settings import ControlSettings, load_control
-from wavehold.control.steering.model import SteeringModel
+from wavehold.errors import WaveholdError
 from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
 from wavehold.logs.bag import BagWriter
 from wavehold.logs.messages import encode_command, encode_odometry, encode_readings, encode_status
@@ -22,6 +22,7 @@ from wavehold.sim.plant import state_of
 from wavehold.sim.run import Run
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
+from wavehold.sim.surrogate import load_surrogate
 from wavehold.state import Array, Reference, State
 from wavehold.vehicle.parameters import load_vehicle
 
@@ -36,7 +37,7 @@ class Experiment:
     sea_name: str
     model: Model
     settings: ControlSettings
-    steering: SteeringModel | None = None  # where the user's model file was of that kind
+    other: AnyModel | None = None  # where the user's model file was of another kind
 
     @classmethod
     def load(
@@ -51,20 +52,33 @@ class Experiment:
     ) -> "Experiment":
         scenario = Scenario(load_sea(sea), load_vehicle(vehicle), seed, duration, plant)
         given, name, control = open_model(model), Path(sea).name, load_control(settings)
-        if isinstance(given, SteeringModel):
+        if not isinstance(given, Model):
             return cls(scenario, name, load_model(SHIPPED_MODEL), control, given)
         return cls(scenario, name, given, control)
 
     @property
-    def given_model(self) -> Model | SteeringModel:
-        return self.steering or self.model
+    def given_model(self) -> AnyModel:
+        return self.other or self.model
 
     def with_scenario(self, **changes: Any) -> "Experiment":
         return replace(self, scenario=replace(self.scenario, **changes))
 
+    def measured_by(self, sensing: str, surrogate: Path | str | None) -> "Experiment":
+        if surrogate and self.scenario.plant != "surrogate":
+            raise WaveholdError("a surrogate model is only for the plant 'surrogate'")
+        return self.with_scenario(
+            sensing=sensing, surrogate=load_surrogate(surrogate) if surrogate else None
+        )
+
+    def with_settings(self, settings: ControlSettings) -> "Experiment":
+        return replace(self, settings=settings)
+
     def controller(self, name: str) -> Controller:
         # The PID gets the model too, so that both run at one rate.
-        return make_controller(name, self.given_model, self.scenario.vehicle, self.settings)
+        own = name == "lstm-mpc-paper" and self.model.sha256 == load_model(SHIPPED_MODEL).sha256
+        return make_controller(
+            name, self.other if own else self.given_model, self.scenario.vehicle, self.settings
+        )
 
     def run(self, name: str, progress: Callable[[float], None] | None = None) -> Run:
         return simulate(self.scenario, self.controller(name), Hooks(progress=progress))
@@ -80,6 +94,7 @@ class Experiment:
             "wavehold": __version__,
             "simulated": True,
             "plant": scenario.plant,
+            "sensing": scenario.sensing,
             "seed": scenario.seed,
             "duration": scenario.duration,
             "model_sha256": self.given_model.sha256,

@@ -1,0 +1,38 @@
+"""Positions on the WGS 84 ellipsoid, and offsets from them as north + i east in metres.
+
+Everything passes through Earth-centred coordinates, which have no date line and no poles.
+"""
+
+from typing import Any
+
+import numpy as np
+import pymap3d  # type: ignore[import-untyped, unused-ignore]
+
+from wavehold.state import Array
+
+Plane = Any  # an array of north + i east, so that a turn to starboard is a factor exp(i angle)
+
+
+def centred(lat: Any, lon: Any) -> Array:
+    """Earth-centred metres along the last axis."""
+    return np.stack(pymap3d.geodetic2ecef(lat, lon, np.zeros_like(lat)), axis=-1)
+
+
+def offset_between(place: Any, points: Array) -> Plane:
+    """Earth-centred points as seen from a place, whose first axis is latitude and longitude."""
+    lat, lon = place
+    x, y, z = np.moveaxis(points - centred(lat, lon), -1, 0)
+    east, north, _ = pymap3d.uvw2enu(x, y, z, lat, lon)
+    return north + 1j * east
+
+
+def moved(place: Any, offset: Plane) -> tuple[Array, Array]:
+    """The latitude and longitude at an offset from a place."""
+    lat, lon, _ = pymap3d.enu2geodetic(offset.imag, offset.real, 0 * offset.real, *place, 0.0)
+    return np.asarray(lat), np.asarray(lon)
+
+
+def circle(centre: complex, radius: float, corners: int = 72) -> Plane:
+    """Closed and anticlockwise. Its sides touch the true circle, so it leaves none of it out."""
+    turns = np.append(np.arange(corners), 0) / corners
+    return centre + radius / np.cos(np.pi / corners) * np.exp(-2j * np.pi * turns)
