@@ -1,14 +1,14 @@
 # The gains of the laws in `wavehold study steps` and `payload`, from benchmarks/tune_steering.py.
 depth:
   pid:
-    loop: {tightness: 11.6}
-    gains: {proportional: 161.0, integral: 0.069, derivative: 14.3}
+    loop: {tightness: 11.9}
+    gains: {proportional: 167.0, integral: 0.0495, derivative: 14.6}
   fuzzy:
-    loop: {tightness: 14.7}
-    gains: {error_span: 0.447, rate_span: 6.57, effort: 44.9, trim: 0.000522}
+    loop: {tightness: 14.8}
+    gains: {error_span: 0.446, rate_span: 6.63, effort: 46.3, trim: 0.0179}
   fuzzy-pid:
-    loop: {tightness: 11.6}
-    gains: {proportional: 151.0, integral: 0.00973, derivative: 14.3, error_span: 0.0121, rate_span: 1020.0, proportional_swing: 0.0974, integral_swing: 0.372, derivative_swing: 0.000459}
+    loop: {tightness: 11.8}
+    gains: {proportional: 147.0, integral: 0.011, derivative: 14.5, error_span: 0.00693, rate_span: 805.0, proportional_swing: 0.178, integral_swing: 0.382, derivative_swing: 0.000447}
 heading:
   pid:
     loop: {tightness: 0.209}

@@ -5,6 +5,7 @@ import numpy as np
 from wavehold.control.steering.gains import AnfisOptions
 from wavehold.control.steering.law import IntegratingLaw, Recall, Tracking
 from wavehold.control.steering.sugeno import Sugeno
+from wavehold.frames import dot
 from wavehold.state import Array
 
 FIXED = AnfisOptions(trim=0, adaptation=0, wait=0, freedom=0)
@@ -17,7 +18,7 @@ class Anfis(IntegratingLaw):
         """`change` is what an earlier run learned. It stays apart, so that its bound holds."""
         self._trained, self._options = system, options
         self._start = np.zeros_like(system.consequents) if change is None else change
-        self._unit = float(system.scale[2])
+        self._scale: list[float] = system.scale.tolist()
         super().__init__(limit)
 
     def reset(self) -> None:
@@ -31,11 +32,12 @@ class Anfis(IntegratingLaw):
         self._consequents = self._trained.consequents + self._change
 
     def step(self, tracking: Tracking, dt: float) -> float:
-        _, strength, x = self._trained.layers(np.array(tracking[:2]))
-        effort = self._unit * float(strength @ self._consequents @ x)
+        error, rate = tracking.error / self._scale[0], tracking.rate / self._scale[1]
+        strength, x = self._trained.strength_at(error, rate), (error, rate, 1.0)
+        effort: float = self._scale[2] * dot(strength.dot(self._consequents).tolist(), x)
         if self._options.adaptation:
             # The error alone would ring: with its rate, this is the error a little later.
-            miss = self._options.adaptation * dt * (x[0] + x[1]) / (x @ x)
+            miss = self._options.adaptation * dt * (error + rate) / dot(x, x)
             self._lesson = miss * self._recall.step(dt, strength[:, None] * x)[0]
         return effort + self.integral.add(self._options.trim * effort * dt)
 

@@ -1,7 +1,7 @@
 """A law on depth and one on heading. The fallback PID keeps the other four axes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +24,7 @@ from wavehold.control.steering.model import (
 from wavehold.control.steering.sliding import Network, NeuroSliding, Sliding
 from wavehold.control.steering.sugeno import Sugeno
 from wavehold.errors import WaveholdError
-from wavehold.frames import normalise, to_euler, to_world, wrap
+from wavehold.frames import dot, normalise, to_body, wrap
 from wavehold.state import Array, Reference, State
 from wavehold.vehicle.parameters import Vehicle
 
@@ -32,6 +32,11 @@ STEERED_AXES = [2, 5]  # heave and yaw
 # Seconds over which a command that was taken over fades, while the law takes up its load.
 HANDOVER_TIME = 2.0
 LEARNED_FILE = "learned.safetensors"
+
+
+def _heading(attitude: Sequence[float]) -> float:
+    w, x, y, z = attitude
+    return math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
 
 
 def _anfis(settings: ControlSettings, limit: float, learned: Tensors) -> Law:
@@ -128,7 +133,9 @@ class Steering(Pid):
         return SteeringModel(self.name, axes, self._vehicle, self._dead_time)
 
     def _control(self, state: State, reference: Reference, elapsed: float) -> Array:
-        if not (state.aided or math.isfinite(state.position[:2].sum() + state.velocity[:2].sum())):
+        if not state.aided and math.isnan(
+            sum(state.position.tolist()[:2] + state.velocity.tolist()[:2])
+        ):
             # With no sense of surge and sway at all, it leaves them alone.
             goal = state.position if reference.position is None else reference.position
             position = *np.nan_to_num(goal[:2]), state.position[2]
@@ -139,15 +146,16 @@ class Steering(Pid):
 
     def _amend(self, direct: Array, state: State, reference: Reference, elapsed: float) -> None:
         attitude, pace = normalise(state.attitude.tolist()), self._pace
-        places = float(state.position[2]), float(to_euler(attitude)[2])
+        places = float(state.position[2]), _heading(attitude)
         goals = (
             None if reference.position is None else float(reference.position[2]),
-            None if reference.attitude is None else float(to_euler(reference.attitude.tolist())[2]),
+            None if reference.attitude is None else _heading(reference.attitude.tolist()),
         )
         velocity, wanted = state.velocity.tolist(), reference.velocity.tolist()
+        down = to_body(attitude, (0.0, 0.0, 1.0))
         for index, axis in enumerate(STEERED_AXES):
-            # Down and about the vertical, however the hull is tilted.
-            rate, speed = (to_world(attitude, each[axis - 2 :])[2] for each in (velocity, wanted))
+            # Along and about the vertical, however the hull is tilted.
+            rate, speed = dot(down, velocity[3 * index :]), dot(down, wanted[3 * index :])
             seen = self._targets[index].step(places[index], rate, goals[index], speed, elapsed)
             metres = self._metres[index]
             tracking = Tracking(

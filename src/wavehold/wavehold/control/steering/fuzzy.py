@@ -1,5 +1,7 @@
 """The Mamdani controller, and the PID whose gains Mamdani rules tune."""
 
+from collections.abc import Sequence
+
 from wavehold.control.steering.gains import FuzzyGains, FuzzyPidGains, Terms
 from wavehold.control.steering.law import IntegratingLaw, Tracking
 from wavehold.control.steering.mamdani import SIDE, Table, centroid, fire
@@ -47,7 +49,7 @@ class PlainPid(IntegratingLaw):
         super().__init__(limit)
         self._terms = gains.proportional, gains.integral, gains.derivative
 
-    def terms(self, tracking: Tracking) -> tuple[float, ...]:
+    def terms(self, tracking: Tracking) -> Sequence[float]:
         return self._terms
 
     def step(self, tracking: Tracking, dt: float) -> float:
@@ -62,9 +64,9 @@ class FuzzyPid(PlainPid):
         self._gains = gains
         self._swings = gains.proportional_swing, gains.integral_swing, gains.derivative_swing
 
-    def terms(self, tracking: Tracking) -> tuple[float, ...]:
+    def terms(self, tracking: Tracking) -> Sequence[float]:
         fired = fire(tracking.error / self._gains.error_span, tracking.rate / self._gains.rate_span)
-        return tuple(
+        return [
             term * (1 + swing * centroid(fired, rules) / SIDE)
             for term, swing, rules in zip(self._terms, self._swings, GAIN_RULES, strict=True)
-        )
+        ]

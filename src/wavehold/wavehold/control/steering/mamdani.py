@@ -36,7 +36,7 @@ def centroid(fired: Fired, table: Table) -> float:
             heights[peak] = strength
     area = moment = 0.0
     for peak, height in heights.items():
-        shared = min(height, heights.get(peak + 1, 0.0), 0.5)
+        shared = min(height, heights[peak + 1], 0.5) if peak + 1 in heights else 0.0
         own, overlap = height * (2 - height), shared * (1 - shared)
         area += own - overlap
         moment += own * peak - overlap * (peak + 0.5)

@@ -1,5 +1,6 @@
 """The five layers of ANFIS: a first-order Sugeno system on two inputs, with its gradients."""
 
+import math
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -54,6 +55,19 @@ class Sugeno:
         squares = (distance * distance).reshape(*x.shape[:-1], 2 * SETS) @ self._rules
         strength = np.exp((squares.min(axis=-1, keepdims=True) - squares) / 2)
         return distance, strength / strength.sum(axis=-1, keepdims=True), x
+
+    @cached_property
+    def _exponents(self) -> Array:
+        """(rule, term): the logarithm of its strength is a quadratic in the two inputs."""
+        terms = np.array([-np.ones((2, SETS)), 2 * self.centres, -(self.centres**2)])
+        each = (terms / (2 * self.widths**2))[..., None] * self._rules.reshape(2, SETS, -1)
+        return np.ascontiguousarray(each.sum(axis=2).reshape(6, -1).T)
+
+    def strength_at(self, first: float, second: float) -> Array:
+        """The rules' strengths of `layers` for one pair of scaled inputs, in fewer calls."""
+        exponents = self._exponents.dot((first * first, second * second, first, second, 1.0, 1.0))
+        strength: Array = np.exp(exponents - exponents[exponents.argmax()])
+        return strength / math.fsum(strength.tolist())
 
     def __call__(self, inputs: Array) -> Array:
         """The output for (..., 2) errors and rates."""

@@ -50,7 +50,7 @@ def _slow(channel: Channel) -> Channel:
 
 # With no limit on the fin, only the price of effort bounds the speed.
 CASES = {
-    "depth": Case(DEPTH, 1.0, 0.002, 0.7, (1200, 2e6, 3000)),
+    "depth": Case(DEPTH, 1.0, 0.001, 0.5, (1200, 2e6, 3000)),
     "heading": Case(HEADING, 1.0, 0.002, 1.0, (12, 1e4, 60)),
     "depth-limited": Case(_limited(DEPTH), 1.0, 0.02, 4.5, (10, 30, 4)),
     "heading-limited": Case(_limited(HEADING), TURN, 0.01, 2.5, (10, 50, 4)),

@@ -16,7 +16,7 @@ from wavehold.studies.steering.course import Course
 LESSONS, LESSON_ROWS = 60, 100
 EPOCHS, STRIDE, RIDGE = 30, 0.02, 1e-3
 BOLDNESS = 1.0, 0.4, 0.15
-ITERATIONS = 200
+ITERATIONS, LENIENT = 200, 60.0
 PREMISES = 4 * SETS
 UNBOUNDED = 1e20
 
@@ -135,19 +135,12 @@ def loop_cost(course: Course, system: Sugeno, tightness: float) -> tuple[float, 
     return cost, np.append(by_parameters, (by_wish * wishes).sum())
 
 
-def train(
-    course: Course,
-    rules: int = SETS**2,
-    iterations: int = ITERATIONS,
-    advance: Callable[[], None] = lambda: None,
-) -> Trained:
-    # No gradient leads out of an unstable loop, so it starts from the teacher that flies best.
-    pupils = [imitate(replace(course, caution=course.caution * each), rules) for each in BOLDNESS]
-    taught = min(pupils, key=lambda each: loop_cost(course, each.system, each.tightness)[0])
+def refine(course: Course, start: Trained, iterations: int, advance: Callable[[], None]) -> Trained:
+    """Lower the closed loop's cost, while keeping near the start."""
     costs: list[float] = []
 
     def unpack(values: Array) -> tuple[Sugeno, float]:
-        return taught.system.with_parameters(odd(values[:-1])), float(np.exp(values[-1]))
+        return start.system.with_parameters(odd(values[:-1])), float(np.exp(values[-1]))
 
     def objective(values: Array) -> tuple[float, Array]:
         cost, slope = loop_cost(course, *unpack(values))
@@ -158,7 +151,7 @@ def train(
         # The logarithm keeps a trial that is unstable from ending the line search.
         return np.log(cost) + pull @ (values - first), slope / cost + 2 * pull
 
-    first = values = np.append(taught.system.parameters, np.log(taught.tightness))
+    first = values = np.append(start.system.parameters, np.log(start.tightness))
     lower, upper = values - 3, values + 3
     lower[2 * SETS : PREMISES] = np.log(MIN_WIDTH)
     # Saturation puts kinks in the cost, at which the search stops early; it then starts afresh.
@@ -168,4 +161,21 @@ def train(
         values = minimize(objective, values, jac=True, bounds=bounds, options=options).x
         if np.abs(values - before).max() < 1e-3:
             break
-    return Trained(taught.first, *unpack(values), taught.taught, costs)
+    return Trained(start.first, *unpack(values), start.taught, start.costs + costs)
+
+
+def train(
+    course: Course,
+    rules: int = SETS**2,
+    iterations: int = ITERATIONS,
+    advance: Callable[[], None] = lambda: None,
+) -> Trained:
+    # A high price on overshoot is a cliff that stalls the search, so it comes last.
+    lenient = replace(course, overshoot=np.minimum(course.overshoot, LENIENT))
+    stages = [lenient, course] if np.max(course.overshoot) > LENIENT else [course]
+    # No gradient leads out of an unstable loop, so it starts from the teacher that flies best.
+    pupils = [imitate(replace(course, caution=course.caution * each), rules) for each in BOLDNESS]
+    trained = min(pupils, key=lambda each: loop_cost(lenient, each.system, each.tightness)[0])
+    for stage in stages:
+        trained = refine(stage, trained, iterations // len(stages), advance)
+    return trained
