@@ -170,9 +170,9 @@ def test_a_fitted_anfis_serves_sim_replay_and_doctor(tmp_path, capsys, monkeypat
     run_fit(out, str(rov), None, 7)
     assert "before and after" in (tmp_path / "rov.safetensors.html").read_text()
 
-    experiment = Experiment.load("coastal", str(rov), out, None, 0, 12)
+    experiment = Experiment.load("coastal", str(rov), out, None, 0, 30)
     run = experiment.run("anfis")
-    assert run.columns()["z"].std() < 0.6 * experiment.run("none").columns()["z"].std()
+    assert run.score().mae[2] < 0.6 * experiment.run("none").score().mae[2]
     about = experiment.description() | {"controller": "anfis"}
     write_bag(tmp_path / "bag", run, experiment.scenario.hold_point(), about)
     own, other = (

@@ -72,7 +72,8 @@ def run_job(job: tuple[str, str, Sequence[int]]) -> Outcome:
     for label, span in SPANS.items():
         parts = [each.between(*span) for each in dives]
         error, effort = np.mean([(part.error, part.effort) for part in parts], axis=0).tolist()
-        figures[label] = {"rms_error": error, "rms_thrust": effort}
+        worst = max(part.error for part in parts)
+        figures[label] = {"rms_error": error, "rms_thrust": effort, "worst_rms_error": worst}
     return Outcome(task, name, figures, dives[0])
 
 

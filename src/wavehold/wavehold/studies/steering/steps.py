@@ -100,6 +100,7 @@ def _measure(name: str, controller: str, law: Law, tightness: float) -> Iterator
         if np.ptp(episode.reference) == 0:
             figures |= step_figures(episode.t, output / case.step)
         every = 1 if trial == "step" else round(TRIAL_ROW_TIME / case.channel.period)
+        fin = np.trunc(fin * 1e9) / 1e9  # a file's rounding must not carry it past its limit
         columns = {"t": episode.t, "reference": episode.reference, "output": output, "fin": fin}
         thinned = {key: column[::every] for key, column in columns.items()}
         yield Response(name, controller, trial, figures, thinned)
