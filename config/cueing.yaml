@@ -9,18 +9,18 @@ safety:
 mpc:
   horizon: 450
   moves: 14
-  preview_moves: 32
+  preview_moves: 40
   rate: 10
-  position: 0.1
-  velocity: 0.02
-  tilt: 15
-  yaw: 10
+  position: 0.06
+  velocity: 0.2
+  tilt: 12
+  yaw: 1
   jerk: 0.000001
   rate_change: 0.02
   preview_relief: 0.02
   memory: 120
-  persistence: 2
-  caution: 2
+  persistence: 1.6
+  caution: 1
 washout:
   gain: [0.5, 0.5, 0.5]
   frequency: [3, 3, 3]

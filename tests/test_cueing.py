@@ -124,6 +124,19 @@ def test_the_cached_problem_gives_the_plan_of_one_rebuilt_from_the_equations(hor
         assert_allclose(plan, rebuilt_plan(channel, horizon, settings.mpc), atol=1e-7)
 
 
+def test_a_warm_start_across_horizons_gives_the_cold_answer_even_past_a_limit():
+    drive = make_drive(
+        RIG.workspace, RIG.settings, horizons=horizons.QHorizons([(np.eye(6, 24), 0)])
+    )
+    ride_along(drive, generated("braking", 1, 4.0))
+    for channel in drive.planner.channels:
+        channel.bounds[:, 2 * channel.moves] += 1.0  # the first position is now out of reach
+        for horizon in (450, 100, 240):
+            warm = channel.solve(horizon)
+            channel.reset()
+            assert_allclose(warm, channel.solve(horizon), atol=1e-3)
+
+
 def test_every_horizon_has_the_same_number_of_moves():
     for moves in (4, 14, 40):
         for horizon in horizons.EVERY_HORIZON:
@@ -144,10 +157,8 @@ def test_the_forecast_learns_that_a_wave_swings_back():
 
 def test_the_washout_is_the_same_step_by_step_and_in_one_pass():
     trace = generated("slalom", 0, 10.0)
-    unfaded = changed(RIG.with_method("washout"), safety={"fade": 0.01})
-    stepped = ride_along(make_drive(RIG.workspace, unfaded), trace)
-    at_once = ClassicalWashout(RIG.workspace, unfaded.washout).poses_along(trace.motion)
-    assert_array_equal(stepped.poses, at_once)
+    at_once = ClassicalWashout(RIG.workspace, RIG.settings.washout).poses_along(trace.motion[1:])
+    assert_array_equal(ride(trace, "washout").poses[1:], at_once)
 
 
 def test_the_search_improves_a_poor_washout():

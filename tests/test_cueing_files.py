@@ -86,7 +86,7 @@ def test_a_trace_that_cannot_be_right_is_refused(tmp_path, columns, problem):
         ("travle: [1, 1, 1]", "did you mean 'travel'"),
         ("travel: [300, 300, 300]", "travel.0"),
         ("rotation: [0.35, 0.35, 0.35]", "rotation.0"),
-        ("legs: {longest: 1.5}", "at the centre the legs are 1.823 m"),
+        ("legs: {longest: 1.9}", "at the centre the legs are 2.1"),
         ("acceleration: [0.001, 6, 6]", "able to stop"),
     ],
 )

@@ -37,7 +37,7 @@ def test_the_platform_waits_for_its_operator_follows_an_imu_and_stops(observer, 
         assert (states[0].data, poses) == ("idle: not enabled", [])
         observer.wait(lambda: observer.call(Trigger, "platform/engage").success)
         observer.wait(lambda: poses and poses[-1].pose.orientation.x > 0.01)
-        assert poses[0].pose.position.z == pytest.approx(-0.004, abs=2e-3)
+        assert poses[0].pose.position.z == -0.004
         assert max(pose.pose.position.y for pose in poses) > 0.02
 
         assert "emergency stop" in cli("stop", "--namespace", NAMESPACE).stdout

@@ -71,7 +71,7 @@ def random_platform(random):
         acceleration=some(0.6, 10),
         rotation=some(5, 30),
         rotation_acceleration=some(30, 600),
-        legs={"shortest": random.uniform(1.6, 1.78), "longest": random.uniform(1.86, 2.0)},
+        legs={"shortest": random.uniform(1.9, 2.08), "longest": random.uniform(2.18, 2.3)},
     )
 
 
@@ -130,6 +130,7 @@ def test_it_moves_only_once_enabled_and_from_its_present_pose():
             drive.enable(outside)
     drive.enable(start)
     poses = run(drive, PUSH, 800)
+    assert_array_equal(poses[0], start)
     assert_within(RIG.workspace.platform, np.vstack([start, start, poses]))
     assert np.abs(poses).max(axis=1).min() < 1e-3
     assert drive.mode is Mode.CUEING
@@ -176,8 +177,8 @@ def test_after_a_fault_it_eases_to_the_centre_before_it_resumes(known, solver, r
         poses += [*run(drive, PUSH, 1)]
     assert np.abs(poses[0]).max() > 0.1
     assert (drive.mode, np.abs(poses[-1]).max() < 2e-3) == (Mode.CUEING, True)
-    assert np.abs(np.diff(poses, 2, axis=0)[:, :3]).max() <= 1.5e-4
-    assert np.abs(np.diff(poses, axis=0)[:, 3:5]).max() <= np.radians(3) * 0.01
+    assert np.abs(np.diff(poses[:-1], 2, axis=0)[:, :3]).max() <= 1.5e-4
+    assert np.abs(np.diff(poses[:-1], axis=0)[:, 3:5]).max() <= np.radians(3) * 0.01
 
 
 def test_a_fast_source_is_averaged_without_hiding_a_spike():

@@ -1,4 +1,4 @@
-# A mid-sized electric hexapod. Each triple runs forward, right, down, or roll, pitch, yaw.
+# An invented hexapod of ordinary proportions. Each triple runs forward, right, down, or roll, pitch, yaw.
 travel: [0.3, 0.3, 0.3]
 speed: [0.6, 0.6, 0.6]
 acceleration: [6, 6, 6]
@@ -7,10 +7,10 @@ rotation_speed: [40, 40, 40]
 rotation_acceleration: [400, 400, 400]
 tilt_rate: 3
 legs:
-  base_radius: 1.2
-  top_radius: 0.7
+  base_radius: 1.3
+  top_radius: 0.6
   base_gap: 12
   top_gap: 16
-  height: 1.6
-  shortest: 1.4
-  longest: 2.3
+  height: 1.9
+  shortest: 1.6
+  longest: 2.65

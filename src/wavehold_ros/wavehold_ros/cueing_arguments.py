@@ -90,7 +90,11 @@ class CueingArguments(Settings):
         from wavehold.cueing.factory import Rig, make_drive  # loads numba
 
         rig = Rig.load(self.platform, self.settings or None, self.method)
-        trace = rig.trace(self.trace, self.map or None, self.seed) if self.trace else None
+        trace = (
+            rig.trace(self.trace, self.map or None, self.seed, self.duration)
+            if self.trace
+            else None
+        )
         policy = Path(self.policy) if self.policy else None
         return rig, make_drive(rig.workspace, rig.settings, self.preview, policy), trace
 

@@ -34,7 +34,7 @@ class Drive:
         self._ease_speed[3:] = np.minimum(self._ease_speed[3:], workspace.tilt_rate)
         self._ease_acceleration = EASE_ACCELERATION * workspace.table[ACCELERATION]
         self.mode, self.reason = Mode.IDLE, "not enabled"
-        self._sound_steps = self._cued_steps = 0
+        self._sound_steps, self._share = 0, 0.0
 
     @property
     def moving(self) -> bool:
@@ -44,17 +44,18 @@ class Drive:
     def _centred(self) -> bool:
         return bool(np.abs(self.seat.state[:2]).max() < CENTRED)
 
-    def enable(self, pose: ArrayLike | None = None) -> None:
+    def enable(self, pose: ArrayLike | None = None, fade: bool = True) -> None:
         """`pose` is where the platform is measured to be; by default, where it was last sent."""
         if self.mode is Mode.STOPPED:
             raise WaveholdError("the emergency stop is on; reset it first")
-        if self.mode is Mode.IDLE and pose is not None:
-            if not self.seat.workspace.holds(start := vector("pose", pose, 6)):
+        if self.mode is Mode.IDLE:
+            start = vector("pose", self.seat.pose if pose is None else pose, 6)
+            if not self.seat.workspace.holds(start):
                 raise WaveholdError("the platform's present pose is outside its limits")
             self.seat.place(start)
         if self.mode in (Mode.IDLE, Mode.PARKING):
             if self._centred:
-                self._begin()
+                self._begin(fade)
             else:
                 self._ease("it starts off centre")
 
@@ -88,8 +89,8 @@ class Drive:
         self._change_mode(problem)
         self.seat.move(self._command(known), np.zeros(6) if known is None else known[0])
 
-    def _begin(self) -> None:
-        self.mode, self.reason, self._cued_steps = Mode.CUEING, "", 0
+    def _begin(self, fade: bool = True) -> None:
+        self.mode, self.reason, self._share = Mode.CUEING, "", 0.0 if fade else 1.0
         self.planner.reset()
 
     def _ease(self, reason: str) -> None:
@@ -108,9 +109,10 @@ class Drive:
                 self._begin()
 
     def _command(self, known: Array | None) -> Array:
+        if self.seat.placed:  # the first command is the pose that it is in
+            return np.zeros(6)
         if self.mode is Mode.CUEING and known is not None:
-            self._cued_steps += 1
-            share = PERIOD * self._cued_steps / self._safety.fade
+            self._share = share = self._share + PERIOD / self._safety.fade
             try:
                 command = self.planner.step(self.seat, known if share >= 1 else share * known)
                 if math.isfinite(command.sum()):

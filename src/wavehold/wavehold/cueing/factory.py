@@ -14,10 +14,12 @@ from wavehold.cueing.horizons import SHIPPED_POLICY, LstmHorizons, load_policy
 from wavehold.cueing.mpc import CueingMpc, Fixed, Horizons
 from wavehold.cueing.seat import Planner, Seat
 from wavehold.cueing.settings import MAX_PREVIEW, PERIOD, CueingSettings, load_cueing, load_platform
-from wavehold.cueing.traces import Trace, load_trace
+from wavehold.cueing.traces import MANOEUVRE_NAMES, MAX_SECONDS, Trace, from_log, generated
 from wavehold.cueing.washout import ClassicalWashout
 from wavehold.cueing.workspace import Workspace
 from wavehold.errors import WaveholdError
+from wavehold.logs.mapping import load_map
+from wavehold.logs.reading import read_log
 from wavehold.settings import changed
 
 
@@ -71,8 +73,15 @@ class Rig:
     def with_method(self, method: str) -> CueingSettings:
         return changed(self.settings, method=method)
 
-    def trace(self, name: str, column_map: str | None, seed: int = 0) -> Trace:
-        return load_trace(name, column_map, self.settings.safety, seed)
+    def trace(self, name: str, column_map: str | None, seed: int = 0, seconds: float = 0) -> Trace:
+        """A log, or a manoeuvre of that seed and length."""
+        if name in MANOEUVRE_NAMES and not Path(name).is_file():
+            return generated(name, seed, min(seconds, MAX_SECONDS))
+        if not Path(name).exists():
+            raise WaveholdError(
+                f"'{name}' is neither a log nor one of: {', '.join(MANOEUVRE_NAMES)}"
+            )
+        return from_log(read_log(name, load_map(column_map)), self.settings.safety)
 
     def traces(self, names: Sequence[str] | None, column_map: str | None) -> list[Trace]:
         return [self.trace(name, column_map) for name in names or ()]

@@ -23,15 +23,17 @@ from wavehold.cueing.seat import Seat
 from wavehold.cueing.senses import felt_force
 from wavehold.cueing.settings import LONGEST_HORIZON, PERIOD, Mpc
 from wavehold.cueing.workspace import ACCELERATION, POSE, SPEED, Workspace
-from wavehold.frames import from_euler
+from wavehold.frames import from_euler, to_body
 from wavehold.state import Array
 
 SOFT = 8  # DAQP's flag for a limit that gives way rather than leave no solution
-MAX_ITERATIONS = 300
+ITERATIONS_A_MOVE = 25
 # The share of each limit that plans use. The rest keeps the guard's hard braking rare.
 PLANNED = 0.98
 # Seconds over which following the vehicle's rotation fades out before an angle's limit.
 APPROACH = 0.5
+YAW_LEAK = 0.4  # the share of the tilt rate that yawing may take up
+CROSSTALK = 0.3  # seconds for which a present acceleration is expected to last
 
 
 class Horizons(Protocol):
@@ -61,7 +63,7 @@ def _rate_window(
     roll, pitch = state[0, 3], state[0, 4]
     if axis == 5:
         # Yaw is about the vertical, so a tilted seat feels part of it as roll and pitch.
-        most = threshold / max(abs(math.sin(roll)), abs(math.sin(pitch)), 1e-6)
+        most = YAW_LEAK * threshold / max(abs(math.sin(roll)), abs(math.sin(pitch)), 1e-6)
         leak, level = -state[1, 4] * math.sin(roll), math.cos(roll) * math.cos(pitch)
         low = max(min(vehicle, 0.0) - threshold - min(leak, 0.0) / level, -most)
         high = min(max(vehicle, 0.0) + threshold - max(leak, 0.0) / level, most)
@@ -101,11 +103,14 @@ def _prepare(
     known[2], known[3] = errors[0, along], errors[1, along]
     known[4], known[5] = errors[0, about], errors[1, about]
     known[6], known[7], known[8] = state[0, along], state[1, along], state[0, about]
-    # What the small-angle model misses of gravity at this attitude.
+    # What the small-angle model misses at this attitude: part of gravity, which lasts, and the
+    # other channels' acceleration, which soon changes.
     attitude = from_euler(state[0, 3], state[0, 4], state[0, 5])
     missed = felt_force(attitude, 0.0, 0.0, 0.0)[along] - gravity * state[0, about]
+    crossed = to_body(attitude, (state[2, 0], state[2, 1], state[2, 2]))[along] - state[2, along]
     for cell in range(len(outlook)):
-        known[2 + STATES + cell] = outlook[cell, along] - missed
+        known[2 + STATES + cell] = outlook[cell, along] - missed - crossed
+        crossed *= math.exp(-seconds[cell] / CROSSTALK)
         known[2 + STATES + len(outlook) + cell] = outlook[cell, about]
     moves, fastest, angle = len(cells), table[SPEED, about], state[0, about]
     for move in range(moves):
@@ -161,7 +166,7 @@ class Channel:
             self._solver.update(problem.hessian, gradient, problem.limited, upper, lower)
         else:
             self._solver = daqp.Model()
-            self._solver.settings = {"iter_limit": MAX_ITERATIONS}
+            self._solver.settings = {"iter_limit": ITERATIONS_A_MOVE * self.moves}
             self._solver.setup(
                 problem.hessian, gradient, problem.limited, upper, lower, self._sense.copy()
             )

@@ -93,7 +93,7 @@ class Ride:
             float(np.sqrt(np.square(self.poses[:, :3]).sum(axis=1).mean())),
             float(np.abs(self.poses[:, :3]).max()),
             float(np.max(list(self.workspace.usage(self.states, self.vehicle).values()))),
-            float(self.horizons.mean()),
+            float(self.horizons.sum() / max(np.count_nonzero(self.horizons), 1)),
             float(self.step_ms.mean()),
             float(np.percentile(self.step_ms, 99)),
         )
@@ -167,7 +167,7 @@ def ride_along(
 ) -> Ride:
     """Enable a new drive, and play it the whole trace."""
     playhead, recording = Playhead(trace, drive.planner.preview), Recording(drive, clock)
-    drive.enable()
+    drive.enable(fade=False)
     while not playhead.ended:
         recording.step(playhead.advance(), "a gap in the trace")
         if recording.steps % PROGRESS_STEPS == 0 or playhead.ended:

@@ -62,7 +62,9 @@ class Safety(Settings):
     spike_rate: Positive = setting("A faster rotation on any axis is a crash.", "deg/s")
     silence: Number = setting("Age at which the last sample is given up.", "s", ge=0.02, le=2)
     resume_after: NonNegative = setting("Sound input needed before cueing resumes.", "s")
-    fade: Number = setting("Time over which cues come in.", "s", ge=PERIOD, le=30)
+    fade: Number = setting(
+        "Time over which cues come in, live or after a fault.", "s", ge=PERIOD, le=30
+    )
 
     def spikes(self) -> Array:
         """For each column of a row of motion."""

@@ -1,7 +1,6 @@
 """A log, or a seeded manoeuvre, as a row of motion for each step."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
@@ -10,8 +9,6 @@ from wavehold.cueing.settings import PERIOD, Safety
 from wavehold.errors import WaveholdError
 from wavehold.frames import from_euler, to_body
 from wavehold.logs.log import SAME_TIME, Log, Signal
-from wavehold.logs.mapping import load_map
-from wavehold.logs.reading import read_log
 from wavehold.state import GRAVITY, Array
 
 MAX_SECONDS = 4 * 3600.0
@@ -30,7 +27,7 @@ class Trace:
 def generated(name: str, seed: int, seconds: float | None = None) -> Trace:
     from wavehold.cueing.manoeuvres import SECONDS, manoeuvre  # scipy.signal is slow to load
 
-    return Trace(name, manoeuvre(name, seed, seconds or SECONDS))
+    return Trace(name, manoeuvre(name, seed, max(seconds, 1.0) if seconds else SECONDS))
 
 
 def _resampled(signal: Signal, t: Array, silence: float, spike: Array) -> Array:
@@ -101,11 +98,3 @@ def from_log(log: Log, safety: Safety) -> Trace:
     if (lost := log.counts.get("rows", 0) - len(clock.t)) > 0:
         notes.append(f"{lost} of its rows lack a number and were left out")
     return Trace(log.name, motion, float(t[0]), notes)
-
-
-def load_trace(name: str | Path, column_map: str | None, safety: Safety, seed: int = 0) -> Trace:
-    if str(name) in MANOEUVRE_NAMES and not Path(name).is_file():
-        return generated(str(name), seed)
-    if not Path(name).exists():
-        raise WaveholdError(f"'{name}' is neither a log nor one of: {', '.join(MANOEUVRE_NAMES)}")
-    return from_log(read_log(name, load_map(column_map)), safety)

@@ -24,8 +24,8 @@ from wavehold.studies.driving import manoeuvres
 
 TUNING_SEEDS, GENTLE = range(2000, 2004), 0.4
 # Of the rate's error in the objective, beside 1 for the force's.
-RATE_SHARE = 0.1
-WASHOUT_TRIALS, MPC_TRIALS = 80, 48
+RATE_SHARE = 0.05
+WASHOUT_TRIALS, MPC_TRIALS = 80, 36
 POLISH = 4  # simplex steps for each trial of the washout
 Advance = Callable[[], None]
 
@@ -45,11 +45,11 @@ WASHOUT_SPACE = {
     "rotation_frequency": _log(0.01, 10),
 }
 MPC_SPACE = {
-    "rate": _log(1, 100),
+    "rate": _log(1, 60),
     "position": _log(0.01, 3),
     "velocity": _log(0.003, 1),
     "tilt": _log(1, 60),
-    "yaw": _log(0.3, 100),
+    "yaw": _log(0.03, 30),
     "persistence": _log(0.5, 8),
     "caution": _log(0.1, 30),
 }

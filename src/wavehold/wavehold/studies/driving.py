@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wavehold.cueing.settings import Safety
-from wavehold.cueing.traces import MANOEUVRE_NAMES, Trace, from_log, generated, load_trace
+from wavehold.cueing.traces import MANOEUVRE_NAMES, Trace, from_log, generated
 from wavehold.errors import WaveholdError
 from wavehold.logs.mapping import load_map
 from wavehold.logs.reading import read_log
@@ -35,6 +35,8 @@ def recorded_drives(folder: Path, safety: Safety) -> list[Trace]:
     gyro = layout.model_copy(update={"columns": {"t": "uptimeNanos", "p": "x", "q": "y", "r": "z"}})
     trip.signals |= read_log(folder / TRIP_RATE, gyro).signals
     return [
-        replace(load_trace(folder / RACE_CAR, "tum-race-car", safety), name="race car"),
+        replace(
+            from_log(read_log(folder / RACE_CAR, load_map("tum-race-car")), safety), name="race car"
+        ),
         replace(from_log(trip, safety), name="real car"),
     ]
