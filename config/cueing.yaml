@@ -14,19 +14,20 @@ mpc:
   position: 0.06
   velocity: 0.2
   tilt: 12
-  yaw: 1
+  yaw: 2
   jerk: 0.000001
-  rate_change: 0.02
+  rate_change: 0.01
   preview_relief: 0.02
+  limit_sensed_tilt: false
   memory: 120
   persistence: 1.6
   caution: 1
 washout:
-  gain: [0.5, 0.5, 0.5]
-  frequency: [3, 3, 3]
-  damping: [1, 1, 1]
-  return_frequency: [0.1, 0.1, 0.1]
-  tilt_gain: [0.5, 0.5]
-  tilt_frequency: [5, 5]
-  rotation_gain: [0.5, 0.5, 0.5]
-  rotation_frequency: [1, 1, 1]
+  gain: [0.422, 0.252, 0.882]
+  frequency: [1.27, 0.69, 0.59]
+  damping: [2.99, 0.866, 1.19]
+  return_frequency: [0.0168, 0.0112, 0.521]
+  tilt_gain: [0.574, 0.319]
+  tilt_frequency: [6.95, 10.2]
+  rotation_gain: [0.987, 0.972, 0.68]
+  rotation_frequency: [0.146, 0.429, 0.108]

@@ -80,6 +80,13 @@ def test_lasting_force_becomes_tilt_too_slowly_to_feel(method):
         assert np.abs(np.diff(poses[:, 3:5], axis=0)).max() <= np.radians(3) * 0.01
 
 
+def test_a_reversal_of_tilt_can_be_kept_below_the_threshold_as_sensed_too():
+    trace = Trace("reversal", np.vstack([steady(0, force, 5).motion for force in (4.0, -4.0)]))
+    careful = make_drive(RIG.workspace, changed(RIG.settings, mpc={"limit_sensed_tilt": True}))
+    usual = ride(trace).score().sensed_false_rotation
+    assert ride_along(careful, trace).score().sensed_false_rotation < 0.02 * usual
+
+
 def test_the_vehicles_own_rotation_is_passed_on_faster_than_tilt():
     t, motion = 0.01 * np.arange(600), np.zeros((600, 6))
     motion[:, 3:] = np.radians(15) * np.sin(np.outer(t, [3, 4, 5]))

@@ -20,7 +20,7 @@ from wavehold.cueing.condensed import (
 )
 from wavehold.cueing.outlook import Outlook
 from wavehold.cueing.seat import Seat
-from wavehold.cueing.senses import felt_force
+from wavehold.cueing.senses import CANAL, felt_force
 from wavehold.cueing.settings import LONGEST_HORIZON, PERIOD, Mpc
 from wavehold.cueing.workspace import ACCELERATION, POSE, SPEED, Workspace
 from wavehold.frames import from_euler, to_body
@@ -29,11 +29,12 @@ from wavehold.state import Array
 SOFT = 8  # DAQP's flag for a limit that gives way rather than leave no solution
 ITERATIONS_A_MOVE = 25
 # The share of each limit that plans use. The rest keeps the guard's hard braking rare.
-PLANNED = 0.98
+PLANNED = 0.99
 # Seconds over which following the vehicle's rotation fades out before an angle's limit.
 APPROACH = 0.5
 YAW_LEAK = 0.4  # the share of the tilt rate that yawing may take up
 CROSSTALK = 0.3  # seconds for which a present acceleration is expected to last
+_ADAPTED = (CANAL[2], CANAL[3])
 
 
 class Horizons(Protocol):
@@ -85,6 +86,7 @@ def _prepare(
     channel: tuple[int, int, float],
     table: Array,
     threshold: float,
+    sensed_too: bool,
     state: Array,
     vehicle: Array,
     errors: Array,
@@ -127,6 +129,12 @@ def _prepare(
     bounds[0, moves], bounds[1, moves] = _rate_window(
         table, state, about, outlook[0, about], yaw_rate, threshold
     )
+    if gravity and sensed_too:
+        # The canals adapt to a lasting tilt, and then feel its reversal the more.
+        unfelt = outlook[0, about] - _ADAPTED[0] * known[4] - _ADAPTED[1] * known[5]
+        low, high = bounds[0, moves], bounds[1, moves]
+        bounds[0, moves] = min(max(unfelt - threshold, low), high)
+        bounds[1, moves] = min(max(unfelt + threshold, low), high)
     for row in range(3 * moves):
         free = 0.0
         for column in range(STATES):
@@ -186,6 +194,7 @@ class CueingMpc:
     ) -> None:
         """A `preview` longer than the chosen horizon takes its place."""
         self._workspace, self._horizons, self.preview = workspace, horizons, preview
+        self._sensed_too = settings.limit_sensed_tilt
         choices = sorted({max(choice, self.preview + 1) for choice in horizons.choices})
         moves = settings.preview_moves if preview else settings.moves
         self.cells = move_edges(choices[-1], moves)
@@ -216,6 +225,7 @@ class CueingMpc:
                 channel.axes,
                 workspace.table,
                 workspace.tilt_rate,
+                self._sensed_too,
                 seat.state,
                 seat.vehicle,
                 errors,

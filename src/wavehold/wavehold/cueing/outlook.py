@@ -15,7 +15,6 @@ from wavehold.state import Array
 LAGS = np.array([0.015, 0.04, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4])
 _SHARES = 1 - np.exp(-PERIOD / LAGS)
 FEATURES = len(LAGS) + 1
-_IDENTITY = np.eye(FEATURES)
 LEADS = 16
 # A vehicle can keep up surge, sway and yaw, whereas heave, roll and pitch swing about zero.
 _LASTING = np.array([1.0, 1.0, 0.0, 0.0, 0.0, 1.0])
@@ -58,7 +57,8 @@ class Outlook:
         fading = np.exp(-PERIOD * np.arange(1, LONGEST_HORIZON + 1) / settings.persistence)
         self._prior = _LASTING[:, None, None] * np.tile(self._over_leads @ fading, (FEATURES, 1))
         self._keep = 1 - LESSON_STEPS * PERIOD / settings.memory
-        self._caution = settings.caution / (LESSON_STEPS * PERIOD)
+        # A longer lead has fewer independent lessons, and so stays nearer to the assumption.
+        self._caution = settings.caution * (PERIOD * leads[1:]) ** 2 / (LESSON_STEPS * PERIOD)
         self.reset()
 
     def reset(self) -> None:
@@ -90,7 +90,7 @@ class Outlook:
         recent = self._features[::LESSON_STEPS, axis]
         power = moments.trace() / self._lessons[axis] + np.vdot(recent, recent) / len(recent)
         ridge = self._caution * power / FEATURES + 1e-9
-        self._weights[axis] = np.linalg.solve(
-            moments[:, :FEATURES] + ridge * _IDENTITY,
-            moments[:, FEATURES:] + ridge * self._prior[axis],
-        )
+        spread, prior = moments[:, :FEATURES], self._prior[axis]
+        sizes, directions = np.linalg.eigh(spread)
+        unexplained = directions.T @ (moments[:, FEATURES:] - spread @ prior)
+        self._weights[axis] = prior + directions @ (unexplained / (sizes[:, None] + ridge))

@@ -28,6 +28,7 @@ class Score:
     force_correlation: float
     rate_correlation: float
     false_rotation: float  # the mean rate, beyond the threshold, that the vehicle did not have
+    sensed_false_rotation: float  # the same, of both rates as the canals give them
     displacement: float  # RMS distance from the centre
     peak_displacement: float  # along any one axis
     limit_share: float  # the most that was used of any limit
@@ -80,16 +81,20 @@ class Ride:
         agreement(self.wanted, self.sensed, result := np.empty(4))
         return result
 
+    def _false_rotation(self, given: Array, wanted: Array) -> float:
+        threshold = np.radians(self.workspace.platform.tilt_rate)
+        felt = np.maximum(false_rate(given[:, RATE], wanted[:, RATE]) - threshold, 0)
+        return float(felt.sum(axis=1).mean())
+
     def score(self) -> Score:
-        threshold = float(np.radians(self.workspace.platform.tilt_rate))
-        false = false_rate(self.seat[:, RATE], self.vehicle[:, RATE])
         force, rate, force_correlation, rate_correlation = self.agreement().tolist()
         return Score(
             force,
             rate,
             force_correlation,
             rate_correlation,
-            float(np.maximum(false - threshold, 0).sum(axis=1).mean()),
+            self._false_rotation(self.seat, self.vehicle),
+            self._false_rotation(self.sensed, self.wanted),
             float(np.sqrt(np.square(self.poses[:, :3]).sum(axis=1).mean())),
             float(np.abs(self.poses[:, :3]).max()),
             float(np.max(list(self.workspace.usage(self.states, self.vehicle).values()))),

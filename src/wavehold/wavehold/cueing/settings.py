@@ -87,9 +87,10 @@ class Mpc(Settings):
     preview_relief: Number = setting(
         "Share of the position, velocity and tilt weights left with a long preview.", gt=0, le=1
     )
+    limit_sensed_tilt: bool = setting("Hold the canal model's output to the tilt rate as well.")
     memory: Number = setting("Time over which the forecast learns.", "s", ge=5)
     persistence: Positive = setting("Time that motion is assumed to last before learning.", "s")
-    caution: Positive = setting("Seconds of data that this assumption is worth.", "s")
+    caution: Positive = setting("Data that this assumption is worth, for one second ahead.", "s")
 
 
 class Washout(Settings):

@@ -1,6 +1,6 @@
 """A log, or a seeded manoeuvre, as a row of motion for each step."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -32,6 +32,7 @@ def generated(name: str, seed: int, seconds: float | None = None) -> Trace:
 
 def _resampled(signal: Signal, t: Array, silence: float, spike: Array) -> Array:
     """Interpolated, averaged where the signal is much faster than a step, and NaN in its gaps."""
+    signal = replace(signal, values=signal.values.clip(-2 * spike, 2 * spike))
     values = np.column_stack([np.interp(t, signal.t, column) for column in signal.values.T])
     if signal.rate * PERIOD > 1.5:
         means = signal.mean_before(t, PERIOD)

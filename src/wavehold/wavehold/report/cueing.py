@@ -36,6 +36,7 @@ _ROWS = (
     ("force RMSE m/s²", "force_rmse", 1.0, 3),
     ("rate RMSE °/s", "rate_rmse", DEGREES, 2),
     ("false rotation °/s", "false_rotation", DEGREES, 3),
+    ("the same, as sensed", "sensed_false_rotation", DEGREES, 3),
     ("RMS displacement m", "displacement", 1.0, 3),
     ("peak displacement m", "peak_displacement", 1.0, 3),
     ("most used of a limit", "limit_share", 1.0, 4),

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from optuna.distributions import FloatDistribution
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from wavehold.cueing.condensed import CHANNELS
 from wavehold.cueing.factory import make_drive
@@ -26,7 +26,7 @@ TUNING_SEEDS, GENTLE = range(2000, 2004), 0.4
 # Of the rate's error in the objective, beside 1 for the force's.
 RATE_SHARE = 0.05
 WASHOUT_TRIALS, MPC_TRIALS = 80, 36
-POLISH = 4  # simplex steps for each trial of the washout
+POLISH = 3  # simplex steps for each trial of the washout
 Advance = Callable[[], None]
 
 
@@ -44,14 +44,16 @@ WASHOUT_SPACE = {
     "rotation_gain": FloatDistribution(0, 1),
     "rotation_frequency": _log(0.01, 10),
 }
+# A second start. The sampler is drawn to a poorer valley, in which translation is hardly used.
+TEXTBOOK = dict(zip(WASHOUT_SPACE, (0.3, 0.9, 1.2, 0.01, 0.5, 8.0, 0.9, 0.3), strict=True))
 MPC_SPACE = {
-    "rate": _log(1, 60),
-    "position": _log(0.01, 3),
-    "velocity": _log(0.003, 1),
-    "tilt": _log(1, 60),
-    "yaw": _log(0.03, 30),
-    "persistence": _log(0.5, 8),
-    "caution": _log(0.1, 30),
+    "rate": _log(2, 40),
+    "position": _log(0.01, 1),
+    "velocity": _log(0.02, 1),
+    "tilt": _log(3, 40),
+    "yaw": _log(0.3, 30),
+    "persistence": _log(0.7, 5),
+    "caution": _log(0.1, 5),
 }
 
 
@@ -102,14 +104,14 @@ def _polished(
         values = np.where(logarithmic, np.exp(point), point)
         return {name: float(f"{value:.3g}") for name, value in zip(space, values, strict=True)}
 
-    start = ((warped([found[name] for name in space]) - low) / (high - low)).clip(0, 1)
-    simplex = np.vstack([start, start + np.diag(np.where(start > 0.5, -0.15, 0.15))])
+    start = ((warped([found[name] for name in space]) - low) / (high - low)).clip(0, 1).tolist()
+    simplex = np.vstack([start, start + np.diag([-0.15 if at > 0.5 else 0.15 for at in start])])
     options: Any = {"initial_simplex": simplex, "maxfev": evaluations, "adaptive": True}
     result = minimize(
         lambda shares: objective(values_at(shares)),
         start,
         method="Nelder-Mead",
-        bounds=[(0, 1)] * len(start),
+        bounds=Bounds(0.0, 1.0),
         options=options,
     )
     return values_at(result.x)
@@ -138,7 +140,8 @@ def tune_washout(
         first = {name: getattr(washout, name)[_place(name, channel)] for name in space}
         scored = partial(objective, washout, channel)
         found = best(search(scored, space, trials, first=[first], advance=advance)).values
-        washout = _with(washout, channel, _polished(scored, space, found, POLISH * trials))
+        floors = [_polished(scored, space, each, POLISH * trials) for each in (found, TEXTBOOK)]
+        washout = _with(washout, channel, min(floors, key=scored))
     return washout
 
 
