@@ -102,7 +102,7 @@ def test_the_mpc_beats_the_washout_and_nears_the_optimum_with_a_preview(name):
     bound = small_angle_rmse(optimum(RIG.workspace, trace.motion))
     assert fixed.score().force_rmse < 0.95 * washout.score().force_rmse
     assert fixed.score().false_rotation <= washout.score().false_rotation + 1e-6
-    assert bound < small_angle_rmse(previewed) < 1.25 * bound + 0.03
+    assert bound < small_angle_rmse(previewed) < 1.25 * bound
     assert not fixed.notices + previewed.notices
 
 

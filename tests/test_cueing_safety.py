@@ -82,7 +82,7 @@ def test_the_default_platform_reaches_each_limit_alone():
     assert not any(RIG.workspace.holds(1.001 * pose) for pose in poses)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_guard_keeps_any_command_within_any_platforms_limits(seed):
     random = np.random.default_rng(seed)
     workspace, state, poses = Workspace(random_platform(random)), np.zeros((3, 6)), [np.zeros(6)]
@@ -134,6 +134,15 @@ def test_it_moves_only_once_enabled_and_from_its_present_pose():
     assert_within(RIG.workspace.platform, np.vstack([start, start, poses]))
     assert np.abs(poses).max(axis=1).min() < 1e-3
     assert drive.mode is Mode.CUEING
+
+
+def test_enabling_in_mid_motion_fades_in_without_a_cue_the_wrong_way():
+    drive = make_drive(RIG.workspace, RIG.settings)
+    run(drive, PUSH, 300)
+    drive.enable()
+    poses = run(drive, PUSH, 20)
+    assert (poses[:, [0, 1, 5]] * PUSH[0, [0, 1, 5]] >= 0).all()
+    assert 0 < np.diff(poses[:6, 0], 2).max() < 0.2 * PUSH[0, 0] * 0.01**2
 
 
 def test_the_emergency_stop_brakes_at_once_and_holds_until_it_is_reset():

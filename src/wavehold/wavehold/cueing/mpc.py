@@ -20,7 +20,7 @@ from wavehold.cueing.condensed import (
 )
 from wavehold.cueing.outlook import Outlook
 from wavehold.cueing.seat import Seat
-from wavehold.cueing.senses import CANAL, felt_force
+from wavehold.cueing.senses import CANAL, felt_force, sense
 from wavehold.cueing.settings import LONGEST_HORIZON, PERIOD, Mpc
 from wavehold.cueing.workspace import ACCELERATION, POSE, SPEED, Workspace
 from wavehold.frames import from_euler, to_body
@@ -206,9 +206,13 @@ class CueingMpc:
             weights = output_weights(settings, axes[2], relief)
             problems = {each: responses.problem(each, moves, weights, settings) for each in choices}
             self.channels.append(Channel(axes, problems))
-        self.horizon = choices[-1]
+        self.horizon, self._sensed = choices[-1], np.zeros(6)
+        self.reset()
 
     def reset(self) -> None:
+        # The last motion and its modes, as given here: what was faded out is no error.
+        self._vehicle: Array = np.zeros(6)
+        self._modes: Array | None = None
         self._outlook.reset()
         self._horizons.reset()
         for channel in self.channels:
@@ -217,7 +221,8 @@ class CueingMpc:
     def step(self, seat: Seat, known: Array) -> Array:
         self.horizon = horizon = max(self._horizons.choose(seat), self.preview + 1)
         workspace, outlook = self._workspace, self._outlook.step(known)
-        room, errors = workspace.room(seat.pose), seat.modes - seat.wanted_modes
+        self._modes = seat.modes.copy() if self._modes is None else self._modes
+        room, errors = workspace.room(seat.pose), seat.modes - self._modes
         command = np.zeros(6)
         for channel in self.channels:  # yaw comes first, since it narrows the tilt rates
             problem = channel.problems[horizon]
@@ -227,7 +232,7 @@ class CueingMpc:
                 workspace.tilt_rate,
                 self._sensed_too,
                 seat.state,
-                seat.vehicle,
+                self._vehicle,
                 errors,
                 room,
                 outlook,
@@ -242,5 +247,7 @@ class CueingMpc:
             low, high = channel.bounds[:, first_rate].tolist()  # DAQP keeps them only to 1e-6
             command[channel.axes[0]] = plan[0]
             command[channel.axes[1]] = min(max(plan[first_rate], low), high)
+        self._vehicle = known[0]
+        sense(self._modes, self._vehicle, self._sensed)
         command[3:] = (command[3:] - seat.velocity[3:]) / PERIOD
         return command

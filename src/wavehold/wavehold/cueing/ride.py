@@ -17,6 +17,7 @@ from wavehold.state import ATTITUDE_COLUMNS, POSITION_COLUMNS, Array
 
 CUE_COLUMNS = ("fx", "fy", "fz", "p", "q", "r")
 PROGRESS_STEPS = 500
+END_STEPS = 200  # a lone last row, perhaps in mid-bump, would be a poor guess at what follows
 
 
 @dataclass(frozen=True)
@@ -148,10 +149,10 @@ class Recording:
 
 
 class Playhead:
-    """A trace's rows in turn, each with its preview. Beyond the end, the last row lasts."""
+    """A trace's rows in turn, each with its preview. Beyond the end, its last mean lasts."""
 
     def __init__(self, trace: Trace, preview: int) -> None:
-        self._rows = np.pad(trace.motion, ((0, preview), (0, 0)), mode="edge")
+        self._rows = np.pad(trace.motion, ((0, preview), (0, 0)), "mean", stat_length=END_STEPS)
         self._silent = np.isnan(trace.motion.max(axis=1))
         self._preview, self._row = preview, 0
 

@@ -17,7 +17,7 @@ class Seat:
         self.motion, self.sensed, self.modes = np.zeros(6), np.zeros(6), np.zeros((2, 6))
         # The same for someone in the vehicle.
         self.vehicle: Array = np.zeros(6)
-        self.wanted, self.wanted_modes = np.zeros(6), np.zeros((2, 6))
+        self.wanted, self._wanted_modes = np.zeros(6), np.zeros((2, 6))
 
     def place(self, pose: Array) -> None:
         self.state[:] = 0.0
@@ -28,7 +28,7 @@ class Seat:
         advance(self.workspace.table, self.state, acceleration)
         seat_motion(self.state, self.motion)
         sense(self.modes, self.motion, self.sensed)
-        sense(self.wanted_modes, vehicle, self.wanted)
+        sense(self._wanted_modes, vehicle, self.wanted)
 
 
 class Planner(Protocol):
