@@ -80,6 +80,13 @@ def test_lasting_force_becomes_tilt_too_slowly_to_feel(method):
         assert np.abs(np.diff(poses[:, 3:5], axis=0)).max() <= np.radians(3) * 0.01
 
 
+def test_a_reversal_of_tilt_can_be_kept_below_the_threshold_as_sensed_too():
+    trace = Trace("reversal", np.vstack([steady(0, force, 5).motion for force in (4.0, -4.0)]))
+    careful = make_drive(RIG.workspace, changed(RIG.settings, mpc={"limit_sensed_tilt": True}))
+    usual = ride(trace).score().sensed_false_rotation
+    assert ride_along(careful, trace).score().sensed_false_rotation < 0.02 * usual
+
+
 def test_the_vehicles_own_rotation_is_passed_on_faster_than_tilt():
     t, motion = 0.01 * np.arange(600), np.zeros((600, 6))
     motion[:, 3:] = np.radians(15) * np.sin(np.outer(t, [3, 4, 5]))
@@ -95,7 +102,7 @@ def test_the_mpc_beats_the_washout_and_nears_the_optimum_with_a_preview(name):
     bound = small_angle_rmse(optimum(RIG.workspace, trace.motion))
     assert fixed.score().force_rmse < 0.95 * washout.score().force_rmse
     assert fixed.score().false_rotation <= washout.score().false_rotation + 1e-6
-    assert bound < small_angle_rmse(previewed) < 1.25 * bound + 0.03
+    assert bound < small_angle_rmse(previewed) < 1.25 * bound
     assert not fixed.notices + previewed.notices
 
 
@@ -124,6 +131,19 @@ def test_the_cached_problem_gives_the_plan_of_one_rebuilt_from_the_equations(hor
         assert_allclose(plan, rebuilt_plan(channel, horizon, settings.mpc), atol=1e-7)
 
 
+def test_a_warm_start_across_horizons_gives_the_cold_answer_even_past_a_limit():
+    drive = make_drive(
+        RIG.workspace, RIG.settings, horizons=horizons.QHorizons([(np.eye(6, 24), 0)])
+    )
+    ride_along(drive, generated("braking", 1, 4.0))
+    for channel in drive.planner.channels:
+        channel.bounds[:, 2 * channel.moves] += 1.0  # the first position is now out of reach
+        for horizon in (450, 100, 240):
+            warm = channel.solve(horizon)
+            channel.reset()
+            assert_allclose(warm, channel.solve(horizon), atol=1e-3)
+
+
 def test_every_horizon_has_the_same_number_of_moves():
     for moves in (4, 14, 40):
         for horizon in horizons.EVERY_HORIZON:
@@ -144,10 +164,8 @@ def test_the_forecast_learns_that_a_wave_swings_back():
 
 def test_the_washout_is_the_same_step_by_step_and_in_one_pass():
     trace = generated("slalom", 0, 10.0)
-    unfaded = changed(RIG.with_method("washout"), safety={"fade": 0.01})
-    stepped = ride_along(make_drive(RIG.workspace, unfaded), trace)
-    at_once = ClassicalWashout(RIG.workspace, unfaded.washout).poses_along(trace.motion)
-    assert_array_equal(stepped.poses, at_once)
+    at_once = ClassicalWashout(RIG.workspace, RIG.settings.washout).poses_along(trace.motion[1:])
+    assert_array_equal(ride(trace, "washout").poses[1:], at_once)
 
 
 def test_the_search_improves_a_poor_washout():

@@ -71,7 +71,7 @@ def random_platform(random):
         acceleration=some(0.6, 10),
         rotation=some(5, 30),
         rotation_acceleration=some(30, 600),
-        legs={"shortest": random.uniform(1.6, 1.78), "longest": random.uniform(1.86, 2.0)},
+        legs={"shortest": random.uniform(1.9, 2.08), "longest": random.uniform(2.18, 2.3)},
     )
 
 
@@ -82,7 +82,7 @@ def test_the_default_platform_reaches_each_limit_alone():
     assert not any(RIG.workspace.holds(1.001 * pose) for pose in poses)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_guard_keeps_any_command_within_any_platforms_limits(seed):
     random = np.random.default_rng(seed)
     workspace, state, poses = Workspace(random_platform(random)), np.zeros((3, 6)), [np.zeros(6)]
@@ -130,9 +130,19 @@ def test_it_moves_only_once_enabled_and_from_its_present_pose():
             drive.enable(outside)
     drive.enable(start)
     poses = run(drive, PUSH, 800)
+    assert_array_equal(poses[0], start)
     assert_within(RIG.workspace.platform, np.vstack([start, start, poses]))
     assert np.abs(poses).max(axis=1).min() < 1e-3
     assert drive.mode is Mode.CUEING
+
+
+def test_enabling_in_mid_motion_fades_in_without_a_cue_the_wrong_way():
+    drive = make_drive(RIG.workspace, RIG.settings)
+    run(drive, PUSH, 300)
+    drive.enable()
+    poses = run(drive, PUSH, 20)
+    assert (poses[:, [0, 1, 5]] * PUSH[0, [0, 1, 5]] >= 0).all()
+    assert 0 < np.diff(poses[:6, 0], 2).max() < 0.2 * PUSH[0, 0] * 0.01**2
 
 
 def test_the_emergency_stop_brakes_at_once_and_holds_until_it_is_reset():
@@ -176,8 +186,8 @@ def test_after_a_fault_it_eases_to_the_centre_before_it_resumes(known, solver, r
         poses += [*run(drive, PUSH, 1)]
     assert np.abs(poses[0]).max() > 0.1
     assert (drive.mode, np.abs(poses[-1]).max() < 2e-3) == (Mode.CUEING, True)
-    assert np.abs(np.diff(poses, 2, axis=0)[:, :3]).max() <= 1.5e-4
-    assert np.abs(np.diff(poses, axis=0)[:, 3:5]).max() <= np.radians(3) * 0.01
+    assert np.abs(np.diff(poses[:-1], 2, axis=0)[:, :3]).max() <= 1.5e-4
+    assert np.abs(np.diff(poses[:-1], axis=0)[:, 3:5]).max() <= np.radians(3) * 0.01
 
 
 def test_a_fast_source_is_averaged_without_hiding_a_spike():

@@ -20,18 +20,21 @@ from wavehold.cueing.condensed import (
 )
 from wavehold.cueing.outlook import Outlook
 from wavehold.cueing.seat import Seat
-from wavehold.cueing.senses import felt_force
+from wavehold.cueing.senses import CANAL, felt_force, sense
 from wavehold.cueing.settings import LONGEST_HORIZON, PERIOD, Mpc
 from wavehold.cueing.workspace import ACCELERATION, POSE, SPEED, Workspace
-from wavehold.frames import from_euler
+from wavehold.frames import from_euler, to_body
 from wavehold.state import Array
 
 SOFT = 8  # DAQP's flag for a limit that gives way rather than leave no solution
-MAX_ITERATIONS = 300
+ITERATIONS_A_MOVE = 25
 # The share of each limit that plans use. The rest keeps the guard's hard braking rare.
-PLANNED = 0.98
+PLANNED = 0.99
 # Seconds over which following the vehicle's rotation fades out before an angle's limit.
 APPROACH = 0.5
+YAW_LEAK = 0.4  # the share of the tilt rate that yawing may take up
+CROSSTALK = 0.3  # seconds for which a present acceleration is expected to last
+_ADAPTED = (CANAL[2], CANAL[3])
 
 
 class Horizons(Protocol):
@@ -61,7 +64,7 @@ def _rate_window(
     roll, pitch = state[0, 3], state[0, 4]
     if axis == 5:
         # Yaw is about the vertical, so a tilted seat feels part of it as roll and pitch.
-        most = threshold / max(abs(math.sin(roll)), abs(math.sin(pitch)), 1e-6)
+        most = YAW_LEAK * threshold / max(abs(math.sin(roll)), abs(math.sin(pitch)), 1e-6)
         leak, level = -state[1, 4] * math.sin(roll), math.cos(roll) * math.cos(pitch)
         low = max(min(vehicle, 0.0) - threshold - min(leak, 0.0) / level, -most)
         high = min(max(vehicle, 0.0) + threshold - max(leak, 0.0) / level, most)
@@ -83,6 +86,7 @@ def _prepare(
     channel: tuple[int, int, float],
     table: Array,
     threshold: float,
+    sensed_too: bool,
     state: Array,
     vehicle: Array,
     errors: Array,
@@ -101,11 +105,14 @@ def _prepare(
     known[2], known[3] = errors[0, along], errors[1, along]
     known[4], known[5] = errors[0, about], errors[1, about]
     known[6], known[7], known[8] = state[0, along], state[1, along], state[0, about]
-    # What the small-angle model misses of gravity at this attitude.
+    # What the small-angle model misses at this attitude: part of gravity, which lasts, and the
+    # other channels' acceleration, which soon changes.
     attitude = from_euler(state[0, 3], state[0, 4], state[0, 5])
     missed = felt_force(attitude, 0.0, 0.0, 0.0)[along] - gravity * state[0, about]
+    crossed = to_body(attitude, (state[2, 0], state[2, 1], state[2, 2]))[along] - state[2, along]
     for cell in range(len(outlook)):
-        known[2 + STATES + cell] = outlook[cell, along] - missed
+        known[2 + STATES + cell] = outlook[cell, along] - missed - crossed
+        crossed *= math.exp(-seconds[cell] / CROSSTALK)
         known[2 + STATES + len(outlook) + cell] = outlook[cell, about]
     moves, fastest, angle = len(cells), table[SPEED, about], state[0, about]
     for move in range(moves):
@@ -122,6 +129,12 @@ def _prepare(
     bounds[0, moves], bounds[1, moves] = _rate_window(
         table, state, about, outlook[0, about], yaw_rate, threshold
     )
+    if gravity and sensed_too:
+        # The canals adapt to a lasting tilt, and then feel its reversal the more.
+        unfelt = outlook[0, about] - _ADAPTED[0] * known[4] - _ADAPTED[1] * known[5]
+        low, high = bounds[0, moves], bounds[1, moves]
+        bounds[0, moves] = min(max(unfelt - threshold, low), high)
+        bounds[1, moves] = min(max(unfelt + threshold, low), high)
     for row in range(3 * moves):
         free = 0.0
         for column in range(STATES):
@@ -161,7 +174,7 @@ class Channel:
             self._solver.update(problem.hessian, gradient, problem.limited, upper, lower)
         else:
             self._solver = daqp.Model()
-            self._solver.settings = {"iter_limit": MAX_ITERATIONS}
+            self._solver.settings = {"iter_limit": ITERATIONS_A_MOVE * self.moves}
             self._solver.setup(
                 problem.hessian, gradient, problem.limited, upper, lower, self._sense.copy()
             )
@@ -181,6 +194,7 @@ class CueingMpc:
     ) -> None:
         """A `preview` longer than the chosen horizon takes its place."""
         self._workspace, self._horizons, self.preview = workspace, horizons, preview
+        self._sensed_too = settings.limit_sensed_tilt
         choices = sorted({max(choice, self.preview + 1) for choice in horizons.choices})
         moves = settings.preview_moves if preview else settings.moves
         self.cells = move_edges(choices[-1], moves)
@@ -192,9 +206,13 @@ class CueingMpc:
             weights = output_weights(settings, axes[2], relief)
             problems = {each: responses.problem(each, moves, weights, settings) for each in choices}
             self.channels.append(Channel(axes, problems))
-        self.horizon = choices[-1]
+        self.horizon, self._sensed = choices[-1], np.zeros(6)
+        self.reset()
 
     def reset(self) -> None:
+        # The last motion and its modes, as given here: what was faded out is no error.
+        self._vehicle: Array = np.zeros(6)
+        self._modes: Array | None = None
         self._outlook.reset()
         self._horizons.reset()
         for channel in self.channels:
@@ -203,7 +221,8 @@ class CueingMpc:
     def step(self, seat: Seat, known: Array) -> Array:
         self.horizon = horizon = max(self._horizons.choose(seat), self.preview + 1)
         workspace, outlook = self._workspace, self._outlook.step(known)
-        room, errors = workspace.room(seat.pose), seat.modes - seat.wanted_modes
+        self._modes = seat.modes.copy() if self._modes is None else self._modes
+        room, errors = workspace.room(seat.pose), seat.modes - self._modes
         command = np.zeros(6)
         for channel in self.channels:  # yaw comes first, since it narrows the tilt rates
             problem = channel.problems[horizon]
@@ -211,8 +230,9 @@ class CueingMpc:
                 channel.axes,
                 workspace.table,
                 workspace.tilt_rate,
+                self._sensed_too,
                 seat.state,
-                seat.vehicle,
+                self._vehicle,
                 errors,
                 room,
                 outlook,
@@ -227,5 +247,7 @@ class CueingMpc:
             low, high = channel.bounds[:, first_rate].tolist()  # DAQP keeps them only to 1e-6
             command[channel.axes[0]] = plan[0]
             command[channel.axes[1]] = min(max(plan[first_rate], low), high)
+        self._vehicle = known[0]
+        sense(self._modes, self._vehicle, self._sensed)
         command[3:] = (command[3:] - seat.velocity[3:]) / PERIOD
         return command

@@ -17,6 +17,7 @@ from wavehold.state import ATTITUDE_COLUMNS, POSITION_COLUMNS, Array
 
 CUE_COLUMNS = ("fx", "fy", "fz", "p", "q", "r")
 PROGRESS_STEPS = 500
+END_STEPS = 200  # a lone last row, perhaps in mid-bump, would be a poor guess at what follows
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Score:
     force_correlation: float
     rate_correlation: float
     false_rotation: float  # the mean rate, beyond the threshold, that the vehicle did not have
+    sensed_false_rotation: float  # the same, of both rates as the canals give them
     displacement: float  # RMS distance from the centre
     peak_displacement: float  # along any one axis
     limit_share: float  # the most that was used of any limit
@@ -80,20 +82,24 @@ class Ride:
         agreement(self.wanted, self.sensed, result := np.empty(4))
         return result
 
+    def _false_rotation(self, given: Array, wanted: Array) -> float:
+        threshold = np.radians(self.workspace.platform.tilt_rate)
+        felt = np.maximum(false_rate(given[:, RATE], wanted[:, RATE]) - threshold, 0)
+        return float(felt.sum(axis=1).mean())
+
     def score(self) -> Score:
-        threshold = float(np.radians(self.workspace.platform.tilt_rate))
-        false = false_rate(self.seat[:, RATE], self.vehicle[:, RATE])
         force, rate, force_correlation, rate_correlation = self.agreement().tolist()
         return Score(
             force,
             rate,
             force_correlation,
             rate_correlation,
-            float(np.maximum(false - threshold, 0).sum(axis=1).mean()),
+            self._false_rotation(self.seat, self.vehicle),
+            self._false_rotation(self.sensed, self.wanted),
             float(np.sqrt(np.square(self.poses[:, :3]).sum(axis=1).mean())),
             float(np.abs(self.poses[:, :3]).max()),
             float(np.max(list(self.workspace.usage(self.states, self.vehicle).values()))),
-            float(self.horizons.mean()),
+            float(self.horizons.sum() / max(np.count_nonzero(self.horizons), 1)),
             float(self.step_ms.mean()),
             float(np.percentile(self.step_ms, 99)),
         )
@@ -143,10 +149,10 @@ class Recording:
 
 
 class Playhead:
-    """A trace's rows in turn, each with its preview. Beyond the end, the last row lasts."""
+    """A trace's rows in turn, each with its preview. Beyond the end, its last mean lasts."""
 
     def __init__(self, trace: Trace, preview: int) -> None:
-        self._rows = np.pad(trace.motion, ((0, preview), (0, 0)), mode="edge")
+        self._rows = np.pad(trace.motion, ((0, preview), (0, 0)), "mean", stat_length=END_STEPS)
         self._silent = np.isnan(trace.motion.max(axis=1))
         self._preview, self._row = preview, 0
 
@@ -167,7 +173,7 @@ def ride_along(
 ) -> Ride:
     """Enable a new drive, and play it the whole trace."""
     playhead, recording = Playhead(trace, drive.planner.preview), Recording(drive, clock)
-    drive.enable()
+    drive.enable(fade=False)
     while not playhead.ended:
         recording.step(playhead.advance(), "a gap in the trace")
         if recording.steps % PROGRESS_STEPS == 0 or playhead.ended:

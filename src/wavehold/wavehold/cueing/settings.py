@@ -62,7 +62,9 @@ class Safety(Settings):
     spike_rate: Positive = setting("A faster rotation on any axis is a crash.", "deg/s")
     silence: Number = setting("Age at which the last sample is given up.", "s", ge=0.02, le=2)
     resume_after: NonNegative = setting("Sound input needed before cueing resumes.", "s")
-    fade: Number = setting("Time over which cues come in.", "s", ge=PERIOD, le=30)
+    fade: Number = setting(
+        "Time over which cues come in, live or after a fault.", "s", ge=PERIOD, le=30
+    )
 
     def spikes(self) -> Array:
         """For each column of a row of motion."""
@@ -85,9 +87,10 @@ class Mpc(Settings):
     preview_relief: Number = setting(
         "Share of the position, velocity and tilt weights left with a long preview.", gt=0, le=1
     )
+    limit_sensed_tilt: bool = setting("Hold the canal model's output to the tilt rate as well.")
     memory: Number = setting("Time over which the forecast learns.", "s", ge=5)
     persistence: Positive = setting("Time that motion is assumed to last before learning.", "s")
-    caution: Positive = setting("Seconds of data that this assumption is worth.", "s")
+    caution: Positive = setting("Data that this assumption is worth, for one second ahead.", "s")
 
 
 class Washout(Settings):
