@@ -231,6 +231,21 @@ def test_unfamiliar_motion_gets_a_warning_and_a_baseline(changes, warning):
     assert np.isnan(found.depth).all() == ("depth" in changes)
 
 
+@pytest.mark.parametrize("every", [1, 20, 150])
+def test_the_area_widens_for_noisy_or_scarce_fixes(every):
+    inside = []
+    for seed in range(10):
+        log, noise = survey(seed, 170), np.random.default_rng(seed).normal(0, 2e-5, (170, 2))
+        truth = log.signals["location"].values[160]
+        worse = edited(log, location=lambda t, at, noise=noise: (t[::every], (at + noise)[::every]))
+        found = forecast_from(worse, horizon=20, until=140 if every < 150 else 0)
+        if every == 150:
+            truth = log.signals["location"].values[20]
+        miss = np.linalg.norm(centred(found.lat[-1], found.lon[-1]) - centred(*truth))
+        inside.append(miss <= found.radius[-1] and "widened" in found.warnings[-1])
+    assert sum(inside) >= 8
+
+
 def test_past_its_horizon_it_warns_and_the_area_keeps_growing():
     found = forecast_from(survey(23, 150), horizon=600)
     assert "trained up to 30 s" in found.warnings[0]

@@ -117,7 +117,7 @@ def write_gpx(path: Path, track: Track, forecast: Forecast) -> None:
     document.creator, document.description = "wavehold", "; ".join(forecast.warnings) or None
 
     def place(lat: float, lon: float) -> tuple[float, float]:
-        return round(float(lat), 8), (round(float(lon), 8) + 180) % 360 - 180
+        return round(float(lat), 8), round((round(float(lon), 8) + 180) % 360 - 180, 8)
 
     def clock(t: float) -> datetime | None:
         return datetime.fromtimestamp(t, UTC) if t > CALENDAR_FROM else None

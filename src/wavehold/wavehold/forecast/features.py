@@ -86,28 +86,32 @@ def standardise(inputs: Array, standard: Array) -> Array:
     return np.asarray(np.arcsinh((inputs - standard[0]) / standard[1]))
 
 
-def _lasting(past: Past, leads: Array) -> Array:
-    """For how many seconds of each lead a vertical speed still tells.
+def depth_range(past: Past) -> Array:
+    return np.asarray(np.ptp(np.nan_to_num(past.depth), axis=1))
 
-    It says nothing once the vehicle has had the time to cross its recent range of depth.
+
+def _persistence(past: Past, leads: Array) -> Array:
+    """How much a vertical speed still tells at each lead, from 1 to 0.
+
+    It says little once the vehicle has had the time to cross its recent range of depth.
     """
-    crossing = np.ptp(np.nan_to_num(past.depth), axis=1) / paces(past)[:, 1].clip(1e-9)
-    return np.asarray(leads * np.exp(-leads / crossing[:, None].clip(leads[0])))
+    crossing = depth_range(past) / paces(past)[:, 1].clip(1e-9)
+    return np.asarray(np.exp(-np.square(leads / crossing[:, None].clip(leads[0]))))
 
 
 def _terms(past: Past, turning: Future, leads: Array) -> tuple[Any, Any]:
-    """(cases, leads, terms) for the horizontal and for the vertical."""
+    """(cases, leads, terms) for the horizontal and the vertical. The first needs no training."""
     some = np.linspace(0, past.ago.shape[1] - 2, SPANS).round().astype(int)
-    depth = np.nan_to_num(past.depth)
-    level, sink = (past.mean_rate(each)[:, None, some] for each in (past.offset, depth))
-    # A vehicle that dives and climbs by turns is best sought at its mean depth.
+    depth, persistence = np.nan_to_num(past.depth), _persistence(past, leads)
+    level, sink = (
+        past.mean_rate(each)[:, None, some] * leads[:, None] for each in (past.offset, depth)
+    )
+    # After that, a vehicle that dives and climbs by turns is best sought at its mean depth.
     above = (depth[:, 1:] + depth[:, :-1]) / 2 - depth[:, :1]
     to_mean = (above * np.diff(past.ago)).sum(axis=1) / past.ago[:, -1].clip(1e-9)
-    back, lasting = np.broadcast_to(to_mean[:, None], turning.sink.shape), _lasting(past, leads)
-    return (
-        np.dstack([turning.offset, level * leads[:, None]]),
-        np.dstack([turning.sink * lasting / leads, back, sink * lasting[..., None]]),
-    )
+    back, sink = to_mean[:, None] * (1 - persistence), sink * persistence[..., None]
+    vertical = [sink[..., 0] + back, back, turning.sink * persistence, sink]
+    return np.dstack([turning.offset, level]), np.dstack(vertical)
 
 
 def _ridge(terms: Any, truth: Any, independent: Array) -> Array:
@@ -130,21 +134,29 @@ def fit_linear(
     level, sink = _terms(past, turning, leads)
     vertical = _ridge(sink, future.sink, independent)
     # A pull past the mean depth would learn one mission's rhythm, which is the echo's job.
-    vertical[:, 1] = vertical[:, 1].clip(0, 1)
+    vertical[:, 1] = (vertical[:, 0] + vertical[:, 1]).clip(0, 1) - vertical[:, 0]
     return {"linear.level": _ridge(level, future.offset, independent), "linear.sink": vertical}
 
 
 def start_of(
-    weights: dict[str, Array], past: Past, turning: Future, leads: Array, usual: Array
+    weights: dict[str, Array],
+    past: Past,
+    turning: Future,
+    leads: Array,
+    usual: Array,
+    widest: Array,
 ) -> Start:
+    """`widest` is the greatest `depth_range` in the training tracks."""
     level, sink = _terms(past, turning, leads)
     legs = np.diff((level * weights["linear.level"]).sum(axis=2), prepend=0)
     (pace, dive), spans = scales(past, usual).T[..., None], np.diff(leads, prepend=0)
+    # What short dives taught does not hold for a long one.
+    familiar = (widest / depth_range(past).clip(1e-9)).clip(max=1)[:, None] ** 4
     return Start(
         np.abs(legs),
         np.angle(legs),
-        (sink * weights["linear.sink"]).sum(axis=2),
+        familiar * (sink * weights["linear.sink"]).sum(axis=2) + (1 - familiar) * sink[..., 0],
         0.7 * pace * spans * np.sqrt(leads / leads[-1]),
         np.broadcast_to(1.2 * np.sqrt(spans / leads[-1]), legs.shape),
-        2 * dive * _lasting(past, leads),
+        familiar * dive * leads * _persistence(past, leads),
     )

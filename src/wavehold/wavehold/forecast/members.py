@@ -9,6 +9,8 @@ from wavehold.forecast.features import OUTPUTS, Start, decode, raw_inputs, stand
 from wavehold.recurrent import Lstm
 from wavehold.state import Array
 
+# The decaying turn's share of a forecast, since networks overreact on a new kind of mission.
+CAUTION = 0.2
 Member = dict[str, Array]  # one network's weights, and its linear path's
 
 
@@ -43,6 +45,7 @@ class Frame:
     lags: Array
     leads: Array
     usual: Array  # horizontal and vertical speed
+    widest: Array  # range of depth in one past
     attitude_standard: Array
     position_standard: Array
 
@@ -54,7 +57,7 @@ class Frame:
         )
 
     def start(self, member: Member, past: Past, turning: Future) -> Start:
-        return start_of(member, past, turning, self.leads, self.usual)
+        return start_of(member, past, turning, self.leads, self.usual, self.widest)
 
     def learned(self, members: list[Member], past: Past, turning: Future) -> Future:
         """The mean of these members' forecasts."""
@@ -64,4 +67,4 @@ class Frame:
             for member in members
         ]
         north, east, down = np.mean(paths, axis=0)
-        return Future(north + 1j * east, down)
+        return Future((1 - CAUTION) * (north + 1j * east) + CAUTION * turning.offset, down)

@@ -15,7 +15,7 @@ from wavehold.weights import Stored, read_weights, write_weights
 KIND, VERSION = "forecast model", 1
 METHODS = (*BASELINES, "learned")
 TURN, LEARNED = METHODS.index("decaying turn"), METHODS.index("learned")
-MOTIONS = {"speed": "m/s", "turn rate": "°/s", "vertical speed": "m/s"}
+MOTIONS = {"speed": "m/s", "turn rate": "°/s", "vertical speed": "m/s", "unsteadiness": "m/s"}
 
 
 @dataclass(frozen=True, eq=False)

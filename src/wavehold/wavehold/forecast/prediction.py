@@ -18,7 +18,7 @@ from wavehold.forecast.track import Track
 from wavehold.state import Array
 
 MARGIN = 1.3  # motion may pass the training tracks' by this factor
-MOTION_FLOOR = np.array([0.05, 0.1, 0.05])  # and by this much
+MOTION_FLOOR = np.array([0.05, 0.1, 0.05, 0.05])  # and by this much
 EVIDENCE = 0.4  # the margin that a method must win by, over the root of the independent cases
 # Until validation shows otherwise, a vehicle holds its course, its speed and its depth.
 PRESUMED = np.array([METHODS.index("constant velocity"), METHODS.index("last fix")])
@@ -34,7 +34,9 @@ def motions(past: Past) -> Array:
         past.mean_rate(values)[:, recent]
         for values in (past.offset, np.degrees(past.attitude[..., 2]), past.depth)
     )
-    return np.asarray(np.nan_to_num(np.abs(np.column_stack([speed, turn, sink]))))
+    # How much the velocity changes from lag to lag: large for sharp turns and for noisy fixes.
+    unsteadiness = np.abs(np.diff(past.rate(past.offset)[:, : RECENT + 2])).mean(axis=1)
+    return np.asarray(np.nan_to_num(np.abs(np.column_stack([speed, turn, sink, unsteadiness]))))
 
 
 def present(past: Past, lags: Array) -> Any:
@@ -42,29 +44,50 @@ def present(past: Past, lags: Array) -> Any:
     return past.staleness <= max(SILENT_STEPS * lags[0], lags[-1] / 10)
 
 
-def doubts(model: ForecastModel, past: Past) -> dict[str, Any]:
-    """For each reason not to trust the networks, the cases to which it applies."""
+@dataclass(frozen=True, eq=False)
+class Doubt:
+    """A reason not to trust the networks."""
+
+    reason: str
+    cases: Any
+    blind: bool = False  # even the present course is unsure
+
+
+def doubts(model: ForecastModel, past: Past) -> list[Doubt]:
     least, most = model.validation.ranges
     seen, has = motions(past), present(past, model.frame.lags)
-    outside = (seen < least / MARGIN - MOTION_FLOOR) | (seen > most * MARGIN + MOTION_FLOOR)
-    outside[:, 1:] &= [model.has_attitude, model.has_depth]
-    return {
-        f"the {name} lies outside the training tracks' {low:.2g} to {high:.2g} {unit}": cases
-        for (name, unit), low, high, cases in zip(
-            MOTIONS.items(), least, most, outside.T, strict=True
-        )
-    } | {
-        "there is no recent depth, which the model was trained with": model.has_depth & ~has[:, 0],
-        "there is no recent attitude, which the model was trained with": (
-            model.has_attitude & ~has[:, 1]
+    outside = seen > most * MARGIN + MOTION_FLOOR
+    outside[:, 0] |= seen[:, 0] < least[0] / MARGIN - MOTION_FLOOR[0]
+    outside[:, 1:3] &= [model.has_attitude, model.has_depth]
+    shortest = HISTORY_STEPS * model.step
+    return [
+        *(
+            Doubt(
+                f"the {name} lies outside the training tracks' {low:.2g} to {high:.2g} {unit}",
+                cases,
+                blind=name == "unsteadiness",
+            )
+            for (name, unit), low, high, cases in zip(
+                MOTIONS.items(), least, most, outside.T, strict=True
+            )
         ),
-        f"the last two fixes are over {model.patience:.3g} s apart, unlike the training tracks'": (
-            past.silence[:, 1] > model.patience
+        *(
+            Doubt(f"there is no recent {name}, which the model was trained with", needed & ~cases)
+            for name, needed, cases in zip(
+                ("depth", "attitude"), (model.has_depth, model.has_attitude), has.T, strict=True
+            )
         ),
-        f"the track has less than {HISTORY_STEPS * model.step:.3g} s since it began or jumped": (
-            past.ago[:, -1] < HISTORY_STEPS * model.step
+        Doubt(
+            f"the last two fixes are over {model.patience:.3g} s apart, unlike those in training",
+            past.silence[:, 1] > model.patience,
+            blind=True,
         ),
-    }
+        Doubt(
+            f"the track has less than {shortest:.3g} s since it began or jumped",
+            past.ago[:, -1] < shortest,
+            blind=True,
+        ),
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +166,8 @@ def outlook(model: ForecastModel, past: Past, echo: Echo, times: Array) -> Outlo
         )
         for each in (*baselines, learned)
     ]
-    trusted = ~np.any(list(doubts(model, past).values()), axis=0)
+    reasons = doubts(model, past)
+    trusted = ~np.any([doubt.cases for doubt in reasons], axis=0)
     methods = choose(model, times, trusted)
     # Whichever method is used, the area never shrinks.
     at_knots = _radii(model, knots)
@@ -156,7 +180,11 @@ def outlook(model: ForecastModel, past: Past, echo: Echo, times: Array) -> Outlo
         np.choose(methods[0], [each.offset for each in by_method]),
         np.choose(methods[1], [each.sink for each in by_method]),
     )
-    return Outlook(by_method, chosen, methods, radii * scales(past, frame.usual)[:, :1])
+    radius = radii * scales(past, frame.usual)[:, :1]
+    # With no course to go by, the vehicle may be anywhere that its speed takes it.
+    blind = np.any([doubt.cases for doubt in reasons if doubt.blind], axis=0)[:, None]
+    reach = MARGIN * np.maximum(past.speed, frame.usual[0])[:, None] * times + np.abs(chosen.offset)
+    return Outlook(by_method, chosen, methods, np.maximum(radius, blind * reach))
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,9 +223,10 @@ def predict(model: ForecastModel, track: Track, t: Array) -> Forecast:
     found = outlook(model, past, echo_at(track, last, model.frame.leads), ahead)
     offset, radius = found.chosen.offset[0], found.radius[0]
     warnings = [
-        f"{reason}, so a baseline is used and the radius is less sure"
-        for reason, cases in doubts(model, past).items()
-        if cases[0]
+        f"{doubt.reason}, so a baseline is used and the radius is "
+        + ("widened" if doubt.blind else "less sure")
+        for doubt in doubts(model, past)
+        if doubt.cases[0]
     ]
     if ahead[-1] > model.horizon * (1 + 1e-6):
         warnings.append(

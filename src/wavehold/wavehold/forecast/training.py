@@ -22,6 +22,7 @@ from wavehold.forecast.echo import Echo, echo_at
 from wavehold.forecast.features import (
     ATTITUDE_MIRROR,
     POSITION_MIRROR,
+    depth_range,
     fit_linear,
     paces,
     raw_inputs,
@@ -145,7 +146,7 @@ def prepare(tracks: Sequence[Track], settings: ForecastSettings) -> Lessons:
     attitudes, positions = raw_inputs(past, baselines[TURN], lags, usual)
     standards = standard_of(attitudes, ATTITUDE_MIRROR), standard_of(positions, POSITION_MIRROR)
     return Lessons(
-        Frame(lags, leads, usual, *standards),
+        Frame(lags, leads, usual, depth_range(past).max(keepdims=True), *standards),
         reckoning,
         past,
         future,

@@ -16,7 +16,8 @@ from wavehold.forecast.whales import AdaptiveWhaleSampler, WhaleSampler
 from wavehold.search import BATCH, Trial, Values, at_random, bayesian, search
 from wavehold.settings import changed
 
-FOLDS = 2  # networks that a trial trains: each learns from one half and is scored on the other
+# A trial trains a network on each half of the cases, for half the updates, and scores the other.
+FOLDS = 2
 SPACE = {
     "units": IntDistribution(8, 64, log=True),
     "learning_rate": FloatDistribution(1e-3, 5e-2, log=True),
@@ -39,7 +40,7 @@ def require_sampler(name: str) -> None:
 
 
 def cost_of(lessons: Lessons, settings: ForecastSettings, values: Values) -> float:
-    tried = changed(settings, **values, members=FOLDS)
+    tried = changed(settings, **values, members=FOLDS, updates=-(-settings.updates // FOLDS))
     forecasts = [train_member(lessons, tried, number)[1] for number in range(FOLDS)]
     return validation_cost(lessons, Future.joined(forecasts))
 
