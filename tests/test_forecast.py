@@ -271,7 +271,8 @@ def test_a_model_file_gives_the_same_forecast_and_a_damaged_one_a_message(tmp_pa
     assert_allclose(again.offset, forecast_from(survey(24, 150)).offset, atol=1e-12)
     stored = read_weights(path, KIND, VERSION, lambda stored: stored)
     for name, tensor in stored.tensors.items():
-        write_weights(path, KIND, VERSION, stored.header, stored.tensors | {name: tensor[..., 1:]})
+        damaged = tensor[::-1] if name == "frame.lags" else tensor[..., 1:]
+        write_weights(path, KIND, VERSION, stored.header, stored.tensors | {name: damaged})
         with pytest.raises(WaveholdError, match="not a whole"):
             load_forecast_model(path)
 

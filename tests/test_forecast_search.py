@@ -91,10 +91,11 @@ def test_the_study_scores_only_tracks_that_were_left_out(tmp_path, monkeypatch):
 
 def test_real_legs_left_out_of_training(measured):
     legs = study.measured_fleet(measured / "tracks").first.tracks
+    # A model a twentieth of the default's cost, so the bounds are looser than the study's figures.
     settings = changed(SMALL, members=3, units=16, updates=150)
     model = train(prepare(legs[:2] + legs[3:5] + legs[6:8], settings), settings)
     tables = [errors_on(model, leg, np.array([10.0, 30])) for leg in legs[2::3]]
     for score in scores(pooled(tables)):
-        *baselines, _, chosen = (each["horizontal_m"]["rmse"] for each in score["errors"].values())
-        assert chosen < 0.95 * min(baselines)
+        rmse = {method: each["horizontal_m"]["rmse"] for method, each in score["errors"].items()}
+        assert rmse["predict"] < {10: 0.62, 30: 0.83}[score["ahead"]] * rmse["constant velocity"]
         assert 0.9 <= score["coverage"] <= 0.995

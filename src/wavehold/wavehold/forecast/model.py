@@ -70,6 +70,8 @@ def _try_out(model: ForecastModel) -> None:
     ago = np.append(0, frame.lags)[None]
     if (np.diff(ago) <= 0).any() or (np.diff(frame.leads, prepend=0) <= 0).any():
         raise ValueError("its times do not rise")
+    if (frame.usual.shape, frame.widest.shape) != ((2,), (1,)):
+        raise ValueError("its scales are damaged")
     past = Past(ago, 0j * ago, 0 * ago, np.zeros((*ago.shape, 3)), 0 * ago, np.zeros((1, 2)))
     turning = reckon(model.reckoning, past, frame.leads)[TURN]
     table = (len(METHODS), frame.learned(model.members, past, turning).sink.size)

@@ -23,11 +23,12 @@ from wavehold.errors import WaveholdError
 from wavehold.frames import to_euler
 from wavehold.logs.fields import decode_fields
 from wavehold.logs.log import Log, runs_backwards
+from wavehold.logs.magic import ZSTD
 from wavehold.logs.mapping import ColumnMap, from_rep103, to_our_units
 from wavehold.logs.messages import SETTINGS_TOPIC, UNMEASURED, decode, typestore
 from wavehold.logs.packed import require_countable
 from wavehold.logs.salvage import Topic, zstd
-from wavehold.logs.storage import ROS1_FORMAT, ZSTD, Storage, open_storage
+from wavehold.logs.storage import ROS1_FORMAT, Storage, open_storage
 from wavehold.logs.topics import MAVROS_TYPES, Source, choose_sources, find_topic
 from wavehold.state import Array
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from wavehold.errors import WaveholdError
 from wavehold.logs.derive import derive
 from wavehold.logs.log import Log
+from wavehold.logs.magic import BAG_MAGIC, magic
 from wavehold.logs.mapping import ColumnMap
 from wavehold.logs.packed import MAX_ARDUPILOT_BYTES
-from wavehold.logs.storage import BAG_MAGIC, magic
 
 DATAFLASH_MAGIC = b"\xa3\x95"
 

@@ -16,10 +16,9 @@ from rosbags.rosbag1 import Reader as Ros1Reader
 from rosbags.rosbag2.storage_mcap import McapReader
 
 from wavehold.errors import WaveholdError
+from wavehold.logs.magic import MCAP, ROS1, SQLITE, ZSTD, magic
 from wavehold.logs.salvage import Message, Topic, mcap_messages, ros1_messages, zstd
 
-MCAP, SQLITE, ROS1, ZSTD = b"\x89MCAP", b"SQLite format 3", b"#ROSBAG V2.0", b"\x28\xb5\x2f\xfd"
-BAG_MAGIC = (MCAP, SQLITE, ROS1, ZSTD)
 ROS1_FORMAT = "ROS 1 bag"
 MAX_UNPACKED_BYTES = 50_000_000_000
 _WHOLE = "typeof(timestamp) = 'integer' AND typeof(data) = 'blob'"
@@ -33,11 +32,6 @@ class Storage:
     counts: Counter[Topic] = field(default_factory=Counter)
     times: list[int] = field(default_factory=list)  # the first and last, if there are any
     problem: str = ""
-
-
-def magic(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(16)
 
 
 def open_storage(path: Path, stack: ExitStack) -> Storage:
