@@ -66,6 +66,15 @@ def read_weights(
         raise WaveholdError(f"{path}: not a whole wavehold model file ({error})") from None
 
 
+def kind_of(path: Path | str) -> str:
+    """Empty for a file that is not ours; reading it then says why."""
+    try:
+        with safe_open(path, framework="numpy") as file:
+            return str(json.loads(file.metadata()["wavehold"]).get("kind", MOTION_MODEL))
+    except (SafetensorError, OSError, LookupError, TypeError, ValueError, AttributeError):
+        return ""
+
+
 def require_replaceable(out: Path) -> None:
     """A slip such as `--out run.csv` must not cost the user a log."""
     if out.is_file() and out.stat().st_size and out.suffix != ".safetensors":

@@ -6,6 +6,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from wavehold.control.steering.gains import (
+    AnfisOptions,
+    Blend,
+    FuzzyGains,
+    FuzzyPidGains,
+    NetworkGains,
+    Route,
+    SlidingGains,
+)
+from wavehold.errors import WaveholdError
+from wavehold.learning.settings import OnlineSettings
 from wavehold.settings import (
     CONFIG,
     NonNegative,
@@ -13,6 +24,7 @@ from wavehold.settings import (
     PerAxis,
     Positive,
     Settings,
+    changed,
     load,
     restore,
     setting,
@@ -50,7 +62,7 @@ class PidGains(Settings):
 
 class MpcOptions(Settings):
     solver: Literal["auto", "acados", "daqp"] = setting("`auto` is acados where it can be built.")
-    horizon: int = setting("Steps predicted.", ge=2, le=50)
+    horizon: int | None = setting("Steps predicted; null is 0.2 s, and at least 5.", ge=2, le=50)
     moves: int = setting("Thrust slopes planned within the horizon.", ge=1, le=10)
     velocity_weights: Weights = setting("Cost of velocity error, over the model's own error.")
     move_weights: Weights = setting("Cost of a thrust change, over that of the motion it causes.")
@@ -63,9 +75,16 @@ class MpcOptions(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.moves > self.horizon:
+        if self.horizon and self.moves > self.horizon:
             raise ValueError("moves cannot exceed horizon")
         return self
+
+
+class PaperOptions(Settings):
+    horizon: int = setting("Steps predicted by `lstm-mpc-paper`.", ge=1, le=20)
+    velocity_weights: Weights = setting("Cost of z-scored velocity error.")
+    move_weights: Weights = setting("Cost of a z-scored change of command.")
+    iterations: int = setting("Gauss-Newton iterations a step.", ge=1, le=10)
 
 
 class Excitation(Settings):
@@ -111,8 +130,17 @@ class ControlSettings(Settings):
     slow_pid: PidGains
     fallback: PidGains
     mpc: MpcOptions
+    paper: PaperOptions
+    online: OnlineSettings
     identify: Excitation
     safety: Safety
+    steering: Route
+    fuzzy: FuzzyGains
+    fuzzy_pid: FuzzyPidGains
+    anfis: AnfisOptions
+    smc: SlidingGains
+    bpnn: NetworkGains
+    neuro_sliding: Blend
 
 
 def load_control(path: Path | str | None = None) -> ControlSettings:
@@ -121,3 +149,13 @@ def load_control(path: Path | str | None = None) -> ControlSettings:
 
 def stored_control(values: Mapping[str, Any], source: object) -> ControlSettings:
     return restore(ControlSettings, CONFIG / "control.yaml", values, source)
+
+
+def learning(settings: ControlSettings, asked: bool, controller: str) -> ControlSettings:
+    """With online learning turned on if that is asked for, by the controller's own method."""
+    methods = {"lstm-mpc": "least-squares", "lstm-mpc-paper": "output-layer"}
+    if asked and controller not in methods:
+        raise WaveholdError(f"online learning of the model is for {' and '.join(methods)}")
+    if not asked or settings.online.method != "none":
+        return settings
+    return changed(settings, online={"method": methods[controller]})
