@@ -75,6 +75,7 @@ def test_headers_give_names_and_units(read, text, layout):
         ("t,Latitude,Longitude\n0,4,5", {"columns": {"lat": "Longitude"}}, "swap lat and lon"),
         (f"t,lat,lon\n1,{DEGREES}\n0,{DEGREES}", {}, "line 3: t must rise"),
         (f"t,lat,lon\n1700000000000,{DEGREES}", {}, "time_unit"),
+        ("t,lat,lon\n" + "".join(f"45000.000{n},45.000{n},9\n" for n in range(10)), {}, "days"),
         ("t,lat,lon\n0,0,0", {}, "holds no fix"),
         ("t,lat,depth\n0,4,5", {}, "a track needs lon"),
         ("t,x,y\n0,4,5", {}, "--origin"),

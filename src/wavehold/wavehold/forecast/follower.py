@@ -3,10 +3,12 @@
 import math
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from wavehold.errors import WaveholdError
 from wavehold.forecast.cleaning import MEMORY
 from wavehold.forecast.echo import HORIZONS
 from wavehold.forecast.model import ForecastModel
@@ -94,7 +96,8 @@ class Follower:
                 if rows:
                     table = np.array([*rows, *(self._repeats if name == "location" else ())])
                     log.add(name, table[:, 0], table[:, 1:], name)
-            self._track = track_from(log)
+            with suppress(WaveholdError):  # fixes that are all wild make no track
+                self._track = track_from(log)
         return self._track
 
     def step(self, t: float, ahead: float = 0.0) -> Whereabouts | None:

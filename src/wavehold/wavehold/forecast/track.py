@@ -12,6 +12,8 @@ from wavehold.state import Array
 
 MAX_FIXES = 2_000_000
 LATEST_SECONDS = 1e11  # a later stamp counts milliseconds or less since 1970
+TOP_SPEED = 100.0  # m/s: a track that is mostly faster has its time or position in another unit
+FEWEST = 10  # fixes from which a unit is judged
 COURSES = 200  # stretches of a track over which its heading and its course are compared
 Origin = tuple[float, float]
 NOWHERE = (45.0, 0.0)  # serves as the origin where only offsets matter
@@ -74,10 +76,19 @@ def _attitude(log: Log, end: float) -> Signal | None:
     return Signal(signal.t[rows], np.nan_to_num(signal.values[rows]), "attitude")
 
 
+def _check_speed(log: Log, t: Array, points: Array) -> None:
+    speeds = np.linalg.norm(np.diff(points, axis=0), axis=1) / np.diff(t)
+    if len(t) >= FEWEST and (usual := np.median(speeds)) > TOP_SPEED:
+        raise WaveholdError(
+            f"{log.name}: it moves at {usual:.3g} m/s, so t is not in seconds or the position not "
+            "in degrees; for a spreadsheet's days, set scale: {t: 86400} in a map"
+        )
+
+
 def _check_heading(log: Log, location: Array, fixes: Signal, attitude: Signal) -> None:
     """A vehicle goes roughly where it points, which shows a wrong unit or mirrored axes."""
     rows = np.arange(0, len(fixes.t), max(len(fixes.t) // COURSES, 1))
-    if len(rows) < 10:
+    if len(rows) < FEWEST:
         return
     hops = offset_between(location[rows[:-1]].T, fixes.values[rows[1:]])
     middles = (fixes.t[rows[:-1]] + fixes.t[rows[1:]]) / 2
@@ -112,6 +123,7 @@ def track_from(log: Log, origin: Origin | None = None, until: float = np.inf) ->
     fresh = np.flatnonzero(changes(logged.values[:count]))
     t, location = logged.t[fresh], logged.values[fresh]
     points = centred(*location.T)
+    _check_speed(log, t, points)
     kept, jumps = screen(t, points)
     fixes, location = Signal(t[kept], points[kept], logged.source), location[kept]
     if attitude := _attitude(log, fixes.t[-1]):
