@@ -246,6 +246,12 @@ def test_the_area_widens_for_noisy_or_scarce_fixes(every):
     assert sum(inside) >= 8
 
 
+def test_a_dive_longer_than_any_in_training_is_taken_to_go_on():
+    found = forecast_from(edited(survey(26, 60), depth=lambda t, _: (t, 0.4 * t)), horizon=5)
+    assert found.depth_methods[-1] == "learned"
+    assert found.depth[-1] == pytest.approx(0.4 * 64, abs=0.5)
+
+
 def test_past_its_horizon_it_warns_and_the_area_keeps_growing():
     found = forecast_from(survey(23, 150), horizon=600)
     assert "trained up to 30 s" in found.warnings[0]

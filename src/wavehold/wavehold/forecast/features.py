@@ -152,10 +152,11 @@ def start_of(
     (pace, dive), spans = scales(past, usual).T[..., None], np.diff(leads, prepend=0)
     # What short dives taught does not hold for a long one.
     familiar = (widest / depth_range(past).clip(1e-9)).clip(max=1)[:, None] ** 4
+    untaught = sink[..., 0] - sink[..., 1]  # the present rate alone, with no pull to the mean
     return Start(
         np.abs(legs),
         np.angle(legs),
-        familiar * (sink * weights["linear.sink"]).sum(axis=2) + (1 - familiar) * sink[..., 0],
+        familiar * (sink * weights["linear.sink"]).sum(axis=2) + (1 - familiar) * untaught,
         0.7 * pace * spans * np.sqrt(leads / leads[-1]),
         np.broadcast_to(1.2 * np.sqrt(spans / leads[-1]), legs.shape),
         familiar * dive * leads * _persistence(past, leads),
