@@ -111,6 +111,6 @@ def run_forecast_study(
             write_table(folder / f"{name}.csv", columns)
         write_json(folder / "results.json", results)
         write_study(folder / "report.html", results)
-    for grid in study_grids(results, full=False):
+    for grid in study_grids(results):
         show(grid)
     print(f"Report: {out / 'report.html'}")

@@ -16,6 +16,16 @@ from wavehold.report.scores import Grid
 
 Results = Mapping[str, Any]
 DEFAULT_NETWORK = "DBiLSTM"
+_HEADLINE = [
+    "s ahead",
+    "RMSE m",
+    "÷ const.\nvelocity",
+    "÷ best\nbaseline",
+    "depth ÷\nbest",
+    "inside\nradius",
+    "radius m",
+    "learned",
+]
 _TITLES = ["lat °", "lon °", "north m", "east m", "horizontal m", "depth m"]
 
 
@@ -98,23 +108,30 @@ def _search_grid(results: Results) -> Grid:
     return Grid("Least cost found on an equal budget", ["", *searches], rows)
 
 
-def study_grids(results: Results, full: bool = True) -> list[Grid]:
-    header = ["s", "RMSE m", "÷ const. vel.", "÷ best", "depth ÷ best", "inside", "radius m"]
-    header = ["", *header, "learned"]
-    cases = [case for case in results["cases"] if case["network"] == DEFAULT_NETWORK]
-    overall = [_headline([case["table"]], score) for case in cases for score in case["scores"]]
-    grids = [Grid("What predict does, against the baselines", header, overall)]
-    grids.append(_search_grid(results))
-    if not full:
-        return grids
-    by_track = [
+def _default_cases(results: Results) -> list[Results]:
+    return [case for case in results["cases"] if case["network"] == DEFAULT_NETWORK]
+
+
+def study_grids(results: Results) -> list[Grid]:
+    """What `predict` does against the baselines, and what the searches found."""
+    return [
+        *(
+            Grid(case["table"], _HEADLINE, [_headline([], score) for score in case["scores"]])
+            for case in _default_cases(results)
+        ),
+        _search_grid(results),
+    ]
+
+
+def _track_grid(results: Results) -> Grid:
+    rows = [
         _headline([track], score)
-        for case in cases
+        for case in _default_cases(results)
         if case["table"].endswith("each left out")
         for track, found in case["tracks"].items()
         for score in found
     ]
-    return [*grids, *_paper_tables(results), Grid("Each track, when left out", header, by_track)]
+    return Grid("Each track, when left out", ["", *_HEADLINE], rows)
 
 
 def write_study(path: Path, results: Results) -> None:
@@ -122,7 +139,11 @@ def write_study(path: Path, results: Results) -> None:
         line(name, np.arange(1.0, len(found["costs"]) + 1), np.minimum.accumulate(found["costs"]))
         for name, found in results["searches"].items()
     ]
-    sections: list[Grid | Chart] = [*study_grids(results)]
-    sections.insert(2, stacked("The searches", {"least validation cost": progress}, "trials", 260))
+    sections: list[Grid | Chart] = [
+        *study_grids(results),
+        stacked("The searches", {"least validation cost": progress}, "trials", 260),
+        *_paper_tables(results),
+        _track_grid(results),
+    ]
     settings = results["settings"] | {"found by awoa": results["searches"]["awoa"]["best"]}
     write_page(path, "Where a lost vehicle is", [results["source"]], sections, [], settings)
