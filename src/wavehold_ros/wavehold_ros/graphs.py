@@ -155,7 +155,7 @@ def _replay(arguments: Arguments) -> Graph:
     """No supervisor, nothing that publishes `command`, and a namespace of its own."""
     _refuse(arguments, "replay", "link", "plant", "learn", *SIM_ONLY, *SITL_ONLY)
     if (controller := arguments.controller_node) is None:
-        raise WaveholdError("a replay needs a controller: lstm-mpc or pid")
+        raise WaveholdError("a replay needs a controller that has a node, such as lstm-mpc or pid")
     outer = f"/{arguments.namespace.strip('/')}".rstrip("/")
     arguments = changed(arguments, namespace=f"{outer}/replay")
     names, remaps = (
