@@ -16,7 +16,12 @@ up: setup
 
 test:
 	@$(SETUP) dev train cluster
+ifdef ARGS
 	@$(RUN) python -m pytest $(ARGS)
+else
+	@$(RUN) python -m pytest -m "not ros" --numprocesses auto --maxprocesses 8 --dist loadfile
+	@$(RUN) python -m pytest -m ros
+endif
 
 lint:
 	@$(SETUP) dev train cluster

@@ -160,6 +160,10 @@ def main(extras):
             "tools/stand_ins/*/msg/*",
         )
         inputs = [path for pattern in patterns for path in ROOT.glob(pattern)]
+        # A node's entry point comes from its file's name.
+        nodes = sorted(path.name for path in ROOT.glob("src/wavehold_ros/*/nodes/*.py"))
+        (listed := VENV / "nodes.txt").write_text("\n".join(nodes))
+        inputs.append(listed)
         if not (ROOT / "install" / "local_setup.sh").exists():
             (VENV / "workspace.stamp").unlink(missing_ok=True)
         once(
