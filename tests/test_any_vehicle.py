@@ -12,8 +12,15 @@ from safetensors.numpy import load_file, save_file
 from wavehold import WaveholdError, make_controller
 from wavehold.control import identify as shaking
 from wavehold.learning.evaluation import evaluate
-from wavehold.learning.model import SHIPPED_MODEL, load_model, save_model
-from wavehold.learning.preparation import NEVER_VARIED, ONLY_FEEDBACK, prepare
+from wavehold.learning.fit import misfit
+from wavehold.learning.model import (
+    NEVER_VARIED,
+    ONLY_FEEDBACK,
+    SHIPPED_MODEL,
+    load_model,
+    save_model,
+)
+from wavehold.learning.preparation import prepare
 from wavehold.learning.settings import load_training
 from wavehold.logs.log import motion_log
 from wavehold.settings import changed
@@ -21,7 +28,8 @@ from wavehold.sim.loop import simulate
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
 from wavehold.studies.identification import identify
-from wavehold.studies.training import UNSTEADY, train
+from wavehold.studies.rehearsal import Check
+from wavehold.studies.training import UNSTEADY, _unsteady, train
 from wavehold.vehicle.parameters import load_vehicle
 
 LINEAR = changed(load_training(), updates=0, window=1.5)
@@ -57,6 +65,7 @@ def test_an_axis_that_only_echoes_feedback_is_left_to_the_pid(vehicle, monkeypat
     monkeypatch.setattr(shaking, "SHARES", shaking.SHARES * [1, 0, 1, 1, 1, 1])
     model, _ = train([identify(OTHER, 25, vehicle).as_logged("log")], vehicle, QUICK)
     assert model.provenance["left_to_pid"] == {"sway": ONLY_FEEDBACK}
+    assert misfit(model, vehicle) == ""
     ours, pid = fly(make_controller(model=model)), fly(make_controller("pid", gentle=True))
     assert ours.notices[-1][1] == "training left sway to the pid"
     shares = ours.score().mae / pid.score().mae
@@ -88,6 +97,14 @@ def test_a_plain_hold_teaches_no_axis_and_the_pid_flies(vehicle):
     model, _ = train([hold], vehicle, QUICK)
     ours, pid = fly(make_controller(model=model)), fly(make_controller("pid", gentle=True))
     assert_allclose(ours.score().mae, pid.score().mae, rtol=0.1)
+    assert "every axis" in misfit(model, vehicle)
+    again = simulate(replace(OTHER, seed=21, duration=60), make_controller("pid", gentle=True))
+    assert set(prepare([again.as_logged("again")], vehicle, QUICK, model).lacks) == {ONLY_FEEDBACK}
+
+
+def test_an_axis_does_not_pass_because_the_pid_swings_too():
+    wild, calm = np.array([100, 0.6, 0.1, 0.1, 0.1, 0.1]), np.full(6, 0.01)
+    assert _unsteady(Check(calm, wild, 2 * wild)).tolist() == [True, True] + [False] * 4
 
 
 def test_the_check_withholds_a_model_that_cannot_bear_its_margins(vehicle):

@@ -11,7 +11,7 @@ from wavehold.learning.adaptation import TriggeredAdam
 from wavehold.learning.online import OnlineLearner
 from wavehold.learning.settings import load_training
 from wavehold.settings import changed
-from wavehold.sim.loop import simulate
+from wavehold.sim.loop import Hooks, simulate
 from wavehold.sim.sea import load_sea
 from wavehold.studies.adaptation import CHANGES, NO_CHANGE, scenario_after
 from wavehold.studies.identification import identify
@@ -54,6 +54,18 @@ def test_it_recovers_from_a_weak_thruster(trained, online, weak_run):
     shares = run.score().mae / weak_run.score().mae
     assert shares.mean() < 0.7
     assert shares[5] < 0.5
+
+
+def test_a_hand_over_to_the_pid_drops_what_was_learned(trained, online):
+    controller = make_controller(model=trained, settings=online)
+
+    def fail(plant):
+        controller.misfit_limit = 0 if controller.learner.updates >= 2 else 10
+
+    run = simulate(replace(WEAK, duration=15), controller, Hooks(meddle=fail))
+    assert "pid took over" in run.notices[-1][1]
+    assert (controller.learner.updates, controller.learner.rollbacks) == (2, 1)
+    assert_allclose(controller._predictor._network.linear, trained.linear.reshape(6, -1))
 
 
 def test_it_is_off_unless_asked_for(trained):

@@ -17,7 +17,7 @@ from wavehold.parallel import workers
 from wavehold.search import at_random, best, search
 
 SPACE = {name: FloatDistribution(-3, 3) for name in "xy"}
-TUNE = ("tune", "--duration", 3, "--trials", 8)
+TUNE = ("tune", "--duration", 3, "--trials", 8, "--settings", "mine.yaml")
 
 
 def bowl(values):
@@ -66,6 +66,7 @@ def test_tuning_gives_one_result_after_a_kill_and_on_a_cluster_that_loses_a_work
             command, cwd=tmp_path, stdout=subprocess.DEVNULL, start_new_session=True
         )
 
+    (tmp_path / "mine.yaml").write_text("limits: {thrust: 0.5}")
     with start("--out", "local") as process:
         wait_for(tmp_path / "local" / "trials" / "trial-0001.json")
         os.killpg(process.pid, signal.SIGKILL)
@@ -87,6 +88,7 @@ def test_tuning_gives_one_result_after_a_kill_and_on_a_cluster_that_loses_a_work
         load_control(tmp_path / "local" / "best.yaml").mpc.horizon
         == local["best"]["mpc"]["horizon"]
     )
+    assert load_control(tmp_path / "local" / "best.yaml").limits.thrust == 0.5
     assert "other settings" in cli(*TUNE, "--out", "local", "--sea", "coastal").stderr
 
 

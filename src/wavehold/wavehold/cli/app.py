@@ -114,8 +114,8 @@ def train(
     from wavehold.cli import models
 
     if paper:
-        if base or settings:
-            raise WaveholdError("--paper has its own recipe, and takes no --from or --settings")
+        if base or settings or vehicle:
+            raise WaveholdError("--paper takes no --from, --settings or --vehicle")
         models.train_paper_on_logs(logs, out, column_map)
     else:
         models.train_on_logs(logs, out, column_map, vehicle, settings, base)

@@ -3,7 +3,10 @@
 import json
 from collections.abc import Callable
 from functools import partial
+from itertools import compress
 from pathlib import Path
+
+import numpy as np
 
 from wavehold.cli.logs import read_with_warnings
 from wavehold.control.settings import load_control
@@ -19,8 +22,9 @@ from wavehold.learning.settings import load_training
 from wavehold.report.logs import delay_line
 from wavehold.report.scores import check_grid, prediction_grid
 from wavehold.report.terminal import progress_bars, show
+from wavehold.state import AXES
 from wavehold.studies.paper_training import train_paper_model
-from wavehold.studies.training import train
+from wavehold.studies.training import SWINGING, train
 from wavehold.vehicle.parameters import DEFAULT_VEHICLE, load_vehicle
 from wavehold.vehicle.thrust import ThrustMap
 from wavehold.weights import require_replaceable
@@ -31,6 +35,8 @@ def _announce(model: Model, evaluation: Evaluation, out: Path) -> None:
     show(check_grid(model))
     for axis, why in model.provenance["left_to_pid"].items():
         print(f"note: the MPC leaves {axis} to the PID: {why}")
+    if axes := ", ".join(compress(AXES, np.array(model.provenance["check"]["pid"]) > SWINGING)):
+        print(f"note: the fallback PID swings in {axes}; check the vehicle file's mass and inertia")
     print(f"Model: {out} ({model.rate:g} Hz, window {model.window}, {model.units} units)")
 
 

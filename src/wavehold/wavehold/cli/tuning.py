@@ -15,6 +15,7 @@ from wavehold.report.scores import Grid
 from wavehold.report.studies import write_study
 from wavehold.report.terminal import progress_bars, show
 from wavehold.search import best, search
+from wavehold.settings import overlay, read_yaml
 from wavehold.studies.tuning import Problem
 
 
@@ -32,7 +33,11 @@ def _shown(value: object) -> str:
     return f"{value:.3g}" if isinstance(value, float) else json.dumps(value)
 
 
-def run_tuning(problem: Problem, trials: int, out: Path, cluster: str | None) -> None:
+def run_tuning(
+    problem: Problem, settings: Path | None, trials: int, out: Path, cluster: str | None
+) -> None:
+    """best.yaml keeps all else that `settings` says, since that may hold the user's limits."""
+    started = read_yaml(settings) if settings else {}
     with workers(cluster) as pool, progress_bars() as bars:
         _claim(out, problem)
         advance = partial(bars.advance, bars.add_task("trials", total=trials))
@@ -47,7 +52,7 @@ def run_tuning(problem: Problem, trials: int, out: Path, cluster: str | None) ->
         )
     winner, costs = best(done), np.array([trial.cost for trial in done])
     with new_file(out / "best.yaml") as path:
-        YAML(typ="safe", pure=True).dump(problem.changes(winner.values), path)
+        YAML(typ="safe", pure=True).dump(overlay(started, problem.changes(winner.values)), path)
     rows = [
         [key, *(_shown(each.values[key]) for each in (done[0], winner))] for key in winner.values
     ]

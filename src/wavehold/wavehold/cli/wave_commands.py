@@ -161,4 +161,4 @@ def tune(
         problem = tuning.ControlProblem(
             Experiment.load(sea, vehicle, model, settings, 0, duration), controller
         )
-    run_tuning(problem, trials, out, cluster)
+    run_tuning(problem, settings, trials, out, cluster)

@@ -16,7 +16,7 @@ class AdaptiveMpc(LstmMpc):
         super().__init__(model, settings, fallback)
 
     def reset(self, command: Array | None = None) -> None:
-        """What it has learned stays."""
+        """What it has learned stays, unless the PID had to take over."""
         super().reset(command)
         self.learner.interrupt()
         self._answer: tuple[float, Array] | None = None
@@ -27,6 +27,9 @@ class AdaptiveMpc(LstmMpc):
             self._answer = self._answer[0], command.copy()
 
     def step(self, state: State, reference: Reference) -> Array:
+        if self._failure:
+            self.learner.give_up()
+            return super().step(state, reference)
         if due := self.due(state.t):
             if self._answer:
                 self.learner.applied(*self._answer)

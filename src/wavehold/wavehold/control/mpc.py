@@ -20,6 +20,7 @@ from wavehold.state import AXES, Array, Reference, State
 from wavehold.vehicle.thrust import ThrustMap
 
 WARMING_UP = "gathering history; pid is in control"
+TOOK_OVER = "pid took over"
 # Steps that may be missed in a row before the history is too broken to use.
 MAX_MISSED = 3
 HORIZON_SECONDS, MIN_HORIZON = 0.2, 5
@@ -125,7 +126,7 @@ class LstmMpc(Controller):
 
     def take(self, model: Model) -> None:
         """Use weights from online learning, from the next step on."""
-        self._predictor.take(model)
+        self._predictor.take(self.model if self._failure else model)
 
     def applied(self, command: Array) -> None:
         self._wrench = self._thrust.wrench(command)
@@ -136,7 +137,8 @@ class LstmMpc(Controller):
                 return self._predictive(state, reference, elapsed)
             except SolveError as error:
                 # Stay with the PID until a reset: whatever went wrong may well come back.
-                self._failure = f"{error}; pid took over"
+                self._failure = f"{error}; {TOOK_OVER}"
+                self._predictor.take(self.model)  # learned weights may be to blame
                 if self._planning:
                     self._fallback.reset(self._command)
         self.notice = self._failure

@@ -11,6 +11,7 @@ from wavehold.control.mpc import SOFT_PENALTY, make_solver
 from wavehold.control.pid import usable
 from wavehold.control.qp import Constraints, SolveError
 from wavehold.control.settings import ControlSettings
+from wavehold.errors import WaveholdError
 from wavehold.learning.adaptation import TriggeredAdam
 from wavehold.learning.paper_model import RATE, WINDOW, PaperModel, WindowedRollout
 from wavehold.recurrent import Lstm
@@ -40,6 +41,10 @@ class PaperMpc(Controller):
         self.solver = make_solver(
             settings.mpc.solver, Constraints(loads, 1.0, soft, SOFT_PENALTY, iterations)
         )
+        if online.method == "least-squares":
+            raise WaveholdError(
+                "lstm-mpc-paper has no linear path; its online.method is output-layer"
+            )
         self._learns = online.method == "output-layer"
         self.adam = TriggeredAdam(6, self._lstm.units, online.threshold, online.learning_rate)
         self.reset()

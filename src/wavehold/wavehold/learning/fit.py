@@ -34,9 +34,9 @@ def misfit(model: Model, vehicle: Vehicle) -> str:
     if not np.allclose(ours.wrench(0.3 * np.eye(6)), theirs.wrench(0.3 * np.eye(6)), 0.1, 0.3):
         return "it was trained for other thrusters than the vehicle file's"
     gains = strengths(model, vehicle)
-    for axis, gain in compress(zip(AXES, gains.tolist(), strict=True), model.learned):
+    for axis, gain in compress(zip(AXES, gains.tolist(), strict=True), model.identified):
         if gain <= 0:
             return f"it says that a {axis} command works backwards"
         if not 1 / MAX_FACTOR < gain < MAX_FACTOR:
             return f"its {axis} answers {gain:.2g} times as strongly as the vehicle file implies"
-    return ""
+    return "" if any(model.axes) else "training left every axis to the PID"

@@ -8,8 +8,8 @@ import numpy as np
 from wavehold.errors import require_extra
 from wavehold.learning.evaluation import STEPS_AHEAD, prediction_error
 from wavehold.learning.linear import LinearFit
-from wavehold.learning.model import UNSEEN, Model
-from wavehold.learning.preparation import NEVER_VARIED, Prepared
+from wavehold.learning.model import NEVER_VARIED, UNSEEN, Model
+from wavehold.learning.preparation import Prepared
 from wavehold.learning.runtime import scaled_floor
 from wavehold.learning.settings import TrainingSettings
 from wavehold.state import Array

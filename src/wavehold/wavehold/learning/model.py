@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wavehold.state import Array
+from wavehold.state import AXES, Array
 from wavehold.vehicle.parameters import Vehicle, stored_vehicle
 from wavehold.weights import MOTION_MODEL, Stored, read_weights, write_weights
 
 FORMAT_VERSION = 2
 # The scale of an axis that the model must not see, since its logs could not teach it.
 UNSEEN = 1e9
+NEVER_VARIED, ONLY_FEEDBACK = "its command never varies", "its command only echoes feedback"
 SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "bluerov2-heavy.safetensors"
 _TENSORS = (
     "mean",
@@ -117,8 +118,14 @@ class Model:
 
     @property
     def learned(self) -> Any:
-        """For each axis, whether the model knows what its command does."""
+        """For each axis, whether the model sees it at all."""
         return self.scale[self.motions :] < UNSEEN
+
+    @property
+    def identified(self) -> Any:
+        """For each axis, whether its logs could show what its command does."""
+        why = self.provenance.get("left_to_pid", {})
+        return self.learned & [why.get(axis) != ONLY_FEEDBACK for axis in AXES]
 
     def linear_part(self) -> "Model":
         """The best that the linear path did alone."""

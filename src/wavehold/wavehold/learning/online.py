@@ -1,7 +1,7 @@
 """Online learning: which samples may be learned from, and which updates may be used.
 
-The method's weights are always scored on samples that came after they were fitted. They are used
-only while they predict better than the trained ones, which otherwise come back.
+Each set of weights is scored on the samples that come after it was fitted. The newest set is used
+only while that record is better than that of the trained weights, which otherwise come back.
 """
 
 import math
@@ -43,15 +43,29 @@ class OnlineLearner:
         self._strengths, self._extra_delay = strengths(model, model.vehicle), extra_delay
         floor = model.provenance.get("settings", {}).get("noise_floor") or np.zeros(6)
         self._floor = np.append(np.tile(scaled_floor(model, floor), model.window), 0.0)
-        self._method = self._choose_method(settings)
-        self._proposed: Change | None = None
-        self._losses, self._adapted = np.zeros((2, model.motions)), False
+        self._settings, self._adapted = settings, False
         self._driven = np.array(model.axes)
         self._states: deque[State] = deque(maxlen=100)
+        self._start()
+
+    def _start(self) -> None:
+        self._method, self._losses = self._choose_method(), np.zeros((2, self.trained.motions))
+        self._proposed: Change | None = None
         self.interrupt()
 
-    def _choose_method(self, settings: OnlineSettings) -> Method:
-        model = self.trained
+    def give_up(self) -> Model | None:
+        """Forget all that was learned. Gives the trained model, if that was not the one in use."""
+        if self._proposed:
+            self._start()
+        return self._roll_back(self._adapted)
+
+    def _roll_back(self, was_adapted: bool) -> Model | None:
+        self.model, self._adapted = self.trained, False
+        self.rollbacks += was_adapted
+        return self.trained if was_adapted else None
+
+    def _choose_method(self) -> Method:
+        model, settings = self.trained, self._settings
         if settings.method == "output-layer":
             sizes = len(self._floor), model.units
             return OutputLayer(self._error, *sizes, settings.threshold, settings.learning_rate)
@@ -122,9 +136,7 @@ class OnlineLearner:
         if self._adapted and self._is_plausible(model := self._changed(self._proposed)):
             self.model, self.updates = model, self.updates + 1
             return model
-        self.model, self._adapted = self.trained, False
-        self.rollbacks += before
-        return self.trained if before else None
+        return self._roll_back(before)
 
     def _is_plausible(self, model: Model) -> bool:
         driven = self._driven

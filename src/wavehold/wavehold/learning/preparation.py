@@ -9,7 +9,7 @@ from wavehold.errors import WaveholdError
 from wavehold.learning.dataset import choose_sampling, flown_commands, split, stretches
 from wavehold.learning.evaluation import STEPS_AHEAD
 from wavehold.learning.excitation import excited_axes, measure_echo
-from wavehold.learning.model import History, Model, Sampling
+from wavehold.learning.model import NEVER_VARIED, ONLY_FEEDBACK, History, Model, Sampling
 from wavehold.learning.settings import TrainingSettings
 from wavehold.logs.log import Log
 from wavehold.state import AXES, VELOCITY_COLUMNS, Array
@@ -19,7 +19,6 @@ from wavehold.vehicle.thrust import ThrustMap
 MIN_SAMPLES = 200
 # Samples that each step of the window needs behind it.
 SAMPLES_A_LAG = 60
-NEVER_VARIED, ONLY_FEEDBACK = "its command never varies", "its command only echoes feedback"
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,8 @@ def prepare(
         [part for part in parts if len(part) >= needed] for parts in earlier
     )
     varied = base.learned if base else np.zeros(6, dtype=bool)
-    independent, feedback = varied.copy(), []
+    independent = base.identified if base else varied
+    feedback = [base.provenance.get("feedback", 1.0)] * 6 if base else []
     for log, parts in zip(logs, each, strict=True):
         if not (parts := [part for part in parts if len(part) >= needed]):
             raise WaveholdError(

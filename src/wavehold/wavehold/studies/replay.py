@@ -111,7 +111,7 @@ class Playback:
         self, log: Log, name: str, model: Path | None, vehicle: str | None, settings: Path | None
     ) -> None:
         own, self.log, self.name = log.settings, log, name
-        self.model = open_model(model)
+        self.model = open_model(model, name)
         self.warnings = list(log.warnings)
         if own.get("model_sha256", self.model.sha256) != self.model.sha256:
             self.warnings.append(

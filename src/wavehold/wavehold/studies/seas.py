@@ -135,6 +135,7 @@ def make_kit(training: TrainingSettings, log_seconds: float, key: tuple[str, str
 
 def _controller(kit: Kit, control: ControlSettings, case: Case) -> Controller:
     name, vehicle = case.controller, kit.vehicle
+    control = changed(control, online={"method": "none"})
     if name in ("observer-mpc", ORACLE):
         observer = load_observer()
         observer = changed(observer, move_weights=[case.effort * w for w in observer.move_weights])

@@ -25,6 +25,8 @@ LARGEST_FLOOR = np.repeat([0.008, 0.018], 3)
 FLOOR_STEPS = (1, 0.5, 0.35, 0.25, 0.18, 0.12, 0.06, 0.02)
 # A difference of less than this share is chance, in so short a rehearsal.
 CHANCE = 1.05
+# RMS motion, in m/s or rad/s, that no hold should have. A PID that swings so is no bar to beat.
+SWINGING = 0.5
 UNSTEADY = "the MPC held it no stiller than the PID in the closed-loop check"
 
 
@@ -67,6 +69,7 @@ def train(
         "settings": settings.model_dump(mode="json"),
         "test": evaluation.as_json(),
         "check": {name: error.tolist() for name, error in asdict(check).items()},
+        "feedback": data.feedback,
         "left_to_pid": {axis: lack for axis, lack in zip(AXES, lacks, strict=True) if lack},
     }
     history = _newest(data.sets, settings.keep / data.seconds)
@@ -100,7 +103,7 @@ def _least_floor(fitter: Fitter, rehearsal: Rehearsal) -> Array:
 
 def _unsteady(check: Check) -> Any:
     worst = np.maximum(check.mpc, check.at_margins)
-    return ~(worst < CHANCE * check.pid)
+    return ~(worst < np.minimum(CHANCE * check.pid, SWINGING))
 
 
 def _newest(sets: History, share: float) -> History:

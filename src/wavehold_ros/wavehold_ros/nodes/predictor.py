@@ -8,6 +8,7 @@ import numpy as np
 from geometry_msgs.msg import Twist, Vector3
 from wavehold_interfaces.srv import Predict
 
+from wavehold.control.mpc import TOOK_OVER
 from wavehold.errors import WaveholdError
 from wavehold.frames import flip_body
 from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
@@ -39,15 +40,14 @@ class PredictorNode(Node):
         if settings.online.method != "none" and self.arguments.controller == "lstm-mpc":
             os.nice(5)  # control comes first
             self._learner = OnlineLearner(self._model, settings.online, settings.mpc.extra_delay)
-            self._engaged, self._weights = False, self.publisher(TOPIC)
+            self._state, self._weights = "", self.publisher(TOPIC)
             self._commands: deque[Any] = deque(maxlen=QUEUE)
             self.subscribe("status", self._on_status)
             self.subscribe("odometry", self._on_odometry, depth=QUEUE)
             self.subscribe("command", self._commands.append, depth=QUEUE)
 
     def _on_status(self, status: Any) -> None:
-        """Not under the fallback either: whatever brought that on may be a fault."""
-        self._engaged = status.state == "engaged"
+        self._state = status.state
 
     def _on_odometry(self, odometry: Any) -> None:
         learner, state = self._learner, state_from(odometry)
@@ -56,11 +56,16 @@ class PredictorNode(Node):
         # The two topics keep no order between them, so a command waits for its estimate.
         while self._commands and time_from(self._commands[0]) <= state.t:
             command = self._commands.popleft()
-            if self._engaged:
+            if self._state == "fallback" or command.notice.endswith(TOOK_OVER):
+                self._use(state.t, learner.give_up())
+            elif self._state == "engaged":
                 learner.applied(time_from(command), command_from(command))
-        if model := learner.update():
+        self._use(state.t, learner.update())
+
+    def _use(self, t: float, model: Model | None) -> None:
+        if model and self._learner:
             self._model = model
-            self._weights.publish(encode_weights(state.t, model, model is not learner.trained))
+            self._weights.publish(encode_weights(t, model, model is not self._learner.trained))
 
     def _on_request(self, request: Any, response: Any) -> Any:
         response.period, response.window = self._model.period, self._model.window
