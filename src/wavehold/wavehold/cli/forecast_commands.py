@@ -1,5 +1,6 @@
 """The commands of lost-vehicle prediction."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -66,9 +67,11 @@ def predict(
     ] = None,
 ) -> None:
     """Say where to search, and how wide."""
+    gc.disable()  # most of this command's time is imports, which leave nothing to collect
     from wavehold.cli.forecasting import predict_from_track
 
     predict_from_track(model, track, horizon, out, column_map, every, until, origin)
+    gc.freeze()  # nor is there at the exit
 
 
 @studies.command("forecast")
