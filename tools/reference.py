@@ -7,20 +7,28 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent.parent / "src" / "wavehold_ros"))
 
 from wavehold.control.settings import load_control
+from wavehold.cueing.settings import load_cueing, load_platform
+from wavehold.forecast.settings import NodeSettings, load_forecast
 from wavehold.learning.settings import load_training
 from wavehold.logs.mapping import ColumnMap
 from wavehold.settings import Settings
 from wavehold.sim.sea import load_sea
 from wavehold.vehicle.parameters import load_vehicle
 from wavehold_ros.arguments import PARAMETERS, Arguments
+from wavehold_ros.cueing_arguments import MCA_PARAMETERS, CueingArguments
 
 PAGES = {
     "Sea (`--sea FILE`)": load_sea(),
     "Vehicle (`--vehicle FILE`)": load_vehicle(),
     "Control (`sim --settings FILE`)": load_control(),
     "Training (`train --settings FILE`)": load_training(),
+    "Motion platform (`--platform FILE`)": load_platform(),
+    "Cueing (`cue --settings FILE`)": load_cueing(),
+    "Forecast (`forecast train --settings FILE`)": load_forecast(),
     "Column map (`--map FILE`)": ColumnMap(),
     "Launch arguments (`name:=value`)": Arguments(),
+    "Launch arguments of `cueing`": CueingArguments(),
+    "Parameters of `forecast`": NodeSettings(),
 }
 BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 
@@ -66,5 +74,5 @@ Each node takes these launch arguments as read-only parameters.
 
 | Node | Parameters |
 |---|---|""")
-for node, names in PARAMETERS.items():
+for node, names in (PARAMETERS | {"mca": MCA_PARAMETERS}).items():
     print(f"| `{node}` | {', '.join(f'`{name}`' for name in names)} |")

@@ -256,11 +256,17 @@ for feature in (wave_commands, steering_commands, cueing_commands, forecast_comm
 
 
 @app.command()
-def bench(as_json: AsJson = False) -> None:
-    """Time the controller, the simulator and the ROS graph on this computer."""
+def bench(
+    suites: Annotated[
+        list[str] | None,
+        Argument(metavar="[SUITE]...", help="hold, ros, steering, cueing or forecast."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Time each feature on this computer, beside its baseline."""
     from wavehold.cli.bench import run_bench
 
-    run_bench(as_json)
+    run_bench(suites or [], as_json)
 
 
 def main() -> None:

@@ -2,10 +2,24 @@
 
 import json
 import sys
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from importlib.util import find_spec
 
 from wavehold.cli.ros import why_no_ros
+from wavehold.errors import WaveholdError
 from wavehold.studies.bench import Cost, in_process, over_ros
+from wavehold.studies.cueing_bench import cueing_costs
+from wavehold.studies.forecast_bench import forecast_costs
+from wavehold.studies.steering.bench import steering_costs
+
+SUITES: dict[str, Callable[[], Iterator[Cost]]] = {
+    "hold": in_process,
+    "ros": over_ros,
+    "steering": steering_costs,
+    "cueing": cueing_costs,
+    "forecast": forecast_costs,
+}
 
 
 def _line(cost: Cost) -> str:
@@ -15,12 +29,16 @@ def _line(cost: Cost) -> str:
     return f"{line} ({cost.note})" if cost.note else line
 
 
-def run_bench(as_json: bool) -> None:
-    suites = [in_process()]
-    if problem := why_no_ros():
-        print(f"note: skipping the ROS cases: {problem}", file=sys.stderr)
-    else:
-        suites.append(over_ros())
+def run_bench(names: list[str], as_json: bool) -> None:
+    for name in set(names) - SUITES.keys():
+        raise WaveholdError(f"unknown suite '{name}'; choose from: {', '.join(SUITES)}")
+    lacking = {"ros": why_no_ros(), "forecast": None if find_spec("torch") else "it needs torch"}
+    suites = []
+    for name in names or SUITES:
+        if problem := lacking.get(name):
+            print(f"note: skipping the {name} cases: {problem}", file=sys.stderr)
+        else:
+            suites.append(SUITES[name]())
     costs = []
     for cost in (cost for suite in suites for cost in suite):
         costs.append(asdict(cost))
