@@ -35,7 +35,7 @@ def test_the_platform_waits_for_its_operator_follows_an_imu_and_stops(observer, 
     with graph(out, "topic:=car/imu", f"settings:={settings}", name="cueing") as process:
         observer.wait(lambda: states)
         assert (states[0].data, poses) == ("idle: not enabled", [])
-        observer.wait(lambda: observer.call(Trigger, "platform/engage").success)
+        observer.wait(lambda: observer.call(Trigger, "platform/engage").success)  # once measured
         observer.wait(lambda: poses and poses[-1].pose.orientation.x > 0.01)
         assert poses[0].pose.position.z == -0.004
         assert max(pose.pose.position.y for pose in poses) > 0.02

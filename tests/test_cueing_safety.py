@@ -211,7 +211,7 @@ def test_a_source_without_gravity_or_with_lapsed_rates_is_refused():
 
 
 def test_a_late_timer_is_caught_up_with_and_a_stall_is_not():
-    pace = Pace(5.0)
+    pace = Pace(4.99)
     steps = [[round(100 * t) for t in pace.due(5 + now)] for now in (0, 0.011, 0.012, 0.03, 0.1)]
     assert steps == [[0], [1], [], [2, 3], [8, 9, 10]]
     summary = pace.summary()

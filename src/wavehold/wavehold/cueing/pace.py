@@ -8,7 +8,8 @@ CATCH_UP = 3
 
 class Pace:
     def __init__(self, now: float) -> None:
-        self._began = self.last = now
+        """The first step is due a period from now."""
+        self._began, self.last = now + PERIOD, now
         self._next = self._late = self._missed = 0
         self._longest = 0.0
 

@@ -49,18 +49,11 @@ class McaNode(Node):
         }
         self._measured: tuple[float, Array] | None = None
         self._pace: Pace | None = None
-        self._born, self._epoch, self._announced = time.monotonic(), 0.0, ""
+        self._epoch, self._announced = 0.0, ""
         self._commanding = self._ending = False
         self._listen()
-        drive = self._drive
-        actions = {
-            "engage": self._engage,
-            "park": drive.park,
-            "stop": drive.stop,
-            "reset": drive.reset,
-        }
-        for verb, action in actions.items():
-            self.ros.create_service(Trigger, f"platform/{verb}", partial(self._serve, action))
+        self._announce()  # the first log line is slow too
+        self._born = time.monotonic()
         self.every(PERIOD, self._on_timer)
 
     def _listen(self) -> None:
@@ -97,8 +90,6 @@ class McaNode(Node):
     def _engage(self) -> None:
         if self._ending:
             raise WaveholdError("the run is over")
-        if time.monotonic() - self._born < DISCOVERY_GRACE:
-            raise WaveholdError("the node is still looking for the platform; try again")
         if self.ros.count_publishers("platform/pose") > 1:
             raise WaveholdError("another node publishes platform/pose here")
         when, pose = self._measured or (-math.inf, None)
@@ -109,14 +100,22 @@ class McaNode(Node):
         self._commanding = True
 
     def _start(self, now: float) -> None:
-        """The run's clock starts once the others can have found us, and a simulator is going."""
+        """The run's clock starts once we can have found the platform, and a simulator is going."""
         if now - self._born < DISCOVERY_GRACE:
             return
         if self._given.source == "sim" and not self._feed.heard:
             if now - self._born > START_TIMEOUT:
                 raise WaveholdError("gave up waiting for the simulated vehicle")
             return
-        self._pace, self._epoch = Pace(now), round(self.now(), 3)
+        drive = self._drive
+        actions = {
+            "engage": self._engage,
+            "park": drive.park,
+            "stop": drive.stop,
+            "reset": drive.reset,
+        }
+        for verb, action in actions.items():
+            self.ros.create_service(Trigger, f"platform/{verb}", partial(self._serve, action))
         if self._given.engage:
             try:
                 self._engage()
@@ -124,12 +123,14 @@ class McaNode(Node):
                 self.ros.get_logger().error(f"not enabled: {error}")
         else:
             self.ros.get_logger().info("ready; 'wavehold platform engage' starts the motion")
+        now = time.monotonic()
+        in_phase_with_timer = now - (now - self._born) % PERIOD
+        self._pace, self._epoch = Pace(in_phase_with_timer), round(self.now(), 3)
 
     def _on_timer(self) -> None:
         now = time.monotonic()
         if self._pace is None:
             self._start(now)
-        if self._pace is None:
             return
         stalled = now - self._pace.last > self._rig.settings.safety.silence
         for t in self._pace.due(now):
@@ -153,6 +154,9 @@ class McaNode(Node):
                 self._out[topic].publish(message)
         # Once idle, the platform is its own driver's again, to lower for the rider to step off.
         self._commanding &= self._drive.mode is not Mode.IDLE
+        self._announce()
+
+    def _announce(self) -> None:
         if (state := self._state()) != self._announced:
             self._out["platform/state"].publish(encode("platform/state", state))
             self.ros.get_logger().info(state)
