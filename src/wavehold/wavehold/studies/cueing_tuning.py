@@ -107,7 +107,7 @@ def _polished(
     start = ((warped([found[name] for name in space]) - low) / (high - low)).clip(0, 1).tolist()
     simplex = np.vstack([start, start + np.diag([-0.15 if at > 0.5 else 0.15 for at in start])])
     options: Any = {"initial_simplex": simplex, "maxfev": evaluations, "adaptive": True}
-    result = minimize(
+    result = minimize(  # type: ignore[call-overload]
         lambda shares: objective(values_at(shares)),
         start,
         method="Nelder-Mead",
