@@ -64,11 +64,6 @@ def _offered(node: Any, verb: str) -> Iterator[str]:
         rclpy.spin_once(node, timeout_sec=0.01)
 
 
-def _engage(node: Any) -> str:
-    """One word never starts two machines: where there is a vehicle, it means the vehicle."""
-    return _call(node, "engage" if "engage" in _offered(node, "engage") else "platform/engage")
-
-
 def _stop(node: Any) -> str:
     """Stops all that it finds, even if one of them fails to answer."""
     answers, failure = [], None
@@ -128,7 +123,7 @@ def main(namespace: str, verb: str, values: str) -> int | str:
             f"_operator_{os.getpid()}", namespace=namespace, start_parameter_services=False
         )
         arguments = json.loads(values)
-        own: dict[str, Callable[..., str]] = {"hold": _hold, "engage": _engage, "stop": _stop}
+        own: dict[str, Callable[..., str]] = {"hold": _hold, "stop": _stop}
         print(own[verb](node, *arguments) if verb in own else _call(node, verb, *arguments))
     except (WaveholdError, rclpy.exceptions.InvalidNamespaceException) as error:
         return f"error: {str(error).splitlines()[0]}"

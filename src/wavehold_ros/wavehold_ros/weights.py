@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from wavehold.learning.model import Model
-from wavehold.logs.messages import _header, encode
+from wavehold.logs.messages import encode, header_at
 
 TOPIC, TENSORS = "model/weights", ("linear", "bias", "output")
 
 
 def encode_weights(t: float, model: Model, adapted: bool) -> bytes:
     tensors = (getattr(model, name).ravel().astype(np.float32) for name in TENSORS)
-    return encode(TOPIC, _header(t, ""), model.sha256, adapted, *tensors)
+    return encode(TOPIC, header_at(t, ""), model.sha256, adapted, *tensors)
 
 
 def with_weights(model: Model, message: Any) -> Model | None:

@@ -15,10 +15,7 @@ Namespace = Annotated[str, Option(metavar="NAME", help="The graph's namespace:=.
 
 @commands.command()
 def engage(namespace: Namespace = "") -> None:
-    """Hand the thrusters to the controller, which holds the present pose.
-
-    In a namespace that has a motion platform and no vehicle, enable the platform.
-    """
+    """Hand the thrusters to the controller, which holds the present pose."""
     operate(namespace, "engage")
 
 

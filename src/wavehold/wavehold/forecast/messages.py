@@ -8,7 +8,15 @@ from wavehold.forecast.geodesy import Plane, centred, circle, moved, offset_betw
 from wavehold.forecast.prediction import Forecast
 from wavehold.forecast.track import Origin
 from wavehold.frames import from_euler
-from wavehold.logs.messages import BODY_FRAME, UNMEASURED, _geometry, _header, _new, _pose, encode
+from wavehold.logs.messages import (
+    BODY_FRAME,
+    UNMEASURED,
+    encode,
+    geometry_message,
+    header_at,
+    new_message,
+    pose_message,
+)
 
 NO_FIX, APPROXIMATED = -1, 1
 # A circular normal distribution holds 95% within this many deviations.
@@ -20,8 +28,8 @@ def encode_fix(t: float, forecast: Forecast) -> bytes:
     variance = (forecast.radius[-1] / DEVIATIONS_95) ** 2
     return encode(
         "forecast/fix",
-        _header(t, BODY_FRAME),
-        _new("sensor_msgs/msg/NavSatStatus", NO_FIX, 0),
+        header_at(t, BODY_FRAME),
+        new_message("sensor_msgs/msg/NavSatStatus", NO_FIX, 0),
         forecast.lat[-1],
         forecast.lon[-1],
         -forecast.depth[-1],
@@ -37,10 +45,12 @@ def _seen_from(origin: Origin, lat: Plane, lon: Plane) -> Plane:
 def encode_path(t: float, forecast: Forecast, origin: Origin, frame: str) -> bytes:
     points = _seen_from(origin, forecast.lat, forecast.lon)
     poses = [
-        _geometry(
+        geometry_message(
             "PoseStamped",
-            _header(when, frame),
-            _pose(np.array([at.real, at.imag, depth]), np.array(from_euler(0.0, 0.0, course))),
+            header_at(when, frame),
+            pose_message(
+                np.array([at.real, at.imag, depth]), np.array(from_euler(0.0, 0.0, course))
+            ),
         )
         for when, at, depth, course in zip(
             forecast.t,
@@ -50,12 +60,14 @@ def encode_path(t: float, forecast: Forecast, origin: Origin, frame: str) -> byt
             strict=True,
         )
     ]
-    return encode("forecast/path", _header(t, frame), poses)
+    return encode("forecast/path", header_at(t, frame), poses)
 
 
 def encode_area(t: float, forecast: Forecast, origin: Origin, frame: str) -> bytes:
     """The 95% circle of the last row."""
     ring = moved((forecast.lat[-1], forecast.lon[-1]), circle(0, forecast.radius[-1])[:-1])
     up = -float(np.nan_to_num(forecast.depth[-1]))
-    corners = [_geometry("Point32", at.imag, at.real, up) for at in _seen_from(origin, *ring)]
-    return encode("forecast/area", _header(t, frame), _geometry("Polygon", corners))
+    corners = [
+        geometry_message("Point32", at.imag, at.real, up) for at in _seen_from(origin, *ring)
+    ]
+    return encode("forecast/area", header_at(t, frame), geometry_message("Polygon", corners))

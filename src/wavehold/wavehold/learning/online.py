@@ -78,7 +78,7 @@ class OnlineLearner:
         model = self.trained
         self._window: deque[Array] = deque(maxlen=model.window)
         self._hidden: Array = np.zeros((model.units, 1))
-        self._cell = self._hidden
+        self._cell: Array = self._hidden
         self._rows: list[tuple[Array, Array, Array]] = []
         self._in_transit: deque[Array] = deque()
         self._last_time: float | None = None

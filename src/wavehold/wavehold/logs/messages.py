@@ -79,24 +79,24 @@ def typestore() -> Typestore:
 
 
 def encode(topic: str, *fields: Any) -> bytes:
-    return bytes(typestore().serialize_cdr(_new(TOPICS[topic], *fields), TOPICS[topic]))
+    return bytes(typestore().serialize_cdr(new_message(TOPICS[topic], *fields), TOPICS[topic]))
 
 
 def decode(topic: str, data: bytes) -> Any:
     return typestore().deserialize_cdr(data, TOPICS[topic])
 
 
-def _new(kind: str, *fields: Any) -> Any:
+def new_message(kind: str, *fields: Any) -> Any:
     return typestore().types[kind](*fields)
 
 
-def _geometry(kind: str, *fields: Any) -> Any:
-    return _new(f"geometry_msgs/msg/{kind}", *fields)
+def geometry_message(kind: str, *fields: Any) -> Any:
+    return new_message(f"geometry_msgs/msg/{kind}", *fields)
 
 
-def _header(t: float, frame: str) -> Any:
-    stamp = _new("builtin_interfaces/msg/Time", *divmod(round(t * 1e6) * 1000, 10**9))
-    return _new("std_msgs/msg/Header", stamp, frame)
+def header_at(t: float, frame: str) -> Any:
+    stamp = new_message("builtin_interfaces/msg/Time", *divmod(round(t * 1e6) * 1000, 10**9))
+    return new_message("std_msgs/msg/Header", stamp, frame)
 
 
 def time_from(message: Any) -> float:
@@ -108,12 +108,12 @@ def _xyz(vector: Any) -> tuple[float, float, float]:
 
 
 def _body_vector(values: Sequence[float]) -> Any:
-    return _geometry("Vector3", *flip_body(values))
+    return geometry_message("Vector3", *flip_body(values))
 
 
 def _quaternion(attitude: Sequence[float]) -> Any:
     w, x, y, z = flip_attitude(attitude)
-    return _geometry("Quaternion", x, y, z, w)
+    return geometry_message("Quaternion", x, y, z, w)
 
 
 def attitude_from(quaternion: Any) -> tuple[float, float, float, float]:
@@ -121,16 +121,16 @@ def attitude_from(quaternion: Any) -> tuple[float, float, float, float]:
 
 
 def _twist(velocity: Sequence[float]) -> Any:
-    return _geometry("Twist", _body_vector(velocity[:3]), _body_vector(velocity[3:]))
+    return geometry_message("Twist", _body_vector(velocity[:3]), _body_vector(velocity[3:]))
 
 
 def velocity_from(twist: Any) -> Array:
     return np.array([*flip_body(_xyz(twist.linear)), *flip_body(_xyz(twist.angular))])
 
 
-def _pose(position: Array, attitude: Array) -> Any:
-    point = _geometry("Point", *flip_world(position.tolist()))
-    return _geometry("Pose", point, _quaternion(attitude.tolist()))
+def pose_message(position: Array, attitude: Array) -> Any:
+    point = geometry_message("Point", *flip_world(position.tolist()))
+    return geometry_message("Pose", point, _quaternion(attitude.tolist()))
 
 
 def reference_from(pose: Any) -> Reference:
@@ -154,14 +154,17 @@ def encode_readings(readings: Array, epoch: float = 0.0) -> Iterator[tuple[str, 
             twist, covariance = _twist([*values[:3], 0, 0, 0]), np.diag([*values[3:], 0, 0, 0])
             topic, fields = (
                 "dvl/twist",
-                [_geometry("TwistWithCovariance", twist, covariance.ravel())],
+                [geometry_message("TwistWithCovariance", twist, covariance.ravel())],
             )
         elif kind == POSE:
-            pose = _pose(np.array(values[:3]), np.array(from_euler(*values[3:])))
-            topic, fields = "external_pose", [_geometry("PoseWithCovariance", pose, _UNKNOWN_6)]
+            pose = pose_message(np.array(values[:3]), np.array(from_euler(*values[3:])))
+            topic, fields = (
+                "external_pose",
+                [geometry_message("PoseWithCovariance", pose, _UNKNOWN_6)],
+            )
         else:
             continue
-        header = _header(epoch + t, WORLD_FRAME if kind == POSE else BODY_FRAME)
+        header = header_at(epoch + t, WORLD_FRAME if kind == POSE else BODY_FRAME)
         yield topic, epoch + t, encode(topic, header, *fields)
 
 
@@ -205,10 +208,12 @@ def encode_odometry(state: State, covariance: Array | None = None) -> bytes:
         of_pose = of_pose + UNMEASURED * np.diag(unknown).ravel()
     return encode(
         "odometry",
-        _header(state.t, WORLD_FRAME),
+        header_at(state.t, WORLD_FRAME),
         BODY_FRAME,
-        _geometry("PoseWithCovariance", _pose(state.position, state.attitude), of_pose),
-        _geometry("TwistWithCovariance", _twist(state.velocity.tolist()), of_twist.ravel()),
+        geometry_message(
+            "PoseWithCovariance", pose_message(state.position, state.attitude), of_pose
+        ),
+        geometry_message("TwistWithCovariance", _twist(state.velocity.tolist()), of_twist.ravel()),
     )
 
 
@@ -221,25 +226,30 @@ def state_from(odometry: Any) -> State:
 
 
 def encode_transform(state: State) -> bytes:
-    shift = _geometry("Vector3", *flip_world(state.position.tolist()))
-    transform = _geometry("Transform", shift, _quaternion(state.attitude.tolist()))
+    shift = geometry_message("Vector3", *flip_world(state.position.tolist()))
+    transform = geometry_message("Transform", shift, _quaternion(state.attitude.tolist()))
     return encode(
-        "tf", [_geometry("TransformStamped", _header(state.t, WORLD_FRAME), BODY_FRAME, transform)]
+        "tf",
+        [
+            geometry_message(
+                "TransformStamped", header_at(state.t, WORLD_FRAME), BODY_FRAME, transform
+            )
+        ],
     )
 
 
 def encode_clock(t: float) -> bytes:
-    return encode("clock", _header(t, "").stamp)
+    return encode("clock", header_at(t, "").stamp)
 
 
 def encode_setpoint(t: float, position: Array, attitude: Array) -> bytes:
-    return encode("setpoint", _header(t, WORLD_FRAME), _pose(position, attitude))
+    return encode("setpoint", header_at(t, WORLD_FRAME), pose_message(position, attitude))
 
 
 def encode_command(t: float, command: Array, solve_ms: float = 0.0, notice: str = "") -> bytes:
     values = command.tolist()
     axes = (*flip_body(values[:3]), *flip_body(values[3:]))
-    return encode("command", _header(t, BODY_FRAME), *axes, solve_ms, notice)
+    return encode("command", header_at(t, BODY_FRAME), *axes, solve_ms, notice)
 
 
 def command_from(message: Any) -> Array:
@@ -258,13 +268,13 @@ def encode_status(
 ) -> bytes:
     """`reference` is None while disengaged."""
     engaged, wanted = reference is not None, reference or Reference()
-    pose = _pose(
+    pose = pose_message(
         np.zeros(3) if wanted.position is None else wanted.position,
         np.array([1.0, 0, 0, 0]) if wanted.attitude is None else wanted.attitude,
     )
     return encode(
         "status",
-        _header(t, WORLD_FRAME),
+        header_at(t, WORLD_FRAME),
         "fallback" if fallback else "engaged" if engaged else "disengaged",
         reason,
         controller,
@@ -291,7 +301,7 @@ def encode_autopilot(t: float, state: Autopilot) -> bytes:
     pwm = np.array(state.pwm, dtype=np.uint16)
     return encode(
         "autopilot",
-        _header(t, ""),
+        header_at(t, ""),
         *flags,
         state.depth,
         state.voltage,
@@ -314,33 +324,38 @@ def autopilot_from(message: Any) -> Autopilot:
 
 
 def encode_attitude(t: float, angles: Sequence[float]) -> bytes:
-    return encode("attitude", _header(t, WORLD_FRAME), _quaternion(from_euler(*angles)))
+    return encode("attitude", header_at(t, WORLD_FRAME), _quaternion(from_euler(*angles)))
 
 
 def encode_battery(t: float, volts: float, amperes: float) -> bytes:
     """ROS counts a discharge as negative."""
     cells, unknown = np.empty(0, dtype=np.float32), [math.nan] * 4
     measured = (volts, math.nan, -amperes, *unknown, 0, 0, 0, not math.isnan(volts))
-    return encode("battery", _header(t, ""), *measured, cells, cells, "", "")
+    return encode("battery", header_at(t, ""), *measured, cells, cells, "", "")
 
 
 def encode_velocity(t: float, velocity: Sequence[float]) -> bytes:
-    return encode("cmd_vel", _header(t, BODY_FRAME), _twist(velocity))
+    return encode("cmd_vel", header_at(t, BODY_FRAME), _twist(velocity))
 
 
 def encode_diagnostics(t: float, name: str, level: int, text: str, values: dict[str, Any]) -> bytes:
-    pairs = [_new("diagnostic_msgs/msg/KeyValue", key, str(value)) for key, value in values.items()]
-    status = _new("diagnostic_msgs/msg/DiagnosticStatus", level, name, text, "wavehold", pairs)
-    return encode("diagnostics", _header(t, ""), [status])
+    pairs = [
+        new_message("diagnostic_msgs/msg/KeyValue", key, str(value))
+        for key, value in values.items()
+    ]
+    status = new_message(
+        "diagnostic_msgs/msg/DiagnosticStatus", level, name, text, "wavehold", pairs
+    )
+    return encode("diagnostics", header_at(t, ""), [status])
 
 
 def _platform_pose(t: float, pose: Array) -> bytes:
     """`pose` is x, y, z, roll, pitch and yaw from the centre, whose frame is a body's."""
     values = pose.tolist()
     w, *axis = from_euler(*values[3:])
-    turn = _geometry("Quaternion", *flip_body(axis), w)
-    placed = _geometry("Pose", _geometry("Point", *flip_body(values[:3])), turn)
-    return encode("platform/pose", _header(t, PLATFORM_FRAME), placed)
+    turn = geometry_message("Quaternion", *flip_body(axis), w)
+    placed = geometry_message("Pose", geometry_message("Point", *flip_body(values[:3])), turn)
+    return encode("platform/pose", header_at(t, PLATFORM_FRAME), placed)
 
 
 def platform_pose_from(message: Any) -> Array:
@@ -352,14 +367,14 @@ def platform_pose_from(message: Any) -> Array:
 
 def _legs(t: float, lengths: Array) -> bytes:
     names, unknown = [f"leg{leg}" for leg in range(1, 7)], np.empty(0)
-    return encode("platform/legs", _header(t, PLATFORM_FRAME), names, lengths, unknown, unknown)
+    return encode("platform/legs", header_at(t, PLATFORM_FRAME), names, lengths, unknown, unknown)
 
 
 def _cues(t: float, cues: Array) -> bytes:
     """`cues` is sensed specific force, without the resting 1 g, and then sensed rate."""
-    values, level = cues.tolist(), _geometry("Quaternion", 0.0, 0.0, 0.0, 1.0)
+    values, level = cues.tolist(), geometry_message("Quaternion", 0.0, 0.0, 0.0, 1.0)
     motion = (_body_vector(values[3:]), _UNKNOWN_3, _body_vector(values[:3]), _UNKNOWN_3)
-    return encode("platform/sensed", _header(t, SEAT_FRAME), level, _NO_ORIENTATION, *motion)
+    return encode("platform/sensed", header_at(t, SEAT_FRAME), level, _NO_ORIENTATION, *motion)
 
 
 def encode_platform(
