@@ -7,7 +7,7 @@ rollout: null
 run_up: 12
 learning_rate: 0.008
 noise_floor: null
-delay_margin: 0.012
+delay_margin: 0.016
 gain_margin: 0.1
 keep: 3600
 use_attitude: true

@@ -115,6 +115,7 @@ def report_seas(folder: Path, outcomes: Sequence[Outcome], settings: dict[str, A
     facts = [
         "Simulated, through the estimator. Each figure is the mean over the six axes of a ratio "
         "of mean absolute velocities, with its 95% confidence interval over the seeds.",
+        "Head-on and beam-on, Stabilize leaves some axes unstirred, so ratios to it mean little.",
         "observer-mpc knows the vehicle file; oracle-mpc the true state, plant and future waves.",
     ]
     results = {"cases": records, "baselines": baselines, "variants": variants, "settings": settings}
