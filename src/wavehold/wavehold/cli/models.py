@@ -37,7 +37,8 @@ def _announce(model: Model, evaluation: Evaluation, out: Path) -> None:
         print(f"note: the MPC leaves {axis} to the PID: {why}")
     if axes := ", ".join(compress(AXES, np.array(model.provenance["check"]["pid"]) > SWINGING)):
         print(f"note: the fallback PID swings in {axes}; check the vehicle file's mass and inertia")
-    print(f"Model: {out} ({model.rate:g} Hz, window {model.window}, {model.units} units)")
+    lstm = f"{model.units} units" if model.output.any() else "no LSTM"
+    print(f"Model: {out} ({model.rate:g} Hz, window {model.window}, {lstm})")
 
 
 def train_on_logs(

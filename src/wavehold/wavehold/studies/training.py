@@ -25,11 +25,11 @@ LARGEST_FLOOR = np.repeat([0.008, 0.018], 3)
 FLOOR_STEPS = (1, 0.5, 0.35, 0.25, 0.18, 0.12, 0.06, 0.02)
 # A difference of less than this share is chance, in so short a rehearsal.
 CHANCE = 1.05
-# At its margins the MPC need only stay stable, and so within this multiple of the PID's motion.
-AT_MARGINS = 1.5
+# Multiples of the PID's motion. The MPC must be clearly stiller, and at its margins stay stable.
+STILLER, AT_MARGINS = 0.8, 1.5
 # RMS motion, in m/s or rad/s, that no hold should have. A PID that swings so is no bar to beat.
 SWINGING = 0.5
-UNSTEADY = "the MPC held it no stiller than the PID in the closed-loop check"
+UNSTEADY = "the MPC held it little or no stiller than the PID in the closed-loop check"
 
 
 def train(
@@ -105,7 +105,7 @@ def _least_floor(fitter: Fitter, rehearsal: Rehearsal) -> Array:
 
 def _unsteady(check: Check) -> Any:
     steady = check.at_margins < np.minimum(AT_MARGINS * check.pid, SWINGING)
-    return ~(steady & (check.mpc < CHANCE * check.pid))
+    return ~(steady & (check.mpc < STILLER * check.pid))
 
 
 def _newest(sets: History, share: float) -> History:
