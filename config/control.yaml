@@ -25,7 +25,7 @@ slow_pid:  # in its place where the dead time is longer; found the same way for 
   carry: [0.688, 0.314, 0.339, 0.207, 0.1, 0.55]
 fallback:  # stands in for the MPC, on a vehicle that may be far from its file
   # Roll and pitch are stiff because a fast flow tries to turn the hull broadside.
-  dead_time: 0.15
+  dead_time: 0.11
   proportional: [5, 5, 5, 7, 7, 4]
   integral: [3, 3, 3, 20, 20, 6]
   derivative: [0.5, 0.5, 0.5, 1, 1, 0.5]

@@ -11,6 +11,7 @@ from safetensors.numpy import load_file, save_file
 
 from wavehold import WaveholdError, make_controller
 from wavehold.control import identify as shaking
+from wavehold.control.pid import Pid
 from wavehold.learning.evaluation import evaluate
 from wavehold.learning.fit import misfit
 from wavehold.learning.model import (
@@ -100,6 +101,10 @@ def test_a_plain_hold_teaches_no_axis_and_the_pid_flies(vehicle):
     assert "every axis" in misfit(model, vehicle)
     again = simulate(replace(OTHER, seed=21, duration=60), make_controller("pid", gentle=True))
     assert set(prepare([again.as_logged("again")], vehicle, QUICK, model).lacks) == {ONLY_FEEDBACK}
+
+
+def test_the_fallback_stays_stable_at_10_hz_on_a_vehicle_lighter_than_its_file(vehicle, control):
+    assert fly(Pid(vehicle, control, 0.1, control.fallback)).score().mae[3:].max() < 0.12
 
 
 def test_an_axis_does_not_pass_because_the_pid_swings_too():
