@@ -1,6 +1,5 @@
 # How `make model` departs from the training defaults: it has four hours of logs to learn from.
 updates: 20000
-rollout: 1
 # Its logs are of many seas, which take a while to tell apart.
 run_up: 50
 # The simulator's delay never varies, so it can give up the margin that a real link needs.

@@ -3,7 +3,7 @@ max_rate: 25
 window: 2
 units: 64
 updates: 3000
-rollout: null
+rollout: 1
 run_up: 12
 learning_rate: 0.008
 noise_floor: null

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from wavehold.errors import require_extra
-from wavehold.learning.evaluation import STEPS_AHEAD, prediction_error
+from wavehold.learning.evaluation import prediction_error
 from wavehold.learning.linear import LinearFit
 from wavehold.learning.model import NEVER_VARIED, UNSEEN, Model
 from wavehold.learning.preparation import Prepared
@@ -17,8 +17,6 @@ from wavehold.vehicle.parameters import Vehicle
 
 # Gravity's direction barely moves in a level log, and must not be scaled up to fill the range.
 MIN_GRAVITY_SCALE = 0.2
-# Where more of the commands answer the motion, future commands give away future motion.
-MAX_ROLLOUT_FEEDBACK = 0.15
 
 
 def require_torch() -> None:
@@ -54,13 +52,9 @@ class Fitter:
         from wavehold.learning.network import fit_network
 
         assert settings.noise_floor is not None
-        leaky = self._data.feedback > MAX_ROLLOUT_FEEDBACK
-        steps = settings.rollout or (1 if leaky else STEPS_AHEAD)
         floor = scaled_floor(model, settings.noise_floor)
         training, validation = self._scaled
-        return self._with_error(
-            fit_network(model, training, validation, floor, steps, settings, advance)
-        )
+        return self._with_error(fit_network(model, training, validation, floor, settings, advance))
 
     def _with_error(self, model: Model) -> Model:
         error = prediction_error(model, self._data.sets[1], 1)[0]

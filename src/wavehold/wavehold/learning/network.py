@@ -151,7 +151,6 @@ def fit_network(
     training: Sequence[Array],
     validation: Sequence[Array],
     noise_floor: Array,
-    steps: int,
     settings: TrainingSettings,
     advance: Callable[[], None],
 ) -> Model:
@@ -159,7 +158,7 @@ def fit_network(
 
     The untrained network adds nothing, so the result never validates worse than the linear path.
     """
-    device = begin(settings.seed)
+    device, steps = begin(settings.seed), settings.rollout
     network = Residual(model, settings.units, model.error / model.scale[: model.motions]).to(device)
     seen = _Chunks(training, model.window + steps, CHUNK)
     unseen = _Chunks(validation, model.window + steps, VALIDATION_CHUNK)

@@ -28,7 +28,6 @@ class Prepared:
     longest_window: int
     sets: History
     lacks: tuple[str, ...]  # for each axis, why its command cannot be learned; else empty
-    feedback: float  # the share of the commands' changes that answer the motion
 
     @property
     def seconds(self) -> float:
@@ -48,7 +47,7 @@ def prepare(
     each = [stretches(log, sampling, motions, thrust) for log in logs]
     total = sum(len(part) for parts in (*each, *earlier) for part in parts)
     window = max(min(round(settings.window * sampling.rate), total // SAMPLES_A_LAG), 1)
-    needed = window + max(settings.rollout or 0, STEPS_AHEAD)
+    needed = window + max(settings.rollout, STEPS_AHEAD)
 
     held_out = settings.validation_share, settings.test_share
     training, validation, test = sets = tuple(
@@ -56,7 +55,6 @@ def prepare(
     )
     varied = base.learned if base else np.zeros(6, dtype=bool)
     independent = base.identified if base else varied
-    feedback = [base.provenance.get("feedback", 1.0)] * 6 if base else []
     for log, parts in zip(logs, each, strict=True):
         if not (parts := [part for part in parts if len(part) >= needed]):
             raise WaveholdError(
@@ -69,7 +67,6 @@ def prepare(
         if seen := [part for part in shares[0] if len(part) >= needed]:
             moves, echo = excited_axes(flown_commands(log), thrust), measure_echo(seen, thrust)
             varied, independent = varied | moves, independent | (moves & echo.independent)
-            feedback += echo.feedback[moves].tolist()
     names = ", ".join(log.name for log in logs)
     if not all(sets) or total < MIN_SAMPLES:
         least = max(needed / min(held_out), MIN_SAMPLES)
@@ -84,10 +81,7 @@ def prepare(
             "so its effect cannot be learned"
         )
     lacks = np.where(independent, "", np.where(varied, ONLY_FEEDBACK, NEVER_VARIED)).tolist()
-    echo_share = float(np.mean(feedback or 0.0))
-    return Prepared(
-        sampling, motions, window, (training, validation, test), tuple(lacks), echo_share
-    )
+    return Prepared(sampling, motions, window, (training, validation, test), tuple(lacks))
 
 
 def _require_motion(samples: Array, names: str) -> None:

@@ -25,10 +25,14 @@ def motion_features(velocity: Array, attitude: Array, motions: int) -> Array:
     return np.concatenate([velocity, down.T], axis=-1)
 
 
+def floor_share(rate: float) -> float:
+    """A change of delay is a smaller share of a slower model's step, so that needs less margin."""
+    return min(rate / FLOOR_RATE, 1) ** 2
+
+
 def scaled_floor(model: Model, noise_floor: Sequence[float] | Array) -> Array:
     """The noise that each z-scored input is taken to carry."""
-    # A change of delay is a smaller share of a slower model's step, so that needs less margin.
-    noise = np.array(noise_floor) * min(model.rate / FLOOR_RATE, 1) ** 2
+    noise = np.array(noise_floor) * floor_share(model.rate)
     # Gravity's direction needs one too, or its changes would serve as noise-free rates.
     tilt = np.full(model.motions - 6, 2 * noise[3:5].mean() / model.rate)
     return np.concatenate([noise, tilt, np.zeros(6)]) / model.scale

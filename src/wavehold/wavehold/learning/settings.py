@@ -20,11 +20,7 @@ class TrainingSettings(Settings):
     window: Positive = setting("Longest past that the linear path may use.", "s", le=5)
     units: int = setting("Size of the LSTM.", ge=1, le=512)
     updates: int = setting("Batches that the LSTM learns from; 0 leaves it out.", ge=0, le=10**6)
-    rollout: int | None = setting(
-        "Steps ahead that the LSTM is trained to predict; null is 6, or 1 for logs with feedback.",
-        ge=1,
-        le=20,
-    )
+    rollout: int = setting("Steps ahead that the LSTM is trained to predict.", ge=1, le=20)
     run_up: int = setting(
         "Samples that the LSTM sees before it is scored, within the window.", ge=1
     )

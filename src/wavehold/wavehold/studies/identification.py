@@ -51,7 +51,7 @@ def make_surrogate(vehicle: Vehicle, training: TrainingSettings) -> tuple[Model,
     how much of the motion at the waves' own frequency is the thrust's.
     """
     options, control = (
-        changed(training, noise_floor=[0] * 6, rollout=1, delay_margin=0, gain_margin=0),
+        changed(training, noise_floor=[0] * 6, delay_margin=0, gain_margin=0),
         load_control(),
     )
     scenario = Scenario(load_sea(), vehicle, SEED + 1, SECONDS / 2, thruster_gains=GAINS)

@@ -17,7 +17,7 @@ from scipy.special import stdtrit
 
 from wavehold.control.base import Controller
 from wavehold.control.factory import make_controller
-from wavehold.control.mpc import WARMING_UP, LstmMpc
+from wavehold.control.mpc import WARMING_UP
 from wavehold.control.paper_mpc import PaperMpc
 from wavehold.control.settings import ControlSettings, load_control
 from wavehold.errors import WaveholdError
@@ -153,10 +153,7 @@ def _controller(kit: Kit, control: ControlSettings, case: Case) -> Controller:
     method = {PARTS[3]: "least-squares", PARTS[4]: "output-layer"}.get(name, "none")
     moves = [case.effort * weight for weight in control.mpc.move_weights]
     control = changed(control, online={"method": method}, mpc={"move_weights": moves})
-    controller = make_controller(OURS, model, vehicle, control)
-    if model is kit.raw and isinstance(controller, LstmMpc):
-        controller.misfit_limit = math.inf  # or it would soon be the PID that is measured
-    return controller
+    return make_controller(OURS, model, vehicle, control)
 
 
 def run_case(control: ControlSettings, duration: float, job: tuple[Kit, Case]) -> Outcome:

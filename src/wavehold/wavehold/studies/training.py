@@ -13,6 +13,7 @@ from wavehold.learning.evaluation import Evaluation, score
 from wavehold.learning.fitting import Fitter
 from wavehold.learning.model import History, Model
 from wavehold.learning.preparation import prepare
+from wavehold.learning.runtime import floor_share
 from wavehold.learning.settings import TrainingSettings
 from wavehold.logs.log import Log, fingerprint
 from wavehold.settings import changed
@@ -50,7 +51,9 @@ def train(
     fitter = Fitter(data, vehicle)
     rehearsal = Rehearsal(fitter.linear(np.zeros(6)), data.sets[1], settings)
     if settings.noise_floor is None:
-        settings = changed(settings, noise_floor=_least_floor(fitter, rehearsal).tolist())
+        settings = changed(
+            settings, noise_floor=_least_floor(fitter, rehearsal, data.sampling.rate).tolist()
+        )
     assert settings.noise_floor is not None
     model = fitter.linear(settings.noise_floor)
     if settings.updates:
@@ -71,7 +74,6 @@ def train(
         "settings": settings.model_dump(mode="json"),
         "test": evaluation.as_json(),
         "check": {name: error.tolist() for name, error in asdict(check).items()},
-        "feedback": data.feedback,
         "left_to_pid": {axis: lack for axis, lack in zip(AXES, lacks, strict=True) if lack},
     }
     history = _newest(data.sets, settings.keep / data.seconds)
@@ -90,11 +92,12 @@ def _require_more(base: Model, logs: list[dict[str, str]]) -> None:
             raise WaveholdError(f"{log['name']}: the model has already learned from this log")
 
 
-def _least_floor(fitter: Fitter, rehearsal: Rehearsal) -> Array:
+def _least_floor(fitter: Fitter, rehearsal: Rehearsal, rate: float) -> Array:
     """The axes are nearly independent, so each reads its own error from shared rehearsals."""
-    floor, least, going = LARGEST_FLOOR, np.full(6, np.inf), np.ones(6, dtype=bool)
+    largest = LARGEST_FLOOR / floor_share(rate)
+    floor, least, going = largest, np.full(6, np.inf), np.ones(6, dtype=bool)
     for step in FLOOR_STEPS:
-        tried = np.where(going, step * LARGEST_FLOOR, floor)
+        tried = np.where(going, step * largest, floor)
         error = rehearsal.at_margins(fitter.linear(tried))
         going &= error <= CHANCE * least
         floor, least = np.where(going & (error <= least), tried, floor), np.minimum(error, least)
