@@ -34,9 +34,10 @@ def report_paper(folder: Path, tables: Sequence[Table], settings: dict[str, Any]
     facts = [
         "Simulated, in m/s and degrees a second. The paper's figures are from its own vehicle and "
         "basin, so compare the patterns and not the sizes.",
-        "Every model is trained on 200 s of regular waves, but for that of Table 6. MPC is the "
-        "paper's controller with its Table 4, and Tuned MPC has weights found for our vehicle. "
-        "Our MPC is lstm-mpc at its own rate, which learns by least squares in Table 10.",
+        "Models are trained on 200 s of regular waves, and that of Table 6 on irregular ones. MPC "
+        "is the paper's controller with its Table 4. Tuned MPC has weights found for our vehicle, "
+        "and 30 minutes of regular waves with more shaking. Our MPC is lstm-mpc at its own rate, "
+        "which learns by least squares in Table 10.",
         "nan means that the surrogate ran away under that controller.",
     ]
     results = {"cases": cases, "settings": settings}

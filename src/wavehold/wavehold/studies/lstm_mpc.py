@@ -24,10 +24,11 @@ from wavehold.sim.loop import Hooks, simulate
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
 from wavehold.state import VELOCITY_COLUMNS, Array
-from wavehold.studies.identification import SEED, identify
+from wavehold.studies.identification import SEED, identify, paper_logs
 from wavehold.studies.paper_figures import PAPER
-from wavehold.studies.paper_training import paper_sets
+from wavehold.studies.paper_training import paper_sets, train_paper_model
 from wavehold.studies.training import train
+from wavehold.vehicle.parameters import Vehicle
 
 LOG_SECONDS, RUN_SECONDS = 200.0, 50.0  # a hundred waves, and the paper's runs
 IN_PAPER_UNITS = np.repeat([1.0, 180 / np.pi], 3)
@@ -159,24 +160,28 @@ def _loop_tables(
     scenario: Scenario,
     control: ControlSettings,
     fitted: dict[str, Fitted],
-    ours: Model,
+    models: tuple[Model, paper_model.PaperModel],
     pool: Executor,
 ) -> Iterator[Table]:
-    paper, tuned = fitted["LSTM 64"].model, load_control(CONFIG / "studies" / "paper-tuned.yaml")
+    paper, (ours, richer) = fitted["LSTM 64"].model, models
+    tuned = load_control(CONFIG / "studies" / "paper-tuned.yaml").paper.model_dump()
     jobs: dict[Any, Any] = {"stabilize": (replace(scenario, sensing="estimator"), None, control)}
     for plant, (number, (_, sensing, learns)) in product(PLANTS, LOOPS.items()):
         flown = replace(scenario, plant=plant, sensing=sensing)
         theirs = changed(control, online={"method": "output-layer" if learns else "none"})
-        jobs[plant, number, "MPC"] = flown, paper, theirs
-        jobs[plant, number, "Tuned MPC"] = (
-            flown,
-            paper,
-            changed(theirs, paper=tuned.paper.model_dump()),
-        )
         own = changed(control, online={"method": "least-squares" if learns else "none"})
         jobs[plant, number, "Our MPC"] = flown, ours, own
-        for threshold in THRESHOLDS * learns:
-            jobs[plant, threshold] = flown, paper, changed(theirs, online={"threshold": threshold})
+        for name, model, settings in (
+            ("MPC", paper, theirs),
+            ("Tuned MPC", richer, changed(theirs, paper=tuned)),
+        ):
+            jobs[plant, number, name] = flown, model, settings
+            for threshold in THRESHOLDS * learns:
+                jobs[plant, threshold, name] = (
+                    flown,
+                    model,
+                    changed(settings, online={"threshold": threshold}),
+                )
     jobs["LSTM 128"] = scenario, fitted["LSTM 128"].model, control
     flights = dict(zip(jobs, pool.map(_fly, jobs.values()), strict=True))
 
@@ -197,8 +202,8 @@ def _loop_tables(
     }
     yield Table("A3", "Mean step of the paper's controller", ("ms",), {"ours": times})
 
-    def trigger_row(plant: str, threshold: float) -> list[float]:
-        flight, static = flights[plant, threshold], flights[plant, "9", "MPC"]
+    def trigger_row(plant: str, threshold: float, name: str) -> list[float]:
+        flight, static = flights[plant, threshold, name], flights[plant, "9", name]
         share, overhead = flight.updates / len(flight.velocity), flight.step_ms / static.step_ms - 1
         return [
             flight.updates,
@@ -208,11 +213,20 @@ def _loop_tables(
         ]
 
     triggers = {
-        plant: {f"threshold {each:g}": trigger_row(plant, each) for each in THRESHOLDS}
-        for plant in PLANTS
+        f"{plant}, {name}": {
+            f"threshold {each:g}": trigger_row(plant, each, name) for each in THRESHOLDS
+        }
+        for plant, name in product(PLANTS, ("MPC", "Tuned MPC"))
     }
     columns = "updates", "% of steps", "% overhead", "MAE", "RMSE"
     yield Table("A7", "The trigger's threshold", columns, triggers)
+
+
+def _richer_model(vehicle: Vehicle, brief: bool) -> paper_model.PaperModel:
+    """Still from regular waves alone, but from enough of them to control with."""
+    seeds, sea = range(SEED, SEED + (1 if brief else 15)), load_sea("basin-regular")
+    logs = paper_logs([Scenario(sea, vehicle, seed, 120, sensing="exact") for seed in seeds])
+    return train_paper_model(logs, brief)
 
 
 def study_lstm_mpc(
@@ -237,11 +251,12 @@ def study_lstm_mpc(
     # Ours gets the noisy log, since it is meant to be trained on what it will measure.
     noisy = log("basin-regular", training.max_rate, "direct")
     ours = pool.submit(train, [noisy], scenario.vehicle, changed(training, keep=0))
+    richer = pool.submit(_richer_model, scenario.vehicle, epochs == 1)
     *regular, irregular = pool.map(partial(_fit, sets, epochs), NETWORKS)
     names = [f"{cell.upper()} {units}" for cell, units, _ in NETWORKS[:-1]]
     fitted = dict(zip(names, regular, strict=True))
     tables = [
         *_prediction_tables(fitted, irregular),
-        *_loop_tables(scenario, control, fitted, ours.result()[0], pool),
+        *_loop_tables(scenario, control, fitted, (ours.result()[0], richer.result()), pool),
     ]
     return sorted(tables, key=lambda table: list(PAPER).index(table.number))
