@@ -94,7 +94,8 @@ def _require_more(base: Model, logs: list[dict[str, str]]) -> None:
 
 def _least_floor(fitter: Fitter, rehearsal: Rehearsal, rate: float) -> Array:
     """The axes are nearly independent, so each reads its own error from shared rehearsals."""
-    largest = LARGEST_FLOOR / floor_share(rate)
+    # A slow model may need more than its share, but much more would blunt its first step.
+    largest: Array = LARGEST_FLOOR / np.sqrt(floor_share(rate))
     floor, least, going = largest, np.full(6, np.inf), np.ones(6, dtype=bool)
     for step in FLOOR_STEPS:
         tried = np.where(going, step * largest, floor)
@@ -103,7 +104,7 @@ def _least_floor(fitter: Fitter, rehearsal: Rehearsal, rate: float) -> Array:
         floor, least = np.where(going & (error <= least), tried, floor), np.minimum(error, least)
         if not going.any():
             break
-    return floor
+    return np.asarray(floor)
 
 
 def _unsteady(check: Check) -> Any:
