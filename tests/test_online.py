@@ -68,6 +68,18 @@ def test_a_hand_over_to_the_pid_drops_what_was_learned(trained, online):
     assert_allclose(controller._predictor._network.linear, trained.linear.reshape(6, -1))
 
 
+def test_it_slows_down_rather_than_lose_its_margin_at_a_long_delay(vehicle, online):
+    late = replace(
+        WEAK, vehicle=changed(vehicle, thrusters={"command_delay": 0.1}), thruster_gains=None
+    )
+    log = identify(replace(late, seed=20, duration=400), 25).as_logged("log")
+    options = changed(load_training(), updates=0, noise_floor=[0.002] * 3 + [0.0045] * 3)
+    controller = make_controller(model=train([log], vehicle, options)[0], settings=online)
+    run = simulate(late, controller)
+    assert "took over" not in run.notices[-1][1]
+    assert run.score().mae[:3].max() < 0.015
+
+
 def test_it_is_off_unless_asked_for(trained):
     assert not hasattr(make_controller(model=trained), "learner")
 

@@ -16,6 +16,7 @@ from wavehold.learning.fit import strengths
 from wavehold.learning.model import Model
 from wavehold.learning.runtime import Network, motion_features, scaled_floor
 from wavehold.learning.settings import OnlineSettings
+from wavehold.metrics import rmse
 from wavehold.state import Array, State
 from wavehold.vehicle.thrust import ThrustMap
 
@@ -27,6 +28,10 @@ CLEARLY_BETTER = 0.9
 CALM_THRUST = 0.2
 # A sample that is further off, in the model's own errors, is a sensor's fault.
 SPIKE = 30.0
+# Samples without random thrust can teach a model away from its margins, which shows as error
+# that learning does not remove. At this many of the model's own errors, on the mean axis, it
+# starts again, and from then on learns that many times more slowly.
+UNSETTLED, BACK_OFF = 1.4, 4.0
 # An update may not say that a command has become this many times stronger or weaker.
 MAX_FACTOR = 2.0
 
@@ -43,7 +48,7 @@ class OnlineLearner:
         self._strengths, self._extra_delay = strengths(model, model.vehicle), extra_delay
         floor = model.provenance.get("settings", {}).get("noise_floor") or np.zeros(6)
         self._floor = np.append(np.tile(scaled_floor(model, floor), model.window), 0.0)
-        self._settings, self._adapted = settings, False
+        self._settings, self._adapted, self._caution = settings, False, 1.0
         self._driven = np.array(model.axes)
         self._states: deque[State] = deque(maxlen=100)
         self._start()
@@ -67,11 +72,12 @@ class OnlineLearner:
     def _choose_method(self) -> Method:
         model, settings = self.trained, self._settings
         if settings.method == "output-layer":
+            step = settings.learning_rate / self._caution
             sizes = len(self._floor), model.units
-            return OutputLayer(self._error, *sizes, settings.threshold, settings.learning_rate)
+            return OutputLayer(self._error, *sizes, settings.threshold, step)
         keep = math.exp(-model.period / settings.memory)
         weights = np.column_stack([self._network.linear, model.bias])
-        return LeastSquares(weights, self._floor, model.units, keep, settings.trust)
+        return LeastSquares(weights, self._floor, model.units, keep, self._caution * settings.trust)
 
     def interrupt(self) -> None:
         """Drop what has not been learned yet: a fault may begin before it shows."""
@@ -131,12 +137,19 @@ class OnlineLearner:
             return None
         before = self._adapted
         if self._proposed:
+            if before and self._caution < BACK_OFF and self._is_unsettled(self._proposed, batch):
+                self._caution = BACK_OFF
+                return self.give_up()
             self._judge(self._proposed, batch)
         self._proposed = self._method.learn(batch)
         if self._adapted and self._is_plausible(model := self._changed(self._proposed)):
             self.model, self.updates = model, self.updates + 1
             return model
         return self._roll_back(before)
+
+    def _is_unsettled(self, change: Change, batch: Batch) -> bool:
+        misses = (rmse(batch.errors - change.effect(batch)) / self._error)[:6][self._driven]
+        return bool(np.log(misses).sum() > len(misses) * math.log(UNSETTLED))
 
     def _is_plausible(self, model: Model) -> bool:
         driven = self._driven
