@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from wavehold import State, make_controller
-from wavehold.learning.adaptation import TriggeredAdam
+from wavehold.learning.adaptation import LeastSquares, TriggeredAdam
 from wavehold.learning.online import OnlineLearner
 from wavehold.learning.settings import load_training
 from wavehold.settings import changed
@@ -118,14 +118,18 @@ def test_a_sensor_fault_teaches_it_nothing(trained, online, weak_run, fault):
     assert faulty.faults > 3
 
 
-def test_an_update_that_predicts_worse_is_rolled_back(trained, online, weak_run):
+def test_an_update_that_predicts_worse_is_rolled_back(trained, online, weak_run, monkeypatch):
     learner = teach(OnlineLearner(trained, online.online), weak_run, slice(50, 400))
     assert learner.model is not trained
-    learn = learner._method.learn
-    learner._method.learn = lambda batch: replace(found := learn(batch), linear=-found.linear)
+    learn, before = LeastSquares.learn, learner.rollbacks
+
+    def backwards(self, batch):
+        return replace(found := learn(self, batch), linear=-found.linear)
+
+    monkeypatch.setattr(LeastSquares, "learn", backwards)
     teach(learner, weak_run, slice(400, 700))
     assert learner.model is trained
-    assert learner.rollbacks == 1
+    assert learner.rollbacks == before + 1
 
 
 def test_the_papers_update_is_triggered_and_is_adam_on_the_huber_loss():
