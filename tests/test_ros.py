@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -237,13 +238,43 @@ def test_a_replay_over_dds_follows_the_log_and_commands_nothing(tmp_path, observ
     assert read_log(tmp_path / "out" / "bag").duration == pytest.approx(8, abs=0.5)
 
 
-def test_the_predictor_learns_and_the_mpc_takes_its_weights_on_the_surrogate(tmp_path, observer):
-    def reported(key):
-        values = (pair for each in observer.heard["diagnostics"] for pair in each.status[0].values)
-        return max((int(pair.value) for pair in values if pair.key == key), default=0)
+def test_the_predictor_learns_and_the_mpc_takes_its_weights(observer, monkeypatch):
+    """Fed from a finished run, so that a busy machine cannot change what is learned."""
+    from wavehold import State, make_controller
+    from wavehold.logs import messages
+    from wavehold.sim.loop import simulate
+    from wavehold.studies.adaptation import CHANGES, scenario_after
+    from wavehold_ros.node import Node
+    from wavehold_ros.nodes.mpc import MpcNode
+    from wavehold_ros.nodes.predictor import PredictorNode
 
-    with graph(tmp_path / "out", "learn:=true", "plant:=surrogate") as process:
-        observer.wait(lambda: reported("weights_taken") > 0)
-        assert reported("updates") > 0
+    monkeypatch.setattr(Node, "declare", lambda self, kind, names: kind(learn=True))
+    monkeypatch.setattr(os, "nice", lambda _: 0)
+    run = simulate(scenario_after(CHANGES[2], 11, 20), make_controller())
+    predictor, mpc = PredictorNode(), MpcNode()
+    predictor._on_status(SimpleNamespace(state="engaged"))
+    for t, row, command in zip(run.t[50:], run.estimate[50:], run.command[50:], strict=True):
+        odometry = messages.encode_odometry(State(t, row[:3], row[3:7], row[7:]))
+        predictor._commands.append(
+            messages.decode("command", messages.encode_command(t, command, 0))
+        )
+        predictor._on_odometry(messages.decode("odometry", odometry))
+    learned = predictor._model.linear.reshape(6, -1)
+    assert np.abs(learned - mpc._controller.model.linear.reshape(6, -1)).max() > 1e-3
+
+    def taken():
+        observer.rclpy.spin_once(mpc.ros, timeout_sec=0.01)
+        return np.allclose(mpc._controller._predictor._network.linear, learned, atol=1e-5)
+
+    observer.wait(taken, 30)
+    for node in (predictor, mpc):
+        node.ros.destroy_node()
+
+
+def test_the_plant_node_runs_the_surrogate_with_the_papers_noise(tmp_path):
+    given = "plant:=surrogate", "sensing:=direct", "controller:=pid", "duration:=3"
+    with graph(tmp_path / "out", *given) as process:
+        process.wait(120)
     assert process.returncode == 0, process.output
-    assert f"{NAMESPACE}/model/weights" in read_log(tmp_path / "out" / "bag").counts
+    counts = read_log(tmp_path / "out" / "bag").counts
+    assert counts[f"{NAMESPACE}/odometry"] > 40
