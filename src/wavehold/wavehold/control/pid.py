@@ -8,7 +8,7 @@ from wavehold.control.base import Controller
 from wavehold.control.guidance import wanted_velocity
 from wavehold.control.settings import ControlSettings, PidGains
 from wavehold.state import Array, Reference, State
-from wavehold.vehicle.parameters import Body, Vehicle
+from wavehold.vehicle.parameters import Vehicle
 from wavehold.vehicle.thrust import ThrustMap
 
 # No vehicle of this class moves or turns so fast, in m/s and rad/s.
@@ -20,11 +20,6 @@ HANDOVER_TIME = 0.15
 
 def usable(error: Array) -> bool:
     return bool(sum(map(abs, error.tolist())) < IMPLAUSIBLE)
-
-
-def masses(body: Body) -> Array:
-    """For each axis, with the added mass."""
-    return np.add([body.mass, body.mass, body.mass, *body.inertia], body.added_mass, dtype=float)
 
 
 class Pid(Controller):
@@ -45,7 +40,7 @@ class Pid(Controller):
         self._hold, self._limit = settings.hold, settings.limits.thrust
         self._thrust = ThrustMap(vehicle.thrusters)
         self._max_change = settings.limits.slew * period * self._thrust.axis_unit
-        mass = masses(body)
+        mass = body.total_inertia()
         # The gain that a loop can bear falls with its dead time.
         relax = min(gains.dead_time / dead_time, 1.0)
         self._proportional = mass * gains.proportional * relax

@@ -1,7 +1,6 @@
 """Whether a log's commands can teach what a command does."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,18 +25,11 @@ def excited_axes(commands: Array, thrust: ThrustMap) -> Any:
     return pushes & (commands.std(axis=0) > MIN_EXCITATION)
 
 
-@dataclass(frozen=True)
-class Echo:
-    own: Array  # RMS thrust that neither past thrust nor the motion explains, of full force
-    feedback: Array  # of what past thrust leaves unexplained, the share that the motion explains
+def independent_axes(parts: Sequence[Array], thrust: ThrustMap) -> Any:
+    """Axes whose thrust does more than echo feedback.
 
-    @property
-    def independent(self) -> Any:
-        return (self.own > MIN_OWN_THRUST) & (self.feedback < MAX_FEEDBACK)
-
-
-def measure_echo(parts: Sequence[Array], thrust: ThrustMap) -> Echo:
-    """Regress each wrench on the wrenches before it, and then on the motion up to it as well."""
+    Each wrench is regressed on the wrenches before it, and then on the motion up to it as well.
+    """
     parts = [np.hstack([part[:, :6], part[:, -6:] / thrust.axis_unit]) for part in parts]
     lags = min(
         LAGS, max(sum(map(len, parts)) // (12 * SAMPLES_AN_UNKNOWN), 1), min(map(len, parts)) - 1
@@ -53,4 +45,5 @@ def measure_echo(parts: Sequence[Array], thrust: ThrustMap) -> Echo:
         return np.asarray(np.maximum(square[targets, targets] - (weights * cross).sum(0), 1e-18))
 
     left = unexplained(past)
-    return Echo(np.sqrt(left), 1 - left / unexplained(past[past % 12 >= 6]))
+    feedback = 1 - left / unexplained(past[past % 12 >= 6])
+    return (np.sqrt(left) > MIN_OWN_THRUST) & (feedback < MAX_FEEDBACK)

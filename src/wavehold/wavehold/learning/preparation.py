@@ -8,7 +8,7 @@ import numpy as np
 from wavehold.errors import WaveholdError
 from wavehold.learning.dataset import choose_sampling, flown_commands, split, stretches
 from wavehold.learning.evaluation import STEPS_AHEAD
-from wavehold.learning.excitation import excited_axes, measure_echo
+from wavehold.learning.excitation import excited_axes, independent_axes
 from wavehold.learning.model import NEVER_VARIED, ONLY_FEEDBACK, History, Model, Sampling
 from wavehold.learning.settings import TrainingSettings
 from wavehold.logs.log import Log
@@ -65,8 +65,8 @@ def prepare(
         for pieces, share in zip(sets, shares, strict=True):
             pieces += [part for part in share if len(part) >= needed]
         if seen := [part for part in shares[0] if len(part) >= needed]:
-            moves, echo = excited_axes(flown_commands(log), thrust), measure_echo(seen, thrust)
-            varied, independent = varied | moves, independent | (moves & echo.independent)
+            moves, own = excited_axes(flown_commands(log), thrust), independent_axes(seen, thrust)
+            varied, independent = varied | moves, independent | (moves & own)
     names = ", ".join(log.name for log in logs)
     if not all(sets) or total < MIN_SAMPLES:
         least = max(needed / min(held_out), MIN_SAMPLES)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from wavehold.control.base import Controller
-from wavehold.control.pid import Pid, masses
+from wavehold.control.pid import Pid
 from wavehold.control.settings import ControlSettings
 from wavehold.control.steering.anfis import Anfis
 from wavehold.control.steering.fuzzy import Fuzzy, FuzzyPid
@@ -107,7 +107,7 @@ class Steering(Pid):
         # With more dead time than it was made for, a law runs in slow motion.
         self._pace = min(self._dead_time / (vehicle.thrusters.command_delay + period), 1.0)
         # Of the PID on these axes, only an inner loop on acceleration stays, against thrust lag.
-        mass = masses(vehicle.body)[STEERED_AXES]
+        mass = vehicle.body.total_inertia()[STEERED_AXES]
         self._proportional[STEERED_AXES] = self._integral_gain[STEERED_AXES] = 0.0
         self._derivative[STEERED_AXES] = mass * route.inner * self._pace
         self._handover_time[STEERED_AXES] = HANDOVER_TIME

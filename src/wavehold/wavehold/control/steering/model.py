@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from safetensors import SafetensorError, safe_open
-
 from wavehold.control.steering.sliding import INPUTS
 from wavehold.control.steering.sugeno import RULE_COUNTS, SETS
 from wavehold.learning.model import SHIPPED_MODEL, Sampling
 from wavehold.state import Array
 from wavehold.vehicle.parameters import Vehicle, stored_vehicle
-from wavehold.weights import Stored, read_weights, write_weights
+from wavehold.weights import Stored, kind_of, read_weights, write_weights
 
 KIND, FORMAT_VERSION = "depth and heading", 1
 SHIPPED_ANFIS = SHIPPED_MODEL.with_name("bluerov2-heavy-anfis.safetensors")
@@ -49,11 +47,7 @@ def save_steering(model: SteeringModel, path: Path) -> None:
 
 
 def is_steering(path: Path | str) -> bool:
-    try:
-        with safe_open(path, framework="numpy") as file:
-            return all(name.startswith(STEERED) for name in file.keys())  # noqa: SIM118
-    except (SafetensorError, OSError):
-        return False
+    return kind_of(path) == KIND
 
 
 def load_steering(path: Path | str) -> SteeringModel:

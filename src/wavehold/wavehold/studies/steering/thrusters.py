@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from wavehold.control.pid import masses
 from wavehold.control.settings import ControlSettings
 from wavehold.control.steering.anfis import FIXED, Anfis
 from wavehold.control.steering.controller import STEERED_AXES
@@ -33,7 +32,7 @@ def courses(
 ) -> list[Course]:
     """For depth and for heading, in the metres and accelerations that the laws use."""
     body, thrusters, rng = vehicle.body, vehicle.thrusters, np.random.default_rng(seed)
-    full = ThrustMap(thrusters).axis_unit / masses(body)
+    full = ThrustMap(thrusters).axis_unit / body.total_inertia()
     t, made = np.arange(0, SECONDS, SteeringModel.period), []
     for axis, metres in zip(STEERED_AXES, (1.0, settings.steering.arm), strict=True):
         drag = body.linear_damping[axis] + body.quadratic_damping[axis] * TYPICAL_FLOW
@@ -41,7 +40,7 @@ def courses(
         for place, (more_drag, authority, later) in enumerate(DOUBTS):
             channel = replace(
                 thrust_channel(
-                    more_drag * drag / masses(body)[axis],
+                    more_drag * drag / body.total_inertia()[axis],
                     authority,
                     thrusters.lag,
                     thrusters.command_delay + later,
