@@ -81,6 +81,7 @@ def test_rollout_matches_batch_prediction_and_finite_differences(model, window):
     samples, steps = samples_for(model, 80), 7
     predictor, motion, plan = primed(model, samples[:72]), samples[72, :6], samples[72:79, 6:]
     basis = np.random.default_rng(1).normal(size=(steps, 6, 5)) * model.scale[6:, None]
+    basis[:2, :, 2:] = basis[:4, :, 4:] = basis[5] = 0  # as the MPC's later moves start later
     predicted, sensitivity = predictor.roll_out(motion, plan, basis)
     assert_allclose(predicted, predict_ahead(model, samples, steps)[-1], atol=1e-12)
     for unknown in range(5):

@@ -73,16 +73,17 @@ class WindowedRollout:
         self, output: Array, velocity: Array, plan: Array, basis: Array
     ) -> tuple[Array, Array, Array]:
         """The velocities, their derivatives, and what the output layer saw for the first."""
-        steps, columns = len(plan), 1 + basis.shape[2]
-        samples = np.zeros((steps + 1, 12, columns))
-        samples[0, :6, 0], samples[:steps, 6:, 0], samples[:steps, 6:, 1:] = velocity, plan, basis
+        steps, rows = len(plan), 1 + basis.shape[2]
+        samples = np.zeros((steps + 1, rows, 12))
+        samples[0, 0, :6], samples[:steps, 0, 6:] = velocity, plan
+        samples[:steps, 1:, 6:] = basis.swapaxes(1, 2)
         seen = []
         for step in range(steps):
-            hidden, cell = np.zeros((2, self._lstm.units, columns))
-            hidden[:, 0], cell[:, 0] = self._hidden[:, step], self._cell[:, step]
+            hidden, cell = np.zeros((2, rows, self._lstm.units))
+            hidden[0], cell[0] = self._hidden[:, step], self._cell[:, step]
             for sample in samples[max(step + 1 - WINDOW, 0) : step + 1]:
-                hidden, cell = self._lstm.differentiate(np.concatenate([sample, hidden]), cell)
-            samples[step + 1, :6] = output[:, :-1] @ hidden
-            samples[step + 1, :6, 0] += output[:, -1]
-            seen.append(hidden[:, 0])
-        return samples[1:, :6, 0], samples[1:, :6, 1:], np.append(seen[0], 1.0)
+                self._lstm.differentiate(sample, hidden, cell)
+            samples[step + 1, :, :6] = hidden @ output[:, :-1].T
+            samples[step + 1, 0, :6] += output[:, -1]
+            seen.append(hidden[0])
+        return samples[1:, 0, :6], samples[1:, 1:, :6].swapaxes(1, 2), np.append(seen[0], 1.0)

@@ -108,34 +108,36 @@ class Predictor:
     def roll_out(self, motion: Array, plan: Array, basis: Array) -> tuple[Array, Array]:
         """The motion after each wrench of `plan`, and its derivatives.
 
-        `basis` (steps, 6, unknowns) is the plan's derivative. Column 0 of each array below is
-        the value, and the rest are its derivatives.
+        `basis` (steps, 6, unknowns) is the plan's derivative. Row 0 of each array below is the
+        value, and the rest are its derivatives.
         """
         model, network = self._model, self._network
-        motions, window, units = model.motions, model.window, model.units
-        steps, columns = len(plan), 1 + basis.shape[2]
+        motions, window, width = model.motions, model.window, model.motions + 6
+        steps, rows = len(plan), 1 + basis.shape[2]
         mean, scale = model.mean, model.scale
 
-        samples = np.zeros((steps + 1, motions + 6, columns))
-        samples[0, :motions, 0] = (motion - mean[:motions]) / scale[:motions]
-        samples[:steps, motions:, 0] = (plan - mean[motions:]) / scale[motions:]
-        samples[:steps, motions:, 1:] = basis / scale[motions:, None]
-        flat, width = samples.reshape(-1, columns), motions + 6
+        samples = np.zeros((rows, steps + 1, width))
+        samples[0, 0, :motions] = (motion - mean[:motions]) / scale[:motions]
+        samples[0, :steps, motions:] = (plan - mean[motions:]) / scale[motions:]
+        samples[1:, :steps, motions:] = basis.transpose(2, 0, 1) / scale[motions:]
+        flat = samples.reshape(rows, -1)
         past, bias = self._window[1:].ravel(), network.bias[:, 0] + self._offset
 
-        hidden, cell = np.zeros((2, units, columns))
-        hidden[:, :1], cell[:, :1] = self._hidden, self._cell
-        for step in range(steps):
+        hidden, cell = np.zeros((2, rows, model.units))
+        hidden[:1], cell[:1] = self._hidden.T, self._cell.T
+        # An unknown has no effect before the first step that it moves.
+        moved = (basis.any(axis=1) * np.arange(2, rows + 1)).max(axis=1, initial=1)
+        for step, live in enumerate(np.maximum.accumulate(moved).tolist()):
             if network.has_lstm:
-                hidden, cell = network.differentiate(np.concatenate([samples[step], hidden]), cell)
-            recent = flat[max(step + 1 - window, 0) * width : (step + 1) * width]
-            split = window * width - len(recent)
-            predicted = network.linear[:, split:] @ recent + network.output @ hidden
-            predicted[:, 0] += network.linear[:, :split] @ past[step * width :] + bias
-            samples[step + 1, :motions] = predicted
+                network.differentiate(samples[:live, step], hidden[:live], cell[:live])
+            recent = flat[:, max(step + 1 - window, 0) * width : (step + 1) * width]
+            split = window * width - recent.shape[1]
+            predicted = recent @ network.linear[:, split:].T + hidden @ network.output.T
+            predicted[0] += network.linear[:, :split] @ past[step * width :] + bias
+            samples[:, step + 1, :motions] = predicted
 
-        future = samples[1:, :motions] * scale[:motions, None]
-        return future[:, :, 0] + mean[:motions], future[:, :, 1:]
+        future = samples[:, 1:, :motions] * scale[:motions]
+        return future[0] + mean[:motions], future[1:].transpose(1, 2, 0)
 
 
 def predict_ahead(model: Model, samples: Array, steps: int) -> Array:
