@@ -3,8 +3,16 @@
 from importlib.util import find_spec
 
 
+def printable(text: str) -> str:
+    """One line that cannot steer a terminal: line ends and control codes are spelled out."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
 class WaveholdError(ValueError):
     """Something the user can fix. The message is one line that names it."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(printable(message))
 
 
 def require_extra(module: str, extra: str, purpose: str) -> None:
