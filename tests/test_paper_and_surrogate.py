@@ -11,7 +11,12 @@ from wavehold import WaveholdError, make_controller
 from wavehold.control.base import NoControl
 from wavehold.control.settings import load_control
 from wavehold.learning.model import SHIPPED_MODEL
-from wavehold.learning.paper_model import SHIPPED_PAPER_MODEL, WINDOW, WindowedRollout
+from wavehold.learning.paper_model import (
+    SHIPPED_PAPER_MODEL,
+    WINDOW,
+    WindowedRollout,
+    load_paper_model,
+)
 from wavehold.learning.paper_network import PaperNetwork
 from wavehold.recurrent import Lstm
 from wavehold.settings import CONFIG
@@ -20,6 +25,7 @@ from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
 from wavehold.sim.sensing import Direct
 from wavehold.sim.surrogate import load_surrogate
+from wavehold.studies.single import Experiment
 from wavehold.studies.yardsticks import ObserverMpc, OracleMpc, load_observer
 
 
@@ -58,6 +64,14 @@ def test_the_tuned_paper_controller_beats_no_control_and_loses_to_ours(basin):
     )
     assert (paper / free)[:3].mean() < 0.6
     assert (ours / paper).mean() < 0.5
+
+
+def test_a_run_records_the_model_that_its_controller_used():
+    experiment = Experiment.load(
+        "calm", "bluerov2-heavy", None, None, 0, 5, controller="lstm-mpc-paper"
+    )
+    assert experiment.description()["model_sha256"] == load_paper_model(SHIPPED_PAPER_MODEL).sha256
+    assert experiment.controller("pid").period == experiment.controller("lstm-mpc-paper").period
 
 
 def test_a_model_goes_only_to_its_own_controller():

@@ -11,6 +11,7 @@ import numba
 from numba.extending import register_jitable
 
 from wavehold import frames
+from wavehold.state import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,3 +27,13 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """Let kernels call a function. From Python it still runs as written."""
     return cast(Function, register_jitable(error_model="numpy")(function))
+
+
+@helper
+def triple(row: Array, start: int) -> frames.Vector:
+    return row[start], row[start + 1], row[start + 2]
+
+
+@helper
+def put(row: Array, start: int, values: frames.Vector) -> None:
+    row[start], row[start + 1], row[start + 2] = values

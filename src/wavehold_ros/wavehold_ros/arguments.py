@@ -185,6 +185,7 @@ class Arguments(Settings):
             self.seed,
             self.duration or 120.0,
             self.plant,
+            self.controller,
         ).measured_by(self.sensing, self.surrogate)
         return experiment.with_settings(self._learning(experiment.settings))
 

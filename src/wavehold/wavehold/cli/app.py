@@ -90,7 +90,7 @@ def sim(
     from wavehold.control.settings import learning
     from wavehold.studies.single import Experiment
 
-    experiment = Experiment.load(sea, vehicle, model, settings, seed, duration, plant)
+    experiment = Experiment.load(sea, vehicle, model, settings, seed, duration, plant, controller)
     experiment = experiment.with_settings(learning(experiment.settings, learn, controller))
     run_once(experiment.measured_by(sensing, surrogate), controller, out)
 

@@ -159,6 +159,7 @@ def tune(
         problem = tuning.NetworkProblem(logs, load_vehicle(vehicle), load_training(settings))
     else:
         problem = tuning.ControlProblem(
-            Experiment.load(sea, vehicle, model, settings, 0, duration), controller
+            Experiment.load(sea, vehicle, model, settings, 0, duration, controller=controller),
+            controller,
         )
     run_tuning(problem, settings, trials, out, cluster)

@@ -14,6 +14,7 @@ from wavehold.control.factory import make_controller
 from wavehold.control.settings import load_control
 from wavehold.files import new_folder, next_run_folder
 from wavehold.learning.fitting import require_torch
+from wavehold.learning.paper_model import EPOCHS
 from wavehold.learning.settings import load_training
 from wavehold.parallel import workers
 from wavehold.report import waves
@@ -26,8 +27,6 @@ from wavehold.sim.surrogate import load_surrogate
 from wavehold.studies import adaptation, identification, lstm_mpc, seas
 from wavehold.studies.hold import TEST_SEEDS
 from wavehold.vehicle.parameters import load_vehicle
-
-PAPER_EPOCHS = 50
 
 
 @dataclass
@@ -67,7 +66,7 @@ class Study:
         scenario = Scenario(*parts, surrogate=load_surrogate(surrogate))
         with self.running("lstm-mpc") as (folder, pool, bars, keep):
             bars.add_task("training and flying", total=None)
-            epochs = 1 if self.quick else PAPER_EPOCHS
+            epochs = 1 if self.quick else EPOCHS
             tables = lstm_mpc.study_lstm_mpc(scenario, self.control, self.training, epochs, pool)
             keep(waves.report_paper(folder, tables, self.description(duration=duration)))
 

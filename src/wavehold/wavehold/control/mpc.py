@@ -57,11 +57,8 @@ class LstmMpc(Controller):
     def __init__(self, model: Model, settings: ControlSettings, fallback: Pid) -> None:
         super().__init__(model.period)
         options, limits = settings.mpc, settings.limits
-        self.model, self.input_period = (
-            model,
-            max(model.period / model.sampling.inputs, MIN_INPUT_PERIOD),
-        )
-        self._averaged = np.repeat(model.sampling[1:3], 3)
+        self.model = model
+        self.input_period = max(model.period / model.sampling.inputs, MIN_INPUT_PERIOD)
         self._options, self._hold, self._fallback = options, settings.hold, fallback
         self._thrust = ThrustMap(model.vehicle.thrusters)
         self._predictor = Predictor(model, options.offset_time)
@@ -148,7 +145,7 @@ class LstmMpc(Controller):
         wanted = wanted_velocity(state, reference, self._hold)
         velocity = state.velocity
         if self._recent:
-            velocity = np.where(self._averaged, np.mean(self._recent, axis=0), velocity)
+            velocity = self.model.sampling.velocity(self._recent)
             self._recent.clear()
         motion = motion_features(velocity, state.attitude, self.model.motions)
         if not (usable(wanted) and usable(motion) and math.isfinite(elapsed)):

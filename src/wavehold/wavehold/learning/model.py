@@ -42,6 +42,11 @@ class Sampling(NamedTuple):
     average_rates: bool = False
     inputs: int = 1  # how many states such a period held
 
+    def velocity(self, period: Sequence[Array]) -> Array:
+        """A sample's velocity, from those of the period that ends at it."""
+        averaged = np.repeat([self.average_velocity, self.average_rates], 3)
+        return np.where(averaged, np.mean(period, axis=0), period[-1])
+
 
 @dataclass(frozen=True, eq=False)
 class Model:

@@ -101,8 +101,7 @@ class OnlineLearner:
         if not states or (last is not None and round((t - last) * model.rate) != 1):
             self.interrupt()
             return
-        mean = np.mean([state.velocity for state in states], axis=0)
-        velocity = np.where(np.repeat(model.sampling[1:3], 3), mean, states[-1].velocity)
+        velocity = model.sampling.velocity([state.velocity for state in states])
         self._in_transit.append(self._thrust.wrench(command))
         if len(self._in_transit) <= self._extra_delay:
             return

@@ -13,7 +13,7 @@ from wavehold.weights import Stored, kind_of, read_weights, write_weights
 
 KIND, FORMAT_VERSION = "paper model", 1
 SHIPPED_PAPER_MODEL = Path(__file__).parent.parent / "models" / "bluerov2-heavy-paper.safetensors"
-RATE, UNITS, WINDOW = 10, 64, 10
+RATE, UNITS, WINDOW, EPOCHS = 10, 64, 10, 50
 _TENSORS = ("mean", "scale", "gates", "gate_bias", "output")
 
 

@@ -1,6 +1,6 @@
 """The paper's training (its Table 3), for an LSTM or a GRU, in torch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -9,10 +9,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor, nn
 
 from wavehold.descent import as_array, begin, descend, lstm_weights
-from wavehold.learning.paper_model import UNITS, WINDOW, PaperModel
+from wavehold.learning.paper_model import EPOCHS, UNITS, WINDOW, PaperModel
 from wavehold.state import Array
 
-EPOCHS, BATCH, LEARNING_RATE = 50, 8, 0.001
+BATCH, LEARNING_RATE = 8, 0.001
 # Beyond about ten minutes of log, the batch grows instead of the training time.
 MAX_UPDATES = 25_000
 Cell = Literal["lstm", "gru"]
@@ -64,7 +64,6 @@ def fit_paper_network(
     cell: Cell = "lstm",
     units: int = UNITS,
     epochs: int = EPOCHS,
-    advance: Callable[[], None] = lambda: None,
 ) -> PaperNetwork:
     device = begin(0)
     network = PaperNetwork(training, cell, units).to(device)
@@ -82,6 +81,5 @@ def fit_paper_network(
         LEARNING_RATE,
         weight_decay=0.0,
         checks=epochs,
-        advance=advance,
     )
     return network

@@ -29,7 +29,7 @@ def notice_lines(name: str, notices: Iterable[tuple[float, str]]) -> list[str]:
 def facts(experiment: Experiment, seeds: str) -> str:
     return (
         f"Simulated: {experiment.scenario.duration:g} s in {experiment.sea_name}, {seeds}. "
-        f"Model {experiment.given_model.sha256[:12]} at {experiment.model.rate:g} Hz."
+        f"Model {experiment.model.sha256[:12]} at {experiment.model.rate:g} Hz."
     )
 
 

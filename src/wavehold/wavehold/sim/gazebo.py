@@ -8,7 +8,7 @@ middle, where the loads are found.
 import numpy as np
 from numba import types
 
-from wavehold.compiled import helper, kernel
+from wavehold.compiled import helper, kernel, triple
 from wavehold.errors import WaveholdError
 from wavehold.frames import (
     Vector,
@@ -36,7 +36,6 @@ from wavehold.sim.plant import (
     moved,
     record,
     spool,
-    triple,
 )
 from wavehold.sim.sea import Sea, Waves
 from wavehold.state import Array

@@ -5,7 +5,7 @@ from collections import deque
 
 import numpy as np
 
-from wavehold.compiled import helper, kernel
+from wavehold.compiled import helper, kernel, put, triple
 from wavehold.errors import WaveholdError
 from wavehold.frames import (
     Vector,
@@ -33,16 +33,6 @@ ACCELERATION, SPIN_UP, MEAN_RATE, WATER_ACCELERATION = 14, 17, 20, 23
 HEAD, ELEVATION, HEADROOM, FLOOR_GAP, THRUST = 26, 27, 28, 29, 30
 TRUTH_WIDTH = 38
 RUNAWAY_SPEED = 1e3
-
-
-@helper
-def triple(row: Array, start: int) -> Vector:
-    return row[start], row[start + 1], row[start + 2]
-
-
-@helper
-def _put(row: Array, start: int, values: Vector) -> None:
-    row[start], row[start + 1], row[start + 2] = values
 
 
 @helper
@@ -93,7 +83,7 @@ def record(
         (MEAN_RATE, middle.rate),
         (WATER_ACCELERATION, flow.acceleration),
     ):
-        _put(row, column, values)
+        put(row, column, values)
     row[TIME], row[HEAD], row[ELEVATION] = t, flow.head, flow.elevation
     row[HEADROOM], row[FLOOR_GAP] = loads.headroom, loads.floor_gap
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavehold.compiled import helper, kernel
+from wavehold.compiled import helper, kernel, triple
 from wavehold.frames import (
     Quaternion,
     Vector,
@@ -20,7 +20,7 @@ from wavehold.frames import (
     wrap,
 )
 from wavehold.sim import plant
-from wavehold.sim.plant import motion_of, triple
+from wavehold.sim.plant import motion_of
 from wavehold.state import ATMOSPHERE, DVL, GRAVITY, HEADING, IMU, PRESSURE, READING_WIDTH, Array
 from wavehold.vehicle.parameters import Vehicle
 

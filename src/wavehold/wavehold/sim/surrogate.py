@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from wavehold.compiled import triple
 from wavehold.errors import WaveholdError
 from wavehold.frames import cross
 from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
 from wavehold.learning.surrogate import Surprises, Surrogate, faded
 from wavehold.sim import plant as truth
-from wavehold.sim.hull import Motion
 from wavehold.sim.plant import Plant, motion_of, moved
 from wavehold.sim.sea import Sea
 from wavehold.state import AXES, Array
@@ -73,9 +73,9 @@ class SurrogatePlant(Plant):
 
     def _fill(self, row: Array, last: Array, change: Array, forces: Array) -> None:
         start, tick = motion_of(last), self.tick
-        linear, angular = truth.triple(change, 0), truth.triple(change, 3)
+        linear, angular = triple(change, 0), triple(change, 3)
         middle = moved(start, start, linear, angular, tick / 2)
-        end: Motion = moved(start, middle, linear, angular, tick)
+        end = moved(start, middle, linear, angular, tick)
         row[:] = 0
         row[truth.TIME] = (round(last[truth.TIME] / tick) + 1) * tick
         row[truth.POSITION : truth.ACCELERATION] = np.concatenate(end)

@@ -13,6 +13,7 @@ import numpy as np
 
 from wavehold.control.mpc import LstmMpc
 from wavehold.errors import WaveholdError
+from wavehold.learning.paper_model import RATE
 from wavehold.sim.loop import simulate
 from wavehold.sim.sea import DEFAULT_SEA
 from wavehold.studies import paper_solver
@@ -37,8 +38,8 @@ def in_process() -> Iterator[Cost]:
     experiment = Experiment.load(DEFAULT_SEA, DEFAULT_VEHICLE, None, None, SEED, SECONDS)
     experiment.with_scenario(duration=5.0).run("pid")  # loads the kernels
 
-    log = collect(experiment.scenario.vehicle, experiment.settings, paper_solver.RATE, None, SEED)
-    paper = float(paper_solver.PaperSolver(log).step_times(PAPER_STEPS).mean())
+    log = collect(experiment.scenario.vehicle, experiment.settings, RATE, None, SEED)
+    paper = float(paper_solver.PaperSolver(log, experiment.settings).step_times(PAPER_STEPS).mean())
 
     controller = experiment.controller("lstm-mpc")
     assert isinstance(controller, LstmMpc)

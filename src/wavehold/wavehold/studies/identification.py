@@ -1,6 +1,5 @@
 """Simulated identification runs, as a user would record them, and shipped models from them."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import cycle
 
@@ -14,7 +13,6 @@ from wavehold.learning import paper_model
 from wavehold.learning.evaluation import Evaluation
 from wavehold.learning.model import Model
 from wavehold.learning.settings import TrainingSettings
-from wavehold.logs.log import Log
 from wavehold.settings import changed
 from wavehold.sim.loop import simulate
 from wavehold.sim.run import Run
@@ -65,17 +63,22 @@ def make_surrogate(vehicle: Vehicle, training: TrainingSettings) -> tuple[Model,
     return replace(model, provenance=model.provenance | {"source": "simulation"}), evaluation
 
 
-def paper_logs(scenarios: Sequence[Scenario]) -> list[Log]:
-    """An LSTM alone goes wrong wherever its logs have not been, so these shake harder in turn."""
-    return [
-        identify(scenario, paper_model.RATE, shake=shake).as_logged("simulated")
-        for scenario, shake in zip(scenarios, cycle(PAPER_SHAKES))
+def simulated_paper_model(
+    first: Scenario, runs: int = 15, epochs: int = paper_model.EPOCHS
+) -> paper_model.PaperModel:
+    """From runs on consecutive seeds.
+
+    An LSTM alone goes wrong wherever its logs have not been, so they shake harder in turn.
+    """
+    logs = [
+        identify(replace(first, seed=first.seed + k), paper_model.RATE, shake=shake).as_logged(
+            "simulated"
+        )
+        for k, shake in zip(range(runs), cycle(PAPER_SHAKES))
     ]
+    return train_paper_model(logs, epochs)
 
 
 def make_paper_model(vehicle: Vehicle) -> paper_model.PaperModel:
     """From half an hour in the sea that it will meet, which is kinder than the paper is."""
-    seeds = range(SEED + 10, SEED + 25)
-    return train_paper_model(
-        paper_logs([Scenario(load_sea(), vehicle, seed, 120) for seed in seeds])
-    )
+    return simulated_paper_model(Scenario(load_sea(), vehicle, SEED + 10, 120))

@@ -24,13 +24,12 @@ from wavehold.sim.loop import Hooks, simulate
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
 from wavehold.state import VELOCITY_COLUMNS, Array
-from wavehold.studies.identification import SEED, identify, paper_logs
+from wavehold.studies.identification import SEED, identify, simulated_paper_model
 from wavehold.studies.paper_figures import PAPER
-from wavehold.studies.paper_training import paper_sets, train_paper_model
+from wavehold.studies.paper_training import paper_sets
 from wavehold.studies.training import train
-from wavehold.vehicle.parameters import Vehicle
 
-LOG_SECONDS, RUN_SECONDS = 200.0, 50.0  # a hundred waves, and the paper's runs
+LOG_SECONDS = 200.0  # a hundred waves
 IN_PAPER_UNITS = np.repeat([1.0, 180 / np.pi], 3)
 PLANTS, THRESHOLDS = ("surrogate", "physics"), (0.8, 1.0, 1.2)
 NETWORKS = (
@@ -222,13 +221,6 @@ def _loop_tables(
     yield Table("A7", "The trigger's threshold", columns, triggers)
 
 
-def _richer_model(vehicle: Vehicle, brief: bool) -> paper_model.PaperModel:
-    """Still from regular waves alone, but from enough of them to control with."""
-    seeds, sea = range(SEED, SEED + (1 if brief else 15)), load_sea("basin-regular")
-    logs = paper_logs([Scenario(sea, vehicle, seed, 120, sensing="exact") for seed in seeds])
-    return train_paper_model(logs, brief)
-
-
 def study_lstm_mpc(
     scenario: Scenario,
     control: ControlSettings,
@@ -251,7 +243,9 @@ def study_lstm_mpc(
     # Ours gets the noisy log, since it is meant to be trained on what it will measure.
     noisy = log("basin-regular", training.max_rate, "direct")
     ours = pool.submit(train, [noisy], scenario.vehicle, changed(training, keep=0))
-    richer = pool.submit(_richer_model, scenario.vehicle, epochs == 1)
+    # Still from regular waves alone, but from enough of them to control with.
+    longer = Scenario(load_sea("basin-regular"), scenario.vehicle, SEED, 120, sensing="exact")
+    richer = pool.submit(simulated_paper_model, longer, 15 if epochs > 1 else 1, epochs)
     *regular, irregular = pool.map(partial(_fit, sets, epochs), NETWORKS)
     names = [f"{cell.upper()} {units}" for cell, units, _ in NETWORKS[:-1]]
     fitted = dict(zip(names, regular, strict=True))

@@ -13,24 +13,24 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from wavehold.control.settings import ControlSettings
+from wavehold.learning.paper_model import UNITS, WINDOW
 from wavehold.logs.log import Log
 from wavehold.state import Array
 
-RATE, UNITS, WINDOW, HORIZON = 10, 64, 10, 6
-VELOCITY_WEIGHTS = np.array([7.27, 5.84, 7.42, 1.12, 7.71, 4.92])
-MOVE_WEIGHTS = np.array([3.91, 3.89, 1.69, 3.78, 0.82, 1.57])
-SOFT_LIMIT = 0.85
 # A real-time stopping rule. Under SciPy's own, this baseline takes about four times longer.
 TOLERANCE, MAX_ITERATIONS = 1e-2, 10
 PAPER_MS = 26.2  # its own figure, from MATLAB on its authors' computer
 
 
 class PaperSolver:
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, settings: ControlSettings) -> None:
+        self._steps, self._soft = settings.paper.horizon, settings.limits.soft_share
+        self._weights = np.array([settings.paper.velocity_weights, settings.paper.move_weights])
         samples = np.hstack([log.signals[name].values for name in ("velocity", "rates", "command")])
         mean, scale = samples.mean(axis=0), samples.std(axis=0)
         self._samples, self._still = (samples - mean) / scale, -mean[:6] / scale[:6]
-        self._limit = np.tile(1 / scale[6:], HORIZON)
+        self._limit = np.tile(1 / scale[6:], self._steps)
         rng = np.random.default_rng(0)
         self._input, self._recurrent = np.split(
             rng.uniform(-1, 1, (12 + UNITS, 4 * UNITS)) / 8, [12]
@@ -52,17 +52,17 @@ class PaperSolver:
         return hidden
 
     def _cost(self, flat: Array, past: Array) -> float:
-        samples = np.vstack([past, np.zeros((HORIZON, 12))])
-        samples[WINDOW - 1 : -1, 6:] = flat.reshape(HORIZON, 6)
-        for step in range(HORIZON):
+        samples = np.vstack([past, np.zeros((self._steps, 12))])
+        samples[WINDOW - 1 : -1, 6:] = flat.reshape(self._steps, 6)
+        for step in range(self._steps):
             samples[WINDOW + step, :6] = self._hidden(samples[step : WINDOW + step]) @ self._output
         error, moves = (
             samples[WINDOW:, :6] - self._still,
             np.diff(samples[WINDOW - 2 : -1, 6:], axis=0),
         )
-        excess = np.maximum(np.abs(flat) - SOFT_LIMIT * self._limit, 0)
+        excess = np.maximum(np.abs(flat) - self._soft * self._limit, 0)
         return float(
-            (error**2 @ VELOCITY_WEIGHTS + moves**2 @ MOVE_WEIGHTS).sum() + excess @ excess
+            (error**2 @ self._weights[0] + moves**2 @ self._weights[1]).sum() + excess @ excess
         )
 
     def _solve(self, plan: Array, past: Array, bounds: list[tuple[float, float]]) -> Array:
@@ -80,7 +80,10 @@ class PaperSolver:
 
     def step_times(self, steps: int) -> Array:
         """Milliseconds for consecutive, warm-started steps along the log."""
-        plan, bounds = np.zeros(6 * HORIZON), [(-limit, limit) for limit in self._limit.tolist()]
+        plan, bounds = (
+            np.zeros(6 * self._steps),
+            [(-limit, limit) for limit in self._limit.tolist()],
+        )
         took = []
         for row in range(len(self._samples) - steps - 1, len(self._samples)):
             past, start = self._samples[row - WINDOW : row], time.perf_counter()

@@ -7,7 +7,7 @@ from wavehold.learning.dataset import split, stretches
 from wavehold.learning.evaluation import STEPS_AHEAD
 from wavehold.learning.fitting import require_torch
 from wavehold.learning.model import History, Sampling
-from wavehold.learning.paper_model import RATE, WINDOW, PaperModel
+from wavehold.learning.paper_model import EPOCHS, RATE, WINDOW, PaperModel
 from wavehold.logs.log import Log
 from wavehold.state import Array
 
@@ -25,10 +25,9 @@ def paper_sets(logs: Sequence[Log]) -> History:
     return sets[0], sets[1], sets[2]
 
 
-def train_paper_model(logs: Sequence[Log], brief: bool = False) -> PaperModel:
-    """`brief` stops after one epoch."""
+def train_paper_model(logs: Sequence[Log], epochs: int = EPOCHS) -> PaperModel:
     training, validation, _ = paper_sets(logs)
     require_torch()
-    from wavehold.learning.paper_network import EPOCHS, fit_paper_network
+    from wavehold.learning.paper_network import fit_paper_network
 
-    return fit_paper_network(training, validation, epochs=1 if brief else EPOCHS).export()
+    return fit_paper_network(training, validation, epochs=epochs).export()

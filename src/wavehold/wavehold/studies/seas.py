@@ -29,8 +29,7 @@ from wavehold.sim.loop import Hooks, simulate
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
 from wavehold.state import Array
-from wavehold.studies.identification import identify, paper_logs
-from wavehold.studies.paper_training import train_paper_model
+from wavehold.studies.identification import identify, simulated_paper_model
 from wavehold.studies.training import train
 from wavehold.studies.yardsticks import ObserverMpc, OracleMpc, load_observer
 from wavehold.vehicle.mixer import FULL_SCALE
@@ -121,8 +120,8 @@ def make_kit(training: TrainingSettings, log_seconds: float, key: tuple[str, str
     if key == _kit_of(Case(STANDARD, OURS, 0)):
         paper = paper_model.load_paper_model(paper_model.SHIPPED_PAPER_MODEL)
     else:
-        runs = [replace(logged, seed=LOG_SEED + k, duration=log_seconds / 5) for k in range(10)]
-        paper = train_paper_model(paper_logs(runs), brief=not training.updates)
+        epochs = paper_model.EPOCHS if training.updates else 1
+        paper = simulated_paper_model(replace(logged, duration=log_seconds / 5), 10, epochs)
     return Kit(
         vehicle,
         load_model(SHIPPED_MODEL) if vehicle == load_vehicle() else full,

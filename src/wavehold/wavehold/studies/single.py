@@ -14,7 +14,6 @@ from wavehold.control.base import Controller
 from wavehold.control.factory import CONTROLLERS, AnyModel, make_controller, open_model
 from wavehold.control.settings import ControlSettings, load_control
 from wavehold.errors import WaveholdError
-from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
 from wavehold.logs.bag import BagWriter
 from wavehold.logs.messages import encode_command, encode_odometry, encode_readings, encode_status
 from wavehold.sim.loop import Hooks, simulate
@@ -35,9 +34,8 @@ class Experiment:
 
     scenario: Scenario
     sea_name: str
-    model: Model
+    model: AnyModel
     settings: ControlSettings
-    other: AnyModel | None = None  # where the user's model file was of another kind
 
     @classmethod
     def load(
@@ -49,16 +47,11 @@ class Experiment:
         seed: int,
         duration: float,
         plant: str = "physics",
+        controller: str = "lstm-mpc",
     ) -> "Experiment":
+        """Without a `model`, the shipped one for `controller`."""
         scenario = Scenario(load_sea(sea), load_vehicle(vehicle), seed, duration, plant)
-        given, name, control = open_model(model), Path(sea).name, load_control(settings)
-        if not isinstance(given, Model):
-            return cls(scenario, name, load_model(SHIPPED_MODEL), control, given)
-        return cls(scenario, name, given, control)
-
-    @property
-    def given_model(self) -> AnyModel:
-        return self.other or self.model
+        return cls(scenario, Path(sea).name, open_model(model, controller), load_control(settings))
 
     def with_scenario(self, **changes: Any) -> "Experiment":
         return replace(self, scenario=replace(self.scenario, **changes))
@@ -75,10 +68,7 @@ class Experiment:
 
     def controller(self, name: str) -> Controller:
         # The PID gets the model too, so that both run at one rate.
-        own = name == "lstm-mpc-paper" and self.model.sha256 == load_model(SHIPPED_MODEL).sha256
-        return make_controller(
-            name, self.other if own else self.given_model, self.scenario.vehicle, self.settings
-        )
+        return make_controller(name, self.model, self.scenario.vehicle, self.settings)
 
     def run(self, name: str, progress: Callable[[float], None] | None = None) -> Run:
         return simulate(self.scenario, self.controller(name), Hooks(progress=progress))
@@ -97,7 +87,7 @@ class Experiment:
             "sensing": scenario.sensing,
             "seed": scenario.seed,
             "duration": scenario.duration,
-            "model_sha256": self.given_model.sha256,
+            "model_sha256": self.model.sha256,
             "sea": scenario.sea.model_dump(mode="json"),
             "vehicle": scenario.vehicle.model_dump(mode="json"),
             "control": self.settings.model_dump(mode="json"),
