@@ -5,7 +5,9 @@ units: 64
 updates: 3000
 rollout: 1
 run_up: 12
+look_back: false
 learning_rate: 0.008
+weight_decay: 0.05
 noise_floor: null
 delay_margin: 0.016
 gain_margin: 0.1

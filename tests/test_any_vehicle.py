@@ -14,6 +14,7 @@ from wavehold.control import identify as shaking
 from wavehold.control.pid import Pid
 from wavehold.learning.evaluation import evaluate
 from wavehold.learning.fit import misfit
+from wavehold.learning.fitting import Fitter
 from wavehold.learning.model import (
     NEVER_VARIED,
     ONLY_FEEDBACK,
@@ -60,6 +61,18 @@ def test_another_vehicle_is_held_with_the_defaults(vehicle, log):
     assert_allclose(
         model.provenance["check"]["mpc"][:3], np.hypot(ours.score().rmse[:3], 0.005), rtol=0.6
     )
+
+
+def test_an_axis_that_the_lstm_spoils_goes_back_to_least_squares(vehicle, log, monkeypatch):
+    def spoil_heave(_, model, *__):
+        linear = model.linear.copy()
+        linear[2, :, 8] *= 0.1
+        return replace(model, linear=linear, output_bias=np.full(6, 1e-3))
+
+    monkeypatch.setattr(Fitter, "with_network", spoil_heave)
+    model, _ = train([log], vehicle, changed(QUICK, updates=1))
+    assert all(model.axes)
+    assert model.output_bias[2] == 0 < model.output_bias[0]
 
 
 def test_an_axis_that_only_echoes_feedback_is_left_to_the_pid(vehicle, monkeypatch):

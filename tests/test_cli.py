@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -162,3 +163,17 @@ def test_the_reference_page_is_current():
         check=True,
     )
     assert made.stdout == (ROOT / "docs" / "reference.md").read_text(), "run 'make reference'"
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("sim --controller fuz", {"fuzzy", "fuzzy-pid"}),
+        ("sim --sea basin", {"basin-regular", "basin-irregular"}),
+        ("up s", {"sim", "sitl"}),
+    ],
+)
+def test_the_shell_completes_names(cli, typed, offered):
+    asked = {"COMP_WORDS": f"wavehold {typed}", "COMP_CWORD": str(len(typed.split()))}
+    done = cli(env=os.environ | asked | {"_WAVEHOLD_COMPLETE": "complete_bash"})
+    assert set(done.stdout.split()) == offered

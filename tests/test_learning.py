@@ -57,10 +57,13 @@ def primed(model, past):
     return predictor
 
 
+@pytest.mark.parametrize("look_back", [False, True])
 @pytest.mark.parametrize("steps", [1, 5])
-def test_numpy_matches_torch(model, steps):
+def test_numpy_matches_torch(model, steps, look_back):
     torch.manual_seed(0)
-    network = Residual(model, 8, np.full(6, 0.3))
+    settings = changed(load_training(), units=8, look_back=look_back)
+    mixing = np.random.default_rng(0).normal(size=(700, (model.window + 1) * 12))
+    network = Residual(model, settings, np.full(6, 0.3), mixing.T @ mixing / 700)
     torch.nn.init.normal_(network.change, std=0.1)
     torch.nn.init.normal_(network.head.weight)
     torch.nn.init.normal_(network.head.bias)
@@ -269,3 +272,13 @@ def test_evaluation_says_when_a_log_never_had_a_dvl(vehicle, model):
     log.add("aided", np.zeros(1), np.zeros(1), "EKF")
     with pytest.raises(WaveholdError, match="u and v were never measured"):
         evaluate(model, [log])
+
+
+@pytest.mark.parametrize(
+    "part",
+    [{"settings": []}, {"settings": {"noise_floor": [1]}}, {"logs": [1]}, {"left_to_pid": 1}],
+)
+def test_a_damaged_provenance_is_named(model, tmp_path, part):
+    save_model(replace(model, provenance=model.provenance | part), tmp_path / "model")
+    with pytest.raises(WaveholdError, match=f"its provenance: {next(iter(part))}"):
+        load_model(tmp_path / "model")

@@ -1,5 +1,7 @@
 """Names, options and help of the commands. Their work is imported only when one runs."""
 
+import atexit
+import gc
 import json
 import logging
 import os
@@ -22,6 +24,7 @@ from wavehold.cli import (
 from wavehold.cli.options import (
     AsJson,
     ControlFile,
+    ControllerName,
     Duration,
     Logs,
     MapName,
@@ -34,10 +37,12 @@ from wavehold.cli.options import (
     SurrogateFile,
     TrainingFile,
     VehicleName,
+    names_in,
 )
 from wavehold.cli.ros import hand_over
 from wavehold.errors import WaveholdError
 
+GRAPHS = ["sim", "sitl", "vehicle", "replay", "cueing"]
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
@@ -65,9 +70,7 @@ def demo(out: Out = None) -> None:
 
 @app.command()
 def sim(
-    controller: Annotated[
-        str, Option(metavar="NAME", help="lstm-mpc, pid, anfis, neuro-sliding, none and others.")
-    ] = "lstm-mpc",
+    controller: ControllerName = "lstm-mpc",
     out: Out = None,
     sea: SeaName = "basin-irregular",
     vehicle: VehicleName = "bluerov2-heavy",
@@ -77,7 +80,11 @@ def sim(
     surrogate: SurrogateFile = None,
     sensing: Annotated[
         str,
-        Option(metavar="NAME", help="estimator; direct, with the paper's noise; or exact."),
+        Option(
+            metavar="NAME",
+            help="estimator; direct, with the paper's noise; or exact.",
+            autocompletion=names_in("sim.sensing:SENSINGS"),
+        ),
     ] = "estimator",
     learn: Annotated[bool, Option("--learn", help="Adapt the model during the run.")] = False,
     seed: Annotated[
@@ -180,7 +187,7 @@ def convert(
 @app.command()
 def replay(
     log: OneLog,
-    controller: Annotated[str, Option(metavar="NAME", help="As for sim.")] = "lstm-mpc",
+    controller: ControllerName = "lstm-mpc",
     out: Out = None,
     column_map: MapName = None,
     model: ModelFile = None,
@@ -197,7 +204,7 @@ def replay(
 
 @app.command()
 def up(
-    graph: Annotated[str, Argument(help="sim, sitl, vehicle, replay or cueing")],
+    graph: Annotated[str, Argument(help=", ".join(GRAPHS), autocompletion=lambda: GRAPHS)],
     arguments: Annotated[
         list[str] | None, Argument(metavar="[NAME:=VALUE]...", help="As for ros2 launch.")
     ] = None,
@@ -216,9 +223,7 @@ def doctor(
             help="Also check the vehicle there: udpin:HOST:PORT, tcp:, /dev/DEVICE or mavros.",
         ),
     ] = None,
-    controller: Annotated[
-        str, Option(metavar="NAME", help="The one that you mean to fly.")
-    ] = "lstm-mpc",
+    controller: ControllerName = "lstm-mpc",
     model: Annotated[str | None, Option(metavar="FILE", help="By default the shipped one.")] = None,
     vehicle: Annotated[
         str | None, Option(metavar="NAME|FILE", help="By default the model's.")
@@ -259,7 +264,11 @@ for feature in (wave_commands, steering_commands, cueing_commands, forecast_comm
 def bench(
     suites: Annotated[
         list[str] | None,
-        Argument(metavar="[SUITE]...", help="hold, ros, steering, cueing or forecast."),
+        Argument(
+            metavar="[SUITE]...",
+            help="hold, commands, ros, logs, steering, cueing or forecast.",
+            autocompletion=names_in("cli.bench:SUITES"),
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -272,6 +281,9 @@ def bench(
 def main() -> None:
     # The matrices are small: more threads only add jitter.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage: searching them takes a third of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="note: %(message)s")
     # Unwind on a kill too, so that partial output is cleared away.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

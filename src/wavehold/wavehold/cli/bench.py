@@ -9,12 +9,14 @@ from importlib.util import find_spec
 from wavehold.cli.ros import why_no_ros
 from wavehold.errors import WaveholdError
 from wavehold.studies.bench import Cost, in_process, over_ros
+from wavehold.studies.commands_bench import command_costs
 from wavehold.studies.cueing_bench import cueing_costs
 from wavehold.studies.forecast_bench import forecast_costs
 from wavehold.studies.steering.bench import steering_costs
 
 SUITES: dict[str, Callable[[], Iterator[Cost]]] = {
     "hold": in_process,
+    "commands": command_costs,
     "ros": over_ros,
     "steering": steering_costs,
     "cueing": cueing_costs,
@@ -25,7 +27,7 @@ SUITES: dict[str, Callable[[], Iterator[Cost]]] = {
 def _line(cost: Cost) -> str:
     line = f"{cost.name}: {cost.ours:.3g} {cost.unit}"
     if cost.baseline is not None:
-        line += f", against {cost.baseline:.3g}: {cost.baseline / cost.ours:.0f} times faster"
+        line += f", against {cost.baseline:.3g}: {cost.baseline / cost.ours:,.1f} times as fast"
     return f"{line} ({cost.note})" if cost.note else line
 
 

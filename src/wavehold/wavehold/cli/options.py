@@ -1,10 +1,33 @@
 """Options and arguments that several commands take."""
 
+from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated
 
 from typer import Argument, Option
 
+
+def names_in(constant: str) -> Callable[[], list[str]]:
+    """Shell completion from "module:NAME", which is imported only when the shell asks."""
+    return lambda: list(resolve_name(f"wavehold.{constant}"))
+
+
+def shipped(kind: str) -> Callable[[], list[str]]:
+    """Shell completion from the files in config/KIND."""
+    return lambda: [
+        path.stem for path in (resolve_name("wavehold.settings:CONFIG") / kind).iterdir()
+    ]
+
+
+ControllerName = Annotated[
+    str,
+    Option(
+        metavar="NAME",
+        help="lstm-mpc, pid, anfis, neuro-sliding, none and others.",
+        autocompletion=names_in("control.factory:NAMES"),
+    ),
+]
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="A new or empty folder; by default one under runs/.")
 ]
@@ -13,10 +36,16 @@ SeaName = Annotated[
     Option(
         metavar="NAME|FILE",
         help="basin-irregular, basin-regular, coastal, calm, a YAML file, or a CSV of t,elevation.",
+        autocompletion=shipped("seas"),
     ),
 ]
 VehicleName = Annotated[
-    str, Option(metavar="NAME|FILE", help="bluerov2-heavy, bluerov2-heavy-wu, or a YAML file.")
+    str,
+    Option(
+        metavar="NAME|FILE",
+        help="bluerov2-heavy, bluerov2-heavy-wu, or a YAML file.",
+        autocompletion=shipped("vehicles"),
+    ),
 ]
 ModelFile = Annotated[
     Path | None, Option(metavar="FILE", help="A trained model; by default the shipped one.")
@@ -29,14 +58,22 @@ TrainingFile = Annotated[
     Path | None, Option(metavar="FILE", help="Training settings that differ from the defaults.")
 ]
 PlantName = Annotated[
-    str, Option(metavar="NAME", help="What moves the vehicle: physics, surrogate or gazebo.")
+    str,
+    Option(
+        metavar="NAME",
+        help="What moves the vehicle: physics, surrogate or gazebo.",
+        autocompletion=names_in("sim.scenario:PLANTS"),
+    ),
 ]
 Duration = Annotated[float, Option(metavar="SECONDS", help="Simulated time.")]
 Logs = Annotated[list[Path], Argument(metavar="LOG...", help="Bags, .BIN, .tlog or CSV files.")]
 MapName = Annotated[
     str | None,
     Option(
-        "--map", metavar="NAME|FILE", help="Names the columns or topics of a log that is not ours."
+        "--map",
+        metavar="NAME|FILE",
+        help="Names the columns or topics of a log that is not ours.",
+        autocompletion=shipped("maps"),
     ),
 ]
 OneLog = Annotated[Path, Argument(metavar="LOG", help="A bag, or a .BIN, .tlog or CSV file.")]

@@ -1,12 +1,13 @@
 """The learned model and its file: one safetensors file, which cannot run code."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from wavehold.settings import PerAxis, Settings, validate
 from wavehold.state import AXES, Array
 from wavehold.vehicle.parameters import Vehicle, stored_vehicle
 from wavehold.weights import MOTION_MODEL, Stored, read_weights, write_weights
@@ -158,6 +159,18 @@ def save_model(model: Model, path: Path) -> None:
     write_weights(path, MOTION_MODEL, FORMAT_VERSION, header, tensors)
 
 
+class _Trained(Settings, extra="ignore"):
+    noise_floor: PerAxis | None = None
+
+
+class _Provenance(Settings, extra="ignore"):
+    """The parts that are read again. The rest is for people."""
+
+    logs: Sequence[Mapping[str, Any]] = ()
+    settings: _Trained = _Trained()
+    left_to_pid: Mapping[str, str] = {}
+
+
 def load_model(path: Path | str) -> Model:
     def build(stored: Stored) -> Model:
         header = stored.header
@@ -169,13 +182,14 @@ def load_model(path: Path | str) -> Model:
                 int(header.get("inputs", 1)),
             ),
             vehicle=stored_vehicle(dict(header["vehicle"]), path),
-            provenance=dict(header["provenance"]),
+            provenance=header["provenance"],
             least_squares=stored.tensors.get("least_squares"),
             axes=tuple(map(bool, header.get("axes", [True] * 6))),
             history=_history(header.get("stretches", [[]] * 3), stored.tensors),
             sha256=stored.sha256,
             **{name: stored.tensors[name] for name in _TENSORS},
         )
+        validate(_Provenance, model.provenance, f"{path}: its provenance")
         if not _is_sound(model):
             raise ValueError("its numbers are damaged or do not fit together")
         return model

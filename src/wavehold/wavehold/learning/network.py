@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from wavehold.descent import as_array, begin, descend, lstm_weights
+from wavehold.learning.linear import moments
 from wavehold.learning.model import Model
 from wavehold.learning.settings import TrainingSettings
 from wavehold.state import Array
@@ -20,11 +21,21 @@ STRIDE = 4
 VALIDATION_CHUNK = 400
 CHECKS = 20
 # How fast the linear path moves, against the LSTM.
-LINEAR_PACE = 0.1
+LINEAR_PACE = 0.5
+# Directions of the inputs with less variance than this are not stretched to make up for it.
+LEAST_VARIANCE = 0.1
 # The signs of velocity (and of wrench), and of gravity's direction, in a vehicle that is
 # mirrored from port to starboard, and from bow to stern.
 MIRRORS = np.array([[1, -1, 1, -1, 1, -1, 1, -1, 1], [-1, 1, 1, 1, -1, -1, -1, 1, 1]])
 MIRROR_FLAG = 0.3
+# A unit that only holds a value keeps it small, where tanh is straight, behind saturated gates.
+FAINT, SHUT = 1e-4, 40.0
+
+
+def _whitening(moment: Array) -> Array:
+    """Samples in a window are nearly alike, which would leave descent crawling along a valley."""
+    variances, directions = np.linalg.eigh(moment)
+    return np.asarray(directions / np.sqrt(variances + LEAST_VARIANCE))
 
 
 class Residual(nn.Module):
@@ -39,12 +50,19 @@ class Residual(nn.Module):
     spread: Tensor
     mirrors: Tensor
     centre: Tensor
+    window_basis: Tensor
+    sample_basis: Tensor
 
-    def __init__(self, model: Model, units: int, spread: Array) -> None:
+    def __init__(
+        self, model: Model, settings: TrainingSettings, spread: Array, moment: Array
+    ) -> None:
+        """`moment` is the mean outer product of a window of samples, and one more."""
         super().__init__()
         motions = self.motions = model.motions
-        self.window = model.window
+        self.window, self.lags, width = model.window, 1 + settings.look_back, motions + 6
         mirrors = np.hstack([MIRRORS[:, :motions], MIRRORS[:, :6]])
+        # Mirroring cancels the correlation of two inputs where it turns only one of them.
+        alike = np.tile((mirrors[:, :, None] == mirrors[:, None]).all(axis=0), (self.lags,) * 2)
         constants = {
             "linear": model.linear.reshape(motions, -1),
             "bias": model.bias,
@@ -52,21 +70,25 @@ class Residual(nn.Module):
             "spread": spread,
             "mirrors": mirrors,
             "centre": model.mean / model.scale * (mirrors < 0).any(axis=0),
+            "window_basis": _whitening(moment[:-width, :-width]),
+            "sample_basis": _whitening(alike * moment[: len(alike), : len(alike)]),
         }
         for name, values in constants.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
         self.change = nn.Parameter(torch.zeros_like(self.linear))
-        self.lstm = nn.LSTM(motions + 6 + len(MIRRORS), units, batch_first=True)
-        self.head = nn.Linear(units, motions)
+        self.lstm = nn.LSTM(len(alike) + len(MIRRORS), settings.units, batch_first=True)
+        self.head = nn.Linear(settings.units, motions)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
     def _linear(self) -> Tensor:
-        return self.linear + LINEAR_PACE * self.spread[:, None] * self.change
+        return self.linear + LINEAR_PACE * self.spread[:, None] * self.change @ self.window_basis.T
 
     def _seen(self, samples: Tensor, flips: Tensor) -> Tensor:
-        flags = (MIRROR_FLAG * flips)[:, None].expand(-1, samples.shape[1], -1)
-        return torch.cat([(samples + self.centre) * self._signs(flips), flags], dim=2)
+        """What the LSTM gets for each sample that has its predecessors here."""
+        mirrored = ((samples + self.centre) * self._signs(flips)).unfold(1, self.lags, 1)
+        flags = (MIRROR_FLAG * flips)[:, None].expand(-1, mirrored.shape[1], -1)
+        return torch.cat([mirrored.transpose(2, 3).flatten(2) @ self.sample_basis, flags], dim=2)
 
     def _signs(self, flips: Tensor) -> Tensor:
         return torch.where(flips[:, :, None], self.mirrors, 1.0).prod(dim=1, keepdim=True)
@@ -83,7 +105,7 @@ class Residual(nn.Module):
         window, motions, linear = self.window, self.motions, self._linear()
         chunks = clean + noise
         actual = clean[:, window:, :motions].unfold(1, steps, 1).transpose(2, 3)
-        seen = self._seen(chunks, flips)
+        seen = self._seen(nn.functional.pad(chunks, (0, 0, self.lags - 1, 0)), flips)
         if steps == 1:
             hidden = self.lstm(seen[:, skip:-1])[0][:, window - 1 - skip :]
             kernel = linear.view(motions, window, -1).transpose(1, 2)
@@ -106,25 +128,43 @@ class Residual(nn.Module):
             future.append(past.flatten(1) @ linear.T + correction)
             if step + 1 < steps:
                 sample = torch.cat([future[-1], spans[:, window + step, motions:]], dim=1)[:, None]
-                past = torch.cat([past[:, 1:], sample], dim=1)
-                memory = self.lstm(self._seen(sample, flips), memory)[1]
+                past = torch.cat([past, sample], dim=1)
+                memory = self.lstm(self._seen(past[:, -self.lags :], flips), memory)[1]
+                past = past[:, 1:]
         return torch.stack(future, dim=1) - actual[:, ::STRIDE].transpose(0, 1).flatten(0, 1)
 
     def export(self, model: Model) -> Model:
-        (gates, bias), spread, width = (
-            lstm_weights(self.lstm),
-            as_array(self.spread),
-            self.motions + 6,
+        (gates, bias), spread = lstm_weights(self.lstm), as_array(self.spread)
+        inputs, _, recurrent = np.split(
+            gates, len(self.sample_basis) + np.array([0, len(MIRRORS)]), 1
         )
-        return replace(
+        inputs = inputs @ as_array(self.sample_basis).T
+        earlier, present = np.split(inputs, [-len(self.centre)], axis=1)
+        trained = replace(
             model,
             least_squares=np.column_stack([model.linear.reshape(self.motions, -1), model.bias]),
             linear=as_array(self._linear()).reshape(model.linear.shape),
-            gates=np.delete(gates, np.arange(width, width + len(MIRRORS)), axis=1),
-            gate_bias=bias + gates[:, :width] @ as_array(self.centre),
+            gates=np.hstack([present, recurrent]),
+            gate_bias=bias + inputs @ np.tile(as_array(self.centre), self.lags),
             output=as_array(self.head.weight) * spread[:, None],
             output_bias=as_array(self.head.bias) * spread,
         )
+        return _with_last_sample(trained, earlier) if earlier.size else trained
+
+
+def _with_last_sample(model: Model, weights: Array) -> Model:
+    """The gates also see the sample before, through more units that do nothing but hold it."""
+    units, width = model.units, weights.shape[1]
+    learned = np.hstack([model.gates, weights / FAINT]).reshape(4, units, -1)
+    holding = np.zeros((4, width, learned.shape[2]))
+    holding[2, :, :width] = FAINT * np.eye(width)
+    biases = model.gate_bias.reshape(4, units), np.outer([SHUT, -SHUT, 0, SHUT], np.ones(width))
+    return replace(
+        model,
+        gates=np.hstack([learned, holding]).reshape(-1, learned.shape[2]),
+        gate_bias=np.hstack(biases).ravel(),
+        output=np.pad(model.output, ((0, 0), (0, width))),
+    )
 
 
 class _Chunks:
@@ -159,7 +199,8 @@ def fit_network(
     The untrained network adds nothing, so the result never validates worse than the linear path.
     """
     device, steps = begin(settings.seed), settings.rollout
-    network = Residual(model, settings.units, model.error / model.scale[: model.motions]).to(device)
+    spread, moment = model.error / model.scale[: model.motions], moments(training, model.window)
+    network = Residual(model, settings, spread, moment[:-1, :-1]).to(device)
     seen = _Chunks(training, model.window + steps, CHUNK)
     unseen = _Chunks(validation, model.window + steps, VALIDATION_CHUNK)
     # Without the noise floor, it would learn back the gain that the linear path gave up.
@@ -188,6 +229,6 @@ def fit_network(
         same = torch.Generator().manual_seed(settings.seed)
         return sum(float(loss(unseen.at(each), same)) for each in torch.split(unseen.tiling, BATCH))
 
-    rate = settings.learning_rate
-    descend(network, batch_loss, validate, settings.updates, rate, checks=CHECKS, advance=advance)
+    pace = settings.learning_rate, settings.weight_decay
+    descend(network, batch_loss, validate, settings.updates, *pace, CHECKS, advance)
     return network.export(model)

@@ -24,7 +24,9 @@ class TrainingSettings(Settings):
     run_up: int = setting(
         "Samples that the LSTM sees before it is scored, within the window.", ge=1
     )
+    look_back: bool = setting("Let the LSTM see the sample before too, for 12 or 15 more units.")
     learning_rate: Positive = setting("Adam's peak step size.", le=1)
+    weight_decay: NonNegative = setting("AdamW's pull of the weights towards zero.", le=1)
     noise_floor: PerAxis | None = setting(
         "Velocity noise that a 25 Hz fit must bear; null takes the least that keeps the margins.",
         "m/s, rad/s",

@@ -1,6 +1,7 @@
 """What things cost on this computer. Each figure and its baseline come from the same run."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -34,6 +35,16 @@ class Cost:
     note: str = ""
 
 
+def command_seconds(folder: Path, *arguments: object, **environment: str) -> float:
+    command, start = [sys.executable, "-Pm", "wavehold", *map(str, arguments)], time.perf_counter()
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | environment, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise WaveholdError(f"wavehold {arguments[0]} failed: {done.stderr.strip()[-200:]}")
+    return time.perf_counter() - start
+
+
 def in_process() -> Iterator[Cost]:
     experiment = Experiment.load(DEFAULT_SEA, DEFAULT_VEHICLE, None, None, SEED, SECONDS)
     experiment.with_scenario(duration=5.0).run("pid")  # loads the kernels
@@ -60,17 +71,9 @@ def in_process() -> Iterator[Cost]:
 
 def over_ros() -> Iterator[Cost]:
     with tempfile.TemporaryDirectory() as folder:
-        arguments = [
-            f"duration:={ROS_SECONDS}",
-            f"seed:={SEED}",
-            f"out:={folder}",
-            "namespace:=bench",
-        ]
-        command = [sys.executable, "-Pm", "wavehold_ros.up", "sim", *arguments]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise WaveholdError(f"the ROS graph failed: {done.stderr.strip().splitlines()[-1:]}")
-        summary = json.loads(Path(folder, "summary.json").read_text())
+        arguments = f"duration:={ROS_SECONDS} seed:={SEED} out:=run namespace:=bench"
+        command_seconds(Path(folder), "up", "sim", *arguments.split())
+        summary = json.loads(Path(folder, "run", "summary.json").read_text())
     for label, key in (("median", "p50"), ("99th percentile", "p99")):
         yield Cost(
             f"sensor to thrust command over ROS, {label}", summary["latency_ms"][key], None, "ms"

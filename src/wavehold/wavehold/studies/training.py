@@ -55,11 +55,18 @@ def train(
             settings, noise_floor=_least_floor(fitter, rehearsal, data.sampling.rate).tolist()
         )
     assert settings.noise_floor is not None
-    model = fitter.linear(settings.noise_floor)
+    model = linear = fitter.linear(settings.noise_floor)
     if settings.updates:
-        model = fitter.with_network(model, settings, advance)
+        model = fitter.with_network(linear, settings, advance)
 
     check = rehearsal.check(model)
+    failed = _unsteady(check) & model.axes
+    # Whoever trains several steps ahead wants the prediction, whatever it costs in control.
+    if failed.any() and settings.updates and settings.rollout == 1:
+        plainer = _linear_on(failed, model, linear)
+        again = rehearsal.check(plainer)
+        if (_unsteady(again) & model.axes).sum() < failed.sum():
+            model, check = plainer, again
     lacks = [
         lack or UNSTEADY * bool(unsteady)
         for lack, unsteady in zip(data.lacks, _unsteady(check), strict=True)
@@ -110,6 +117,15 @@ def _least_floor(fitter: Fitter, rehearsal: Rehearsal, rate: float) -> Array:
 def _unsteady(check: Check) -> Any:
     steady = check.at_margins < np.minimum(AT_MARGINS * check.pid, SWINGING)
     return ~(steady & (check.mpc < STILLER * check.pid))
+
+
+def _linear_on(axes: Any, model: Model, linear: Model) -> Model:
+    """Those axes go back to least squares, which holds them far better than the PID would."""
+    rows, changes = np.flatnonzero(axes), {}
+    for name in ("linear", "bias", "output", "output_bias", "error"):
+        changes[name] = getattr(model, name).copy()
+        changes[name][rows] = getattr(linear, name)[rows]
+    return replace(model, **changes)
 
 
 def _newest(sets: History, share: float) -> History:
