@@ -24,6 +24,7 @@ from wavehold.learning.model import (
 )
 from wavehold.learning.preparation import prepare
 from wavehold.learning.settings import load_training
+from wavehold.learning.surrogate import _zeros, faded
 from wavehold.logs.log import motion_log
 from wavehold.settings import changed
 from wavehold.sim.loop import simulate
@@ -61,6 +62,15 @@ def test_another_vehicle_is_held_with_the_defaults(vehicle, log):
     assert_allclose(
         model.provenance["check"]["mpc"][:3], np.hypot(ours.score().rmse[:3], 0.005), rtol=0.6
     )
+
+
+def test_a_zero_that_chance_made_unstable_does_not_fail_the_check(vehicle):
+    log = identify(Scenario(load_sea(), vehicle, 1002, 180), 25).as_logged("short")
+    exact = Fitter(prepare([log], vehicle, LINEAR), vehicle).linear(np.zeros(6))
+    growth = [each.real[np.abs(each) < 10].max() for each in map(_zeros, (exact, faded(exact)))]
+    assert growth[0] > 0.3
+    assert growth[1] == pytest.approx(-0.2)
+    assert max(train([log], vehicle, QUICK)[0].provenance["check"]["mpc"][:3]) < 0.01
 
 
 def test_an_axis_that_the_lstm_spoils_goes_back_to_least_squares(vehicle, log, monkeypatch):

@@ -20,8 +20,8 @@ STRIDE = 4
 # Validation chunks are long, to catch a memory that drifts when it is never restarted.
 VALIDATION_CHUNK = 400
 CHECKS = 20
-# How fast the linear path moves, against the LSTM.
-LINEAR_PACE = 0.5
+# How fast the linear path moves, against the LSTM. For one step, least squares is nearly right.
+ONE_STEP_PACE, ROLLOUT_PACE = 0.02, 0.5
 # Directions of the inputs with less variance than this are not stretched to make up for it.
 LEAST_VARIANCE = 0.1
 # The signs of velocity (and of wrench), and of gravity's direction, in a vehicle that is
@@ -60,6 +60,7 @@ class Residual(nn.Module):
         super().__init__()
         motions = self.motions = model.motions
         self.window, self.lags, width = model.window, 1 + settings.look_back, motions + 6
+        self.pace = ROLLOUT_PACE if settings.rollout > 1 else ONE_STEP_PACE
         mirrors = np.hstack([MIRRORS[:, :motions], MIRRORS[:, :6]])
         # Mirroring cancels the correlation of two inputs where it turns only one of them.
         alike = np.tile((mirrors[:, :, None] == mirrors[:, None]).all(axis=0), (self.lags,) * 2)
@@ -82,7 +83,7 @@ class Residual(nn.Module):
         nn.init.zeros_(self.head.bias)
 
     def _linear(self) -> Tensor:
-        return self.linear + LINEAR_PACE * self.spread[:, None] * self.change @ self.window_basis.T
+        return self.linear + self.pace * self.spread[:, None] * self.change @ self.window_basis.T
 
     def _seen(self, samples: Tensor, flips: Tensor) -> Tensor:
         """What the LSTM gets for each sample that has its predecessors here."""

@@ -6,6 +6,7 @@ back under any commands; without them, a model's motion dies away within a few p
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,17 +14,32 @@ from wavehold.learning.model import Model
 from wavehold.learning.runtime import Predictor, predict_ahead
 from wavehold.state import Array
 
-FADE_TIME = 4.0
+# In 1/s: the least fading, and how far inside the stable side it must bring the slow zeros.
+LEAST_FADING, CLEARANCE = 0.25, 0.2
+# A zero that is further than this from rest comes from the delay, and not from the waves.
+SLOW_GROWTH, SLOW_HERTZ = 1.0, 2.0
+
+
+def _zeros(model: Model) -> Any:
+    """Of the linear path, from the wrench to the velocity, in 1/s."""
+    axes = np.flatnonzero(model.learned)
+    effect, size = model.linear[axes][:, :, model.motions + axes], len(axes)
+    companion = np.eye(size * (model.window - 1), k=size)
+    companion[-size:] = -np.linalg.lstsq(effect[:, -1], effect[:, :-1].reshape(size, -1))[0]
+    return np.log(np.linalg.eigvals(companion) + 1e-300j) * model.rate
 
 
 def faded(model: Model) -> Model:
-    """The model as a plant, whose whole response dies away over FADE_TIME.
+    """The model as a plant, whose whole response dies away over a few seconds.
 
-    A fit cancels the waves' poles with zeros, which chance can put just outside the unit circle.
-    No vehicle has those, and a good controller would run into them.
+    A fit cancels the waves' poles with zeros, which chance can make unstable, and the more so
+    from a short log. No vehicle has those, and a good controller would run into them.
     """
+    zeros = _zeros(model) if model.window > 1 else np.empty(0)
+    slow = (zeros.real < SLOW_GROWTH) & (np.abs(zeros.imag) < 2 * np.pi * SLOW_HERTZ)
+    fading = np.max(zeros.real[slow] + CLEARANCE, initial=LEAST_FADING)
     ages = np.arange(model.window, 0, -1) * model.period
-    return replace(model, linear=model.linear * np.exp(-ages / FADE_TIME)[:, None])
+    return replace(model, linear=model.linear * np.exp(-ages * fading)[:, None])
 
 
 class Surprises:
