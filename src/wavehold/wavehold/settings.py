@@ -5,11 +5,17 @@ under `config/`, and a user's file states only what differs.
 """
 
 import difflib
+import warnings
 from collections.abc import Mapping
+from contextlib import suppress
+from copy import deepcopy
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_origin
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -19,12 +25,22 @@ from pydantic import (
     field_validator,
 )
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import CollectionNode, MappingNode
+from ruamel.yaml.reader import ReaderError
 
 from wavehold.errors import WaveholdError
 
 CONFIG = Path(__file__).parent / "config"
 MAX_FILE_BYTES = 100_000
+MAX_QUOTED = 60  # characters of the user's text in a message
+# pydantic's own words name Python's types.
+_PLAINER = {
+    "model_type": "should be a section of 'name: value' lines",
+    "dict_type": "should be a section of 'name: value' lines",
+    "list_type": "should be a list in brackets, such as [1, 2]",
+    "tuple_type": "should be a list in brackets, such as [1, 2]",
+    "missing": "is missing",
+}
 
 
 def _no_truth_value(value: Any) -> Any:
@@ -33,7 +49,13 @@ def _no_truth_value(value: Any) -> Any:
     return value
 
 
-Number = Annotated[float, BeforeValidator(_no_truth_value)]
+def _squarable(value: float) -> float:
+    if abs(value) > 1e100:
+        raise ValueError("is too large to compute with")
+    return value
+
+
+Number = Annotated[float, BeforeValidator(_no_truth_value), AfterValidator(_squarable)]
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Triple = tuple[Number, Number, Number]
@@ -46,8 +68,11 @@ class Settings(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _choice_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
-        is_choice = get_origin(cls.model_fields[str(info.field_name)].annotation) is Literal
+    def _as_people_type_it(cls, value: Any, info: ValidationInfo) -> Any:
+        annotation = cls.model_fields[str(info.field_name)].annotation
+        if annotation in (int, int | None):
+            return _no_truth_value(value)
+        is_choice = get_origin(annotation) is Literal
         return value.lower() if is_choice and isinstance(value, str) else value
 
 
@@ -58,33 +83,53 @@ def setting(description: str, unit: str = "", **limits: Any) -> Any:
     return Field(description=description, json_schema_extra={"unit": unit}, **limits)
 
 
+def _lower_names(content: Any) -> Any:
+    if not isinstance(content, dict):
+        return content
+    lowered = {str(name).lower(): _lower_names(value) for name, value in content.items()}
+    if len(lowered) < len(content):
+        raise ValueError("a setting stands twice, in different letter case")
+    return lowered
+
+
+def _require_few_values(root: Any) -> None:
+    """Aliases of aliases can make a few lines stand for more values than memory holds."""
+    pending, count = [root], 0
+    while pending:
+        if isinstance(node := pending.pop(), CollectionNode):
+            pending += chain(*node.value) if isinstance(node, MappingNode) else node.value
+            if (count := count + len(node.value)) > MAX_FILE_BYTES:
+                raise ValueError("its aliases stand for too many values")
+
+
+@lru_cache(32)  # a command reads the same defaults several times
+def _parsed(content: bytes) -> Any:
+    yaml = YAML(typ="safe", pure=True)
+    with warnings.catch_warnings(action="ignore"):
+        _require_few_values(root := yaml.compose(content))
+        return root and _lower_names(yaml.constructor.construct_document(root))
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise WaveholdError(f"{path}: a settings file may hold {MAX_FILE_BYTES} bytes")
-        content = YAML(typ="safe", pure=True).load(path)
+        with path.open("rb") as file:
+            text = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise WaveholdError(f"{path}: {error.strerror}") from None
-    except (YAMLError, RecursionError, ValueError) as error:
+    if len(text) > MAX_FILE_BYTES:
+        raise WaveholdError(f"{path}: a settings file may hold {MAX_FILE_BYTES} bytes")
+    try:
+        content = deepcopy(_parsed(text))
+    except ReaderError:
+        raise WaveholdError(f"{path}: not plain UTF-8 text; save it as that") from None
+    except Exception as error:  # ruamel.yaml raises many kinds of error on a bad tag or key
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
-        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        raise WaveholdError(f"{path}{where}: not valid YAML ({problem})") from None
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise WaveholdError(f"{path}{where}: not valid YAML ({problem[:120]})") from None
     if not isinstance(content, dict):
         raise WaveholdError(f"{path}: expected lines of 'name: value'")
-    return _lower_names(content, path)
-
-
-def _lower_names(content: dict[Any, Any], path: Path, sections: bool = True) -> dict[str, Any]:
-    lowered = {
-        str(name).lower(): _lower_names(value, path, False)
-        if sections and isinstance(value, dict)
-        else value
-        for name, value in content.items()
-    }
-    if len(lowered) < len(content):
-        raise WaveholdError(f"{path}: a setting stands twice, in different letter case")
-    return lowered
+    return content
 
 
 def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -103,13 +148,14 @@ def validate(kind: type[Kind], values: Mapping[str, Any], source: object) -> Kin
     except ValidationError as failure:
         errors = failure.errors()
         error = next((each for each in errors if each["type"] == "extra_forbidden"), errors[0])
-    name = ".".join(str(part) for part in error["loc"])
+    name = ".".join(str(part)[:MAX_QUOTED] for part in error["loc"])
     if error["type"] == "extra_forbidden":
         problem = f"unknown setting '{name}'{_suggestion(kind, error['loc'])}"
     else:
-        problem = error["msg"].removeprefix("Value error, ")
+        problem = _PLAINER.get(error["type"], error["msg"].removeprefix("Value error, "))
         if isinstance(error["input"], str | int | float):
-            problem += f", got {error['input']!r}"
+            with suppress(ValueError):  # Python prints no integer of thousands of digits
+                problem += f", got {repr(error['input'])[:MAX_QUOTED]}"
         problem = f"{name}: {problem}" if name else problem
     raise WaveholdError(f"{source}: {problem}")
 
@@ -129,8 +175,10 @@ def load(kind: type[Kind], defaults: Path, path: Path | str | None = None) -> Ki
     return validate(kind, values, path or defaults)
 
 
-def restore(kind: type[Kind], defaults: Path, values: Mapping[str, Any], source: object) -> Kind:
+def restore(kind: type[Kind], defaults: Path, values: object, source: object) -> Kind:
     """Settings stored in a model or a bag. One that they lack takes its default."""
+    if not isinstance(values, Mapping):
+        raise WaveholdError(f"{source}: the settings stored in it are damaged")
     return validate(kind, overlay(read_yaml(defaults), values), source)
 
 

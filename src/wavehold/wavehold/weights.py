@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,8 +17,13 @@ from wavehold.files import new_file
 from wavehold.state import Array
 
 MAX_FILE_BYTES = 100_000_000
+MAX_NUMBER = 1e30  # no training gives more, and arithmetic on more overflows
 MOTION_MODEL = "motion model"  # the kind of a file that names none
 Built = TypeVar("Built")
+_DAMAGE = (
+    *(SafetensorError, OSError, RecursionError),
+    *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
+)
 
 
 @dataclass(frozen=True)
@@ -27,19 +33,43 @@ class Stored:
     sha256: str
 
 
+def _checksum(header: Mapping[str, Any], tensors: Mapping[str, Array]) -> str:
+    digest = hashlib.sha256(json.dumps(header).encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name}{tensor.shape}".encode() + tensor.astype("<f8").tobytes())
+    return digest.hexdigest()
+
+
 def write_weights(
     path: Path, kind: str, version: int, header: Mapping[str, Any], tensors: Mapping[str, Array]
 ) -> None:
-    text = json.dumps({"kind": kind, "version": version, **header})
+    header = {"kind": kind, "version": version, **header}
     flat = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
+    text = json.dumps({**header, "checksum": _checksum(header, flat)})
     with new_file(path) as partial:
         partial.write_bytes(save(flat, metadata={"wavehold": text}))
 
 
+def _header(file: Any) -> dict[str, Any]:
+    if "wavehold" not in (metadata := file.metadata() or {}):
+        raise ValueError("another program wrote it")
+    return dict(json.loads(metadata["wavehold"]))
+
+
+def _tensor(file: Any, name: str) -> Array:
+    if file.get_slice(name).get_dtype() not in ("F16", "F32", "F64"):
+        raise ValueError(f"'{name}' does not hold floating-point numbers")
+    tensor: Array = file.get_tensor(name).astype(float)
+    if not (np.abs(tensor) < MAX_NUMBER).all():
+        raise ValueError("its numbers are damaged")
+    return tensor
+
+
+@np.errstate(all="ignore")
 def read_weights(
     path: Path | str, kind: str, version: int, build: Callable[[Stored], Built]
 ) -> Built:
-    """`build` checks the shapes: its LookupError, TypeError or ValueError becomes a message."""
+    """`build` checks the shapes: its failure on a damaged file becomes a message."""
     path = Path(path)
     if not path.is_file():
         raise WaveholdError(f"{path}: no such model file")
@@ -47,32 +77,32 @@ def read_weights(
         raise WaveholdError(f"{path}: a model file may hold {MAX_FILE_BYTES // 10**6} MB")
     try:
         with safe_open(path, framework="numpy") as file:
-            header = dict(json.loads((file.metadata() or {})["wavehold"]))
+            header, names = _header(file), file.keys()
             if (found := header.get("kind", MOTION_MODEL)) != kind:
-                raise WaveholdError(f"{path}: its kind is '{found}', not '{kind}'")
+                raise WaveholdError(f"{path}: its kind is '{found!s:.40}', not '{kind}'")
             if header["version"] not in range(1, version + 1):
                 raise WaveholdError(
-                    f"{path}: model format {header['version']} is not format {version}, "
+                    f"{path}: model format {header['version']!s:.40} is not format {version}, "
                     "which this wavehold reads; upgrade wavehold"
                 )
-            names = file.keys()
-            tensors = {name: file.get_tensor(name).astype(float) for name in names}
-        if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
-            raise ValueError("its numbers are damaged")
+            tensors = {name: _tensor(file, name) for name in names}
+        # Files of version 0.2 and before have none.
+        if "checksum" in header and header.pop("checksum") != _checksum(header, tensors):
+            raise ValueError("it has changed since it was written")
         return build(Stored(header, tensors, hashlib.sha256(path.read_bytes()).hexdigest()))
     except WaveholdError:
         raise
-    except (SafetensorError, OSError, LookupError, TypeError, ValueError, OverflowError) as error:
-        raise WaveholdError(f"{path}: not a whole wavehold model file ({error})") from None
+    except _DAMAGE as error:
+        problem = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise WaveholdError(f"{path}: not a whole wavehold model file ({problem:.150})") from None
 
 
 def kind_of(path: Path | str) -> str:
     """Empty for a file that is not ours; reading it then says why."""
-    try:
-        with safe_open(path, framework="numpy") as file:
-            return str(json.loads(file.metadata()["wavehold"]).get("kind", MOTION_MODEL))
-    except (SafetensorError, OSError, LookupError, TypeError, ValueError, AttributeError):
-        return ""
+    if Path(path).is_file():
+        with suppress(*_DAMAGE), safe_open(path, framework="numpy") as file:
+            return str(_header(file).get("kind", MOTION_MODEL))
+    return ""
 
 
 def require_replaceable(out: Path) -> None:
