@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from wavehold import WaveholdError
 from wavehold.settings import changed
-from wavehold.vehicle.mixer import mix
+from wavehold.vehicle.mixer import MIXER, mix
 from wavehold.vehicle.thrust import ThrustMap
 
 
@@ -69,3 +69,33 @@ def test_a_thruster_mounted_against_the_mixer_is_refused(vehicle):
     directions = [*vehicle.thrusters.directions[:7], (0, 0, -1)]
     with pytest.raises(WaveholdError, match="motor 8 works against"):
         changed(vehicle, thrusters={"directions": directions})
+
+
+@given(st.lists(st.floats(-3, 3), min_size=6, max_size=6))
+def test_the_mixer_gives_whole_pwm_in_range_and_keeps_each_groups_direction(command):
+    motors = mix(np.array(command))
+    assert_array_equal(motors, np.rint(motors).clip(-400, 400))
+    assert_array_equal(mix(-np.array(command)), -motors)
+    for group, asked in zip(
+        *(each.reshape(2, 4) for each in (motors, MIXER @ np.clip(command, -1, 1))), strict=True
+    ):
+        assert_allclose(group, 400 * asked / max(np.abs(asked).max(), 1), atol=3.5)
+
+
+@given(st.lists(st.floats(-1e6, 1e6) | st.floats(-150, 150), min_size=6, max_size=6))
+def test_any_wrench_gives_a_legal_command_and_the_wrench_that_it_really_makes(thrust, wrench):
+    command, given_wrench = thrust.invert(np.array(wrench))
+    assert np.abs(command).max() <= 1
+    assert_allclose(thrust.wrench(command), given_wrench, atol=1e-9)
+    wanted, forces = thrust.share @ wrench, thrust.share @ given_wrench
+    assert wanted @ forces >= -0.01
+
+
+@given(
+    st.integers(0, 60), st.floats(0.5, 2), st.lists(st.integers(-130, 130), min_size=6, max_size=6)
+)
+def test_the_inverse_holds_for_other_thrusters(vehicle, dead_band, reverse, microseconds):
+    curve = {"curve_pwm": [100, 400], "curve_forward": [4, 50], "curve_reverse": [4 * reverse, 45]}
+    thrust = ThrustMap(changed(vehicle.thrusters, dead_band=dead_band, **curve))
+    wrench = thrust.wrench(np.array(microseconds) / 400)
+    assert_allclose(thrust.invert(wrench)[1], wrench, atol=1e-6)

@@ -89,10 +89,14 @@ def from_euler(roll: Any, pitch: Any, yaw: Any) -> Quaternion:
 def to_euler(q: Any) -> Vector:
     w, x, y, z = q[0], q[1], q[2], q[3]
     down = (2 * (x * z - w * y), 2 * (y * z + w * x), w * w - x * x - y * y + z * z)
+    # Nose straight up or down, roll and yaw are one turn. It all goes to yaw.
+    upright = down[1] * down[1] + down[2] * down[2] < 1e-18
+    east = 2 * (w * z + x * y - 2 * x * y * upright)
+    north = w * w + x * x - y * y - z * z - 2 * (x * x - y * y) * upright
     return (
-        np.arctan2(down[1], down[2]),
+        np.arctan2(down[1], down[2] + upright),
         np.arctan2(-down[0], np.hypot(down[1], down[2])),
-        np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z),
+        np.arctan2(east, north),
     )
 
 
