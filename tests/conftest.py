@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from browser import why_no_browser
 from rig import Rig
 from ros_graph import Observer
 from wavehold import WaveholdError, make_controller
@@ -41,6 +42,7 @@ def pytest_runtest_setup(item):
     needs = {
         "ros": why_no_ros,
         "acados": why_no_acados,
+        "browser": why_no_browser,
         "gazebo": why_no_gazebo,
         "sitl": why_no_sitl,
     }

@@ -9,7 +9,7 @@ from pymavlink import mavutil
 from pymavlink.dialects.v20 import ardupilotmega as dialect
 
 from wavehold import WaveholdError
-from wavehold.logs import packed, reading
+from wavehold.logs import binary, reading
 from wavehold.logs.export import as_columns, carried_over
 from wavehold.logs.log import Log
 from wavehold.logs.mapping import ColumnMap
@@ -156,7 +156,7 @@ def test_logs_beyond_the_limits_are_refused(tmp_path, monkeypatch):
         file.truncate(reading.MAX_ARDUPILOT_BYTES + 1)
     with pytest.raises(WaveholdError, match="may hold 4 GB"):
         read_log(tmp_path / "huge.tlog")
-    monkeypatch.setattr(packed, "MAX_SAMPLES", 150)
+    monkeypatch.setattr(binary, "MAX_SAMPLES", 150)
     with pytest.raises(WaveholdError, match="XKF1 has 200 messages"):
         read(tmp_path, dataflash())
 

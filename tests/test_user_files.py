@@ -61,6 +61,8 @@ def test_gzip(saved):
         0,
         0.5,
     ]
+    joined = gzip.compress(CLEAN[:15].encode()) + gzip.compress(CLEAN[15:].encode())
+    assert read_table(saved(joined, "a.csv.gz"), ["t"])["t"].tolist() == [0, 0.5]
     # A browser may unpack a download and keep its name.
     assert read_table(saved(CLEAN, "b [1]*.csv.gz"), ["t"])["t"].tolist() == [0, 0.5]
     with pytest.raises(WaveholdError, match=r"c\.csv\.gz"):
@@ -92,6 +94,7 @@ def test_a_table_cut_short_keeps_its_whole_rows(saved):
         ("title\nt,elevation\n\n0,1\n1,oops\n", "line 5: 'oops' in 'elevation'"),
         ("t;elevation\n0.5;1,250\n", "line 2: '1,250'"),
         ("t,elevation\n0,0,0,25\n", "do not fit the header"),
+        ('t,note,elevation\n0,,1\n1,6" pipe,2\n2,,3\n', "line 3 has a quotation mark"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )

@@ -32,7 +32,7 @@ def read_csv(path: Path, layout: ColumnMap) -> Log:
         name: meaning(table.labels.get(label, ""))[1]
         for name, label in (sources | {"t": clock}).items()
     }
-    is_track = all(name in table.numbers for name in theirs["location"])
+    is_track = all(name in table for name in theirs["location"])
     t: Array
     if layout.rate:
         # An empty row is a missing sample, unless the file has one after every row.
@@ -48,7 +48,7 @@ def read_csv(path: Path, layout: ColumnMap) -> Log:
     log = Log(path.name, "CSV", counts={"rows": len(t)}, warnings=table.warnings)
     log.duration = float(known[-1] - known[0])
     for signal, names in theirs.items():
-        if found := [name for name in names if name in table.numbers]:
+        if found := [name for name in names if name in table]:
             raw = table.stacked(names)
 
             def where(row: int, column: int, names: list[str] = names) -> str:
@@ -59,7 +59,7 @@ def read_csv(path: Path, layout: ColumnMap) -> Log:
     if log.has("location"):
         if not (units["lat"] or {"location_unit", "scale"} & layout.model_fields_set):
             _doubt_degrees(log)
-        if ALTITUDE in table.numbers and not (log.has("depth") or log.has("position")):
+        if ALTITUDE in table and not (log.has("depth") or log.has("position")):
             _depth_from_altitude(log, t, table, layout)
     return log
 

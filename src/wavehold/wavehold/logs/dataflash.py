@@ -16,8 +16,8 @@ import numpy as np
 from pymavlink.DFReader import FORMAT_TO_STRUCT
 
 from wavehold.frames import wrap
+from wavehold.logs.binary import gather, mapped, require_countable
 from wavehold.logs.log import Log, Signal
-from wavehold.logs.packed import gather, require_countable
 from wavehold.state import Array
 
 ARMED_EVENT, DISARMED_EVENT = 10, 11
@@ -73,8 +73,7 @@ def _starts(data: mmap.mmap, formats: dict[int, _Format]) -> Any:
 
 class _Messages:
     def __init__(self, path: Path) -> None:
-        with path.open("rb") as file:
-            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        data = mapped(path)
         self._path, self._data = path, np.frombuffer(data, dtype=np.uint8)
         formats = _formats(data)
         starts = _starts(data, formats)

@@ -23,8 +23,7 @@ def derive(log: Log, layout: ColumnMap) -> None:
         log.add("attitude", angles.t, np.column_stack(from_euler(*angles.values.T)), angles.source)
     if log.has("attitude"):
         attitude = signals.pop("attitude")
-        with np.errstate(all="ignore"):  # a quaternion of zeros is dropped
-            unit = np.column_stack(normalise(attitude.values.T))
+        unit = np.column_stack(normalise(attitude.values.T))  # one of zeros is dropped
         log.add("attitude", attitude.t, unit, attitude.source)
         log.add("angles", attitude.t, np.column_stack(to_euler(unit.T)), attitude.source)
     if log.has("world_velocity", "attitude"):
@@ -70,20 +69,16 @@ def _unmix(log: Log, layout: ColumnMap) -> None:
         signs = [-1.0 if motor in layout.reversed_motors else 1.0 for motor in motors]
     else:
         signs = [log.parameters.get(f"MOT_{motor}_DIRECTION", np.nan) for motor in motors]
-    guessed, offsets = (
-        np.isnan(signs).any(),
-        (pwm.values[:, : len(mixer)] - NEUTRAL_PWM) * np.nan_to_num(signs, nan=1.0),
-    )
+    offsets = (pwm.values[:, : len(mixer)] - NEUTRAL_PWM) * np.nan_to_num(signs, nan=1.0)
     channels = offsets @ np.linalg.pinv(mixer).T
-    if np.linalg.norm(offsets - channels @ mixer.T) > MIXER_TOLERANCE * np.linalg.norm(
-        offsets
-    ) + np.sqrt(offsets.size):
+    unexplained = np.linalg.norm(offsets - channels @ mixer.T)
+    if unexplained > MIXER_TOLERANCE * np.linalg.norm(offsets) + np.sqrt(offsets.size):
         log.warnings.append(
             "the PWM does not fit ArduSub's mixer, so it gives no axis commands; "
             "check reversed_motors in a map"
         )
         return
-    if guessed:
+    if np.isnan(signs).any():
         log.warnings.append(
             "the log has no motor directions, so none is taken as reversed; a map can say otherwise"
         )

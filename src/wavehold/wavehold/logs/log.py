@@ -48,7 +48,6 @@ SAME_TIME = 1e-5
 RATE_TOLERANCE = 0.05
 # Seconds by which samples may come out of order. Beyond that, the clock was set back.
 MAX_DISORDER = 1.0
-MAX_SAMPLES = 20_000_000  # of one signal: 14 hours at 400 Hz
 
 
 def runs_backwards(t: Array) -> bool:

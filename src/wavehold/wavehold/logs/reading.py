@@ -2,14 +2,16 @@
 
 from pathlib import Path
 
-from wavehold.errors import WaveholdError
+import numpy as np
+
+from wavehold.errors import WaveholdError, printable
+from wavehold.logs.binary import MCAP, ROS1, SQLITE, ZSTD, magic
 from wavehold.logs.derive import derive
 from wavehold.logs.log import Log
-from wavehold.logs.magic import BAG_MAGIC, magic
 from wavehold.logs.mapping import ColumnMap
-from wavehold.logs.packed import MAX_ARDUPILOT_BYTES
 
 DATAFLASH_MAGIC = b"\xa3\x95"
+MAX_ARDUPILOT_BYTES = 4_000_000_000  # every message of such a file is indexed in memory
 
 
 def read_log(path: Path | str, layout: ColumnMap | None = None) -> Log:
@@ -18,10 +20,12 @@ def read_log(path: Path | str, layout: ColumnMap | None = None) -> Log:
     if not (path.is_file() or path.is_dir()):
         raise WaveholdError(f"{path}: no such file or folder")
     layout = layout or ColumnMap()
-    log = _read(path, layout)
+    with np.errstate(all="ignore"):  # a damaged number overflows, and its sample is dropped
+        log = _read(path, layout)
+        derive(log, layout)
     if idle := _without_effect(layout, log):
         log.warn(f"the map's {', '.join(sorted(idle))} cannot apply to this log")
-    derive(log, layout)
+    log.name, log.warnings = printable(log.name), [*map(printable, log.warnings)]
     return log
 
 
@@ -41,7 +45,7 @@ def _without_effect(layout: ColumnMap, log: Log) -> set[str]:
 def _read(path: Path, layout: ColumnMap) -> Log:
     # Each reader is imported when needed: together their libraries take most of a second.
     start = b"" if path.is_dir() else magic(path)
-    if path.is_dir() or start.startswith(BAG_MAGIC):
+    if path.is_dir() or start.startswith((MCAP, SQLITE, ROS1, ZSTD)):
         from wavehold.logs.bag_log import read_bag
 
         return read_bag(path, layout)

@@ -6,22 +6,19 @@ import shutil
 import sqlite3
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rosbags.rosbag1 import Reader as Ros1Reader
-from rosbags.rosbag2.storage_mcap import McapReader
-
 from wavehold.errors import WaveholdError
-from wavehold.logs.magic import MCAP, ROS1, SQLITE, ZSTD, magic
-from wavehold.logs.salvage import Message, Topic, mcap_messages, ros1_messages, zstd
+from wavehold.logs.binary import MCAP, ROS1, SQLITE, ZSTD, magic, mapped
+from wavehold.logs.records import McapRecords, Message, Records, Ros1Records, Topic, zstd
 
 ROS1_FORMAT = "ROS 1 bag"
 MAX_UNPACKED_BYTES = 50_000_000_000
-_WHOLE = "typeof(timestamp) = 'integer' AND typeof(data) = 'blob'"
+_WHOLE = "FROM messages WHERE typeof(timestamp) = 'integer' AND typeof(data) = 'blob'"
 CUT = "was cut short or not closed; read as far as it goes"
 
 
@@ -42,9 +39,9 @@ def open_storage(path: Path, stack: ExitStack) -> Storage:
     if start.startswith(SQLITE):
         return _sqlite(path, stack)
     if start.startswith(MCAP):
-        return _indexed("rosbag2 MCAP", McapReader(path), path, mcap_messages, stack)
+        return _recorded("rosbag2 MCAP", path, len(MCAP) + 3, _mcap_index, McapRecords)
     if start.startswith(ROS1):
-        return _indexed(ROS1_FORMAT, Ros1Reader(path), path, ros1_messages, stack)
+        return _recorded(ROS1_FORMAT, path, len(ROS1) + 1, _ros1_index, Ros1Records)
     return Storage("rosbag2", lambda _: iter(()), problem="is empty or not a bag file")
 
 
@@ -75,48 +72,76 @@ def _counted(storage: Storage, headers: Iterator[tuple[Any, ...]]) -> Storage:
     return storage
 
 
-def _indexed(
-    name: str,
-    reader: Any,
-    path: Path,
-    scan: Callable[[memoryview], Iterator[Message]],
-    stack: ExitStack,
-) -> Storage:
-    def scanned(wanted: Collection[str] | None = None) -> Iterator[Message]:
-        with path.open("rb") as file:
-            data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        return (each for each in scan(data) if wanted is None or each[0].name in wanted)
+@dataclass
+class _Index:
+    topics: dict[int, Topic]
+    counts: Mapping[int, int]  # by the same keys
+    times: list[int]
+    chunks: list[tuple[int, int, Collection[int]]]  # each one's start, end and topics, if known
 
-    try:
-        reader.open()
-    except Exception:  # rosbags raises many kinds of error on a damaged file
-        storage = Storage(name, scanned, problem=CUT)
-        return _counted(storage, scanned())
-    stack.callback(reader.close)
-    topics = {
-        each.id: Topic(each.topic, each.msgtype, each.msgdef.data) for each in reader.connections
-    }
 
-    def messages(wanted: Collection[str]) -> Iterator[Message]:
-        connections, given = (
-            [each for each in reader.connections if each.topic in wanted],
-            Counter[str](),
+def _topics(connections: Iterable[Any]) -> dict[int, Topic]:
+    return {each.id: Topic(each.topic, each.msgtype, each.msgdef.data) for each in connections}
+
+
+def _mcap_index(path: Path) -> _Index:
+    from rosbags.rosbag2.storage_mcap import McapReader
+
+    (reader := McapReader(path)).open()
+    with closing(reader):
+        return _Index(
+            _topics(reader.connections),
+            {each.id: each.msgcount for each in reader.connections},
+            [reader.metadata.start_time, reader.metadata.end_time - 1],
+            [
+                (at := each.chunk_start_offset, at + each.chunk_length, each.message_index_offsets)
+                for each in reader.chunks
+            ],
         )
-        try:
-            for connection, time, data in reader.messages(connections) if connections else ():
-                given[connection.topic] += 1
-                yield topics[connection.id], time, data
-        except Exception:
-            storage.problem = "is damaged in places; the whole messages were read"
-            for message in scanned(wanted):
-                given[message[0].name] -= 1
-                if given[message[0].name] < 0:
-                    yield message
 
-    storage, span = Storage(name, messages), getattr(reader, "metadata", reader)
-    for each in reader.connections:
-        storage.counts[topics[each.id]] += each.msgcount
-    storage.times = [span.start_time, span.end_time - 1] if storage.counts.total() else []
+
+def _ros1_index(path: Path) -> _Index:
+    from rosbags.rosbag1 import Reader
+
+    class ChunksOnly(Reader):
+        def read_index_data(self, *_: Any, **__: Any) -> None:
+            """An entry for every message would take most of the time and memory."""
+
+    with ChunksOnly(path) as reader:
+        counts, chunks = Counter[int](), list[tuple[int, int, Collection[int]]]()
+        for each in reader.chunk_infos:
+            counts.update(each.connection_counts)
+            data = reader.chunks[each.pos]
+            chunks.append((each.pos, data.datapos + data.datasize, each.connection_counts))
+        times = [reader.start_time, reader.end_time - 1]
+        return _Index(_topics(reader.connections), counts, times, chunks)
+
+
+def _recorded(
+    name: str, path: Path, first: int, read_index: Callable[[Path], _Index], walk: type[Records]
+) -> Storage:
+    """A file whose records begin at byte `first`."""
+    data = mapped(path)
+
+    def messages(wanted: Collection[str] | None) -> Iterator[Message]:
+        records = walk(dict(index.topics), wanted)
+        keys = {key for key, topic in index.topics.items() if topic.name in (wanted or ())}
+        for start, end, held in index.chunks or [(first, len(data), ())]:
+            if not held or keys.intersection(held):
+                yield from records.messages(memoryview(data)[start:end])
+                data.madvise(mmap.MADV_DONTNEED)  # or the whole file would count as our memory
+        if records.damaged and not storage.problem:
+            storage.problem = "is damaged in places; the whole messages were read"
+
+    storage = Storage(name, messages)
+    try:
+        index = read_index(path)
+    except Exception:  # rosbags raises many kinds of error on a damaged file
+        index, storage.problem = _Index({}, {}, [], []), CUT
+        return _counted(storage, messages(None))
+    for key, topic in index.topics.items():
+        storage.counts[topic] += index.counts[key]
+    storage.times = index.times if storage.counts.total() else []
     return storage
 
 
@@ -140,43 +165,33 @@ def _sqlite(path: Path, stack: ExitStack) -> Storage:
     def rows(query: str) -> Iterator[Any]:
         try:
             yield from database.execute(query)
-        except sqlite3.DatabaseError:
+        except (sqlite3.DatabaseError, UnicodeError):
             storage.problem = CUT
 
     def messages(wanted: Collection[str]) -> Iterator[Message]:
         ids = ",".join(str(key) for key, topic in topics.items() if topic.name in wanted)
-        found = (
-            rows(
-                f"SELECT topic_id, timestamp, data FROM messages "
-                f"WHERE {_WHOLE} AND topic_id IN ({ids})"
-            )
-            if ids
-            else ()
-        )
-        return ((topics[key], time, data) for key, time, data in found)
+        query = f"SELECT topic_id, timestamp, data {_WHOLE} AND topic_id IN ({ids})"
+        return ((topics[key], time, data) for key, time, data in rows(query))
 
     storage, definitions = Storage("rosbag2 SQLite", messages), {}
     storage.problem = CUT if torn else ""
     list(rows("PRAGMA writable_schema = ON"))  # accepts a file that is shorter than it says
-    with suppress(sqlite3.DatabaseError):  # older bags have no such table
+    with suppress(sqlite3.DatabaseError, UnicodeError):  # older bags have no such table
         definitions = dict(
             database.execute(
                 "SELECT topic_type, encoded_message_definition FROM message_definitions"
             )
         )
     topics = {
-        key: Topic(name, kind, definitions.get(kind, ""))
-        for key, name, kind in rows("SELECT id, name, type FROM topics")
+        key: Topic(str(name), str(kind), str(definitions.get(kind) or ""))
+        for key, name, kind in rows("SELECT id, name, type FROM topics WHERE typeof(id)='integer'")
     }
     storage.counts.update(dict.fromkeys(topics.values(), 0))
     summary = list(
-        rows(
-            f"SELECT topic_id, count(*), min(timestamp), max(timestamp) FROM messages "
-            f"WHERE {_WHOLE} GROUP BY topic_id"
-        )
+        rows(f"SELECT topic_id, count(*), min(timestamp), max(timestamp) {_WHOLE} GROUP BY 1")
     )
     if storage.problem:
-        headers = rows(f"SELECT topic_id, timestamp FROM messages WHERE {_WHOLE}")
+        headers = rows(f"SELECT topic_id, timestamp {_WHOLE}")
         return _counted(storage, ((topics[key], time) for key, time in headers if key in topics))
     for key, count, *span in summary:
         storage.counts[topics.get(key, Topic(f"topic {key}", "", ""))] += count

@@ -1,14 +1,16 @@
 """Numeric CSV files, plain or gzipped, as people save them."""
 
 import csv
+import gzip
+import io
 import mmap
 import re
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cache, partial
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,6 +18,8 @@ from numpy.typing import NDArray
 
 from wavehold.errors import WaveholdError
 from wavehold.files import new_file
+from wavehold.logs.binary import mapped
+from wavehold.logs.cells import as_numbers
 from wavehold.state import Array
 
 MAX_BYTES = 1_000_000_000
@@ -25,10 +29,9 @@ SEPARATORS = ",;\t| "
 _SI_UNITS = ("s", "m", "m/s", "rad", "rad/s", "us", "μs", "-")
 _UNIT_SUFFIX = re.compile(rf"\s*[(\[]({'|'.join(_SI_UNITS)})[)\]]$")
 _NUMBERS_ONLY = re.compile(r"[-+\d.eE,;|\s]*")
-_BLANKS = ["", "na", "n/a", "#n/a", "null", "none", "nan"]
-_TRUTH = {"true": "1", "false": "0"}
-_TIME_OF_DAY = r"^(?:(\d\d?):)?([0-5]?\d):([0-5]\d(?:\.\d*)?)$"
-GZIP_MAGIC = b"\x1f\x8b"
+_FORMULA = r"^(\s*[-+=@]|[\t\r])"
+_ODD_QUOTES = re.compile(rb'^(?:[^"\n]*+"[^"\n]*+")*+[^"\n]*+"', re.MULTILINE)
+_GZIP = b"\x1f\x8b"
 # Given a header, the places of wanted columns that stand there under other names.
 Aliases = Callable[[Sequence[str]], Mapping[str, int]]
 
@@ -38,30 +41,34 @@ class Table:
     """The columns that were asked for and found. An empty cell is NaN."""
 
     path: Path
-    numbers: pl.DataFrame
+    names: list[str]
+    values: Array  # a column for each name
     lines: NDArray[np.int64]  # each row's line in the file
     warnings: list[str]
-    labels: dict[str, str] = field(default_factory=dict)  # as in the file, with any unit below
+    labels: dict[str, str]  # each name as in the file, with any unit below
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names
 
     def __getitem__(self, name: str) -> Array:
-        return self.numbers[name].to_numpy()
+        return self.values[:, self.names.index(name)]
 
-    def stacked(self, names: Sequence[str]) -> Array:
+    def stacked(self, names: list[str]) -> Array:
         """These columns side by side. One that the file lacks is NaN."""
-        columns = {
-            str(place): self.numbers.get_column(name, default=np.nan)
-            for place, name in enumerate(names)
-        }
-        return pl.DataFrame(columns).to_numpy()
+        if names[0] in self:
+            run = slice(start := self.names.index(names[0]), start + len(names))
+            if self.names[run] == names:
+                return self.values[:, run]  # the usual case, with no copy
+        lacking = np.full(len(self.lines), np.nan)
+        return np.stack([self[name] if name in self.names else lacking for name in names]).T
 
     def without_repeats(self, name: str) -> "Table":
         """Without the rows whose value in that column an earlier row has too."""
-        first = self.numbers[name].is_first_distinct() | self.numbers[name].is_null()
-        if first.all():
+        rows = np.sort(np.unique(self[name], return_index=True, equal_nan=False)[1])
+        if not (repeats := len(self.lines) - len(rows)):
             return self
-        note = f"left out {(~first).sum()} rows that repeat an earlier row's time"
-        numbers, lines = self.numbers.filter(first), self.lines[first.to_numpy()]
-        return Table(self.path, numbers, lines, [*self.warnings, note], self.labels)
+        notes = [*self.warnings, f"left out {repeats} rows that repeat an earlier row's time"]
+        return replace(self, values=self.values[rows], lines=self.lines[rows], warnings=notes)
 
     def require_rising(self, name: str) -> None:
         values = self[name]
@@ -74,9 +81,20 @@ class Table:
             )
 
 
-@cache
+@lru_cache(4096)
 def column_key(name: str) -> str:
     return _UNIT_SUFFIX.sub("", name.strip().lstrip("#").strip().casefold()).replace(" ", "_")
+
+
+def _gunzipped(path: Path) -> tuple[bytes, bool]:
+    """Up to just past the limit, and whether it is cut short."""
+    with gzip.open(path) as packed, io.BytesIO() as text:
+        try:
+            while text.tell() <= MAX_BYTES and text.write(packed.read1(2**20)):
+                pass
+        except EOFError:
+            return text.getvalue(), True
+        return text.getvalue(), False
 
 
 def _content(path: Path) -> tuple[bytes | mmap.mmap, bool]:
@@ -85,15 +103,10 @@ def _content(path: Path) -> tuple[bytes | mmap.mmap, bool]:
     cut = False
     try:
         if 0 < (size := path.stat().st_size) <= MAX_BYTES:
-            with path.open("rb") as file:
-                content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        if content[:2] == GZIP_MAGIC:
-            packed, blocks = content, []
-            while packed and size <= MAX_BYTES:  # a file may be several, joined
-                stream = zlib.decompressobj(wbits=31)
-                blocks.append(stream.decompress(packed, MAX_BYTES + 1))
-                packed, size, cut = stream.unused_data, sum(map(len, blocks)), not stream.eof
-            content = b"".join(blocks)
+            content = mapped(path)
+        if content[:2] == _GZIP:
+            content, cut = _gunzipped(path)
+            size = len(content)
     except (OSError, zlib.error) as error:
         raise WaveholdError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
     if size > MAX_BYTES:
@@ -141,15 +154,9 @@ def _header(start: bytes, keys: set[str], aliases: Aliases) -> tuple[int, str, l
     )
 
 
-def read_table(
-    path: Path,
-    required: Sequence[str],
-    optional: Sequence[str] = (),
-    aliases: Aliases = lambda header: {},
-) -> Table:
-    """Names match in any letter case, and may carry an SI unit in brackets."""
-    (content, cut), wanted = _content(path), [*required, *optional]
-    line, separator, header = _header(content[:PEEK_BYTES], set(map(column_key, wanted)), aliases)
+def _places(
+    path: Path, header: list[str], required: Sequence[str], wanted: list[str], aliases: Aliases
+) -> dict[str, int]:
     keys, asked = [column_key(name) for name in header], set(map(column_key, wanted))
     for name, place in aliases(header).items():
         if name not in keys and keys[place] not in asked:
@@ -160,49 +167,59 @@ def read_table(
     places = {name: keys.index(column_key(name)) for name in wanted if column_key(name) in keys}
     if not places:
         raise WaveholdError(f"{path}: none of its columns is one of ours; name them with --map")
-    if cut := cut or _ends_in_mid_row(content[-PEEK_BYTES:], separator):
-        content = content[: content.rfind(b"\n", 0) + 1]
     for name in places:
         if keys.count(column_key(name)) > 1:
             raise WaveholdError(f"{path}: more than one column is called '{name}'")
-    read = partial(
-        pl.read_csv,
-        content if isinstance(content, bytes) else path.absolute(),
-        has_header=False,
-        separator=separator,
-        encoding="utf8-lossy",
-        glob=False,
-    )
+    return places
+
+
+def _with_units(text: pl.DataFrame, labels: list[str], aliases: Aliases) -> list[str] | None:
+    """The labels joined to the first row, if that is a row of units."""
+    units = [(cell or "-").strip("()[]").casefold() for row in text[:1].rows() for cell in row]
+    joined = [f"{label} {unit}" for label, unit in zip(labels, units, strict=False)]
+    known = aliases(joined).values()
+    fits = (unit in _SI_UNITS or (unit.isalpha() and at in known) for at, unit in enumerate(units))
+    return joined if units and all(fits) else None
+
+
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    aliases: Aliases = lambda header: {},
+) -> Table:
+    """Names match in any letter case, and may carry an SI unit in brackets."""
+    (content, cut), wanted = _content(path), [*required, *optional]
+    line, separator, header = _header(content[:PEEK_BYTES], set(map(column_key, wanted)), aliases)
+    places = _places(path, header, required, wanted, aliases)
+    if cut := cut or _ends_in_mid_row(content[-PEEK_BYTES:], separator):
+        content = content[: content.rfind(b"\n", 0) + 1]
+
+    def read(**options: Any) -> pl.DataFrame:
+        source = content if isinstance(content, bytes) else path.absolute()
+        frame = pl.read_csv(source, has_header=False, separator=separator, glob=False, **options)
+        return pl.DataFrame([frame.to_series(at).alias(name) for name, at in places.items()])
+
+    first, labels = line + 2, [header[place] for place in places.values()]
     kinds = {
-        str(place): pl.Float64 if place in places.values() else pl.String
-        for place in range(len(header))
+        str(at): pl.Float64 if at in places.values() else pl.String for at in range(len(header))
     }
-
-    def chosen(frame: pl.DataFrame) -> pl.DataFrame:
-        return pl.DataFrame({name: frame.to_series(place) for name, place in places.items()})
-
-    first, labels = line + 2, {name: header[place] for name, place in places.items()}
     try:
-        numbers = chosen(read(skip_lines=line + 1, schema=kinds))
+        numbers = read(skip_lines=line + 1, schema=kinds)
     except pl.exceptions.PolarsError:
         # Not plain numbers throughout. As text it is several times slower, but can say why.
         try:
-            text = chosen(read(skip_lines=line, infer_schema=False)[1:])
-        except pl.exceptions.PolarsError as error:
-            raise WaveholdError(
-                f"{path}: the rows do not fit the header ({str(error).splitlines()[0]})"
-            ) from None
+            text = read(skip_lines=line, infer_schema=False, encoding="utf8-lossy")[1:]
+        except (pl.exceptions.PolarsError, IndexError) as error:
+            problem = str(error).partition("\n")[0][:150]
+            if stray := _ODD_QUOTES.search(content):
+                number = 1 + content[: stray.start()].count(b"\n")
+                problem = f"line {number} has a quotation mark without its pair"
+            raise WaveholdError(f"{path}: the rows do not fit the header ({problem})") from None
         text = text.select(pl.all().str.strip_chars())
-        units = [(cell or "-").strip("()[]").casefold() for row in text[:1].rows() for cell in row]
-        labelled = [f"{label} {unit}" for label, unit in zip(labels.values(), units, strict=False)]
-        known = aliases(labelled).values()
-        if units and all(
-            unit in _SI_UNITS or (unit.isalpha() and place in known)
-            for place, unit in enumerate(units)
-        ):
-            labels = dict(zip(labels, labelled, strict=True))
-            text, first = text[1:], first + 1
-        numbers = _numbers(text, path, first)
+        if joined := _with_units(text, labels, aliases):
+            labels, text, first = joined, text[1:], first + 1
+        numbers = as_numbers(text, path, first)
     lines = np.arange(first, first + numbers.height, dtype=np.int64)
     if all(column.has_nulls() for column in numbers):
         filled = numbers.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
@@ -210,51 +227,18 @@ def read_table(
     if not len(lines):
         raise WaveholdError(f"{path}: no rows of numbers under the header")
     warnings = ["cut short; its last, partial row was left out"] * cut
-    return Table(path, numbers, lines, warnings, labels)
+    named = dict(zip(places, labels, strict=True))
+    return Table(path, list(places), numbers.to_numpy(), lines, warnings, named)
 
 
-def _elapsed(text: pl.Series) -> pl.Series:
-    """Seconds from h:mm:ss, counted on past midnight, or from mm:ss, counted on past the hour."""
-    parts = text.str.extract_groups(_TIME_OF_DAY).struct.unnest().cast(pl.Float64)
-    hours, minutes, seconds = parts.get_columns()
-    period = 86400 if hours.count() else 3600
-    clock = (hours if hours.count() else 0) * 3600 + minutes * 60 + seconds
-    return clock + period * (clock.forward_fill().diff() < -period / 2).fill_null(False).cum_sum()
-
-
-def _column(text: pl.Series) -> pl.Series:
-    """Numbers, true and false, or ISO 8601 and clock times as seconds. Any other cell is null."""
-    numbers = text.str.replace("\N{MINUS SIGN}", "-", literal=True).cast(pl.Float64, strict=False)
-    if numbers.count() or not text.count():
-        return numbers
-    if text.str.contains(r"^\d{4}-\d\d-\d\d[T ]\d").any():
-        with suppress(pl.exceptions.PolarsError):
-            times = text.str.to_datetime(time_unit="us", time_zone="UTC", strict=False)
-            return times.dt.epoch("us") / 1e6
-    if text.str.contains(_TIME_OF_DAY).any():
-        return _elapsed(text).alias(text.name)
-    return text.str.to_lowercase().replace(_TRUTH).cast(pl.Float64, strict=False)
-
-
-def _numbers(text: pl.DataFrame, path: Path, first_line: int) -> pl.DataFrame:
-    # A comma is a decimal mark only in a file that never uses a point as one.
-    if not any(column.str.contains(".", literal=True).any() for column in text):
-        text = text.select(pl.all().str.replace(",", ".", literal=True))
-    numbers = pl.DataFrame([_column(column) for column in text])
-    for name in text.columns:
-        for row in (numbers[name].is_null() & text[name].is_not_null()).arg_true():
-            if (cell := text[name][row]).casefold() not in _BLANKS:
-                problem = (
-                    "has a comma, but others have a point" if "," in cell else "is not a number"
-                )
-                raise WaveholdError(
-                    f"{path}, line {first_line + row}: {cell[:40]!r} in '{name}' {problem}"
-                )
-    return numbers
+def write_csv(path: Path, frame: pl.DataFrame) -> None:
+    """An apostrophe goes before any text that a spreadsheet would run as a formula."""
+    frame = frame.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'${1}"))
+    with new_file(path) as target:
+        frame.rename(partial(re.sub, _FORMULA, r"'\1")).write_csv(target)
 
 
 def write_table(path: Path, columns: Mapping[str, Array]) -> None:
     # Rounding drops the last-digit noise of sums such as 3 * 0.04, and adding 0 drops "-0.0".
-    frame = pl.DataFrame({name: column.round(9) + 0 for name, column in columns.items()})
-    with new_file(path) as target:
-        frame.fill_nan(None).write_csv(target)
+    rounded = {name: column.round(9) + 0 for name, column in columns.items()}
+    write_csv(path, pl.DataFrame(rounded, nan_to_null=True))

@@ -16,9 +16,9 @@ import numpy as np
 from fastcrc.crc16 import mcrf4xx
 from pymavlink.dialects.v20.ardupilotmega import mavlink_map
 
+from wavehold.logs.binary import gather, mapped, require_countable
 from wavehold.logs.dataflash import is_aided
 from wavehold.logs.log import Log
-from wavehold.logs.packed import gather, require_countable
 from wavehold.state import GRAVITY, Array
 
 STAMP = 8  # each frame follows the ground station's time
@@ -61,8 +61,7 @@ def _frames(data: mmap.mmap) -> tuple[dict[int, "array[int]"], int]:
 
 class _Messages:
     def __init__(self, path: Path) -> None:
-        with path.open("rb") as file:
-            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        data = mapped(path)
         found, self.unread = _frames(data)
         self.frames = {number: np.array(starts) for number, starts in found.items()}
         self._path, self._data = path, np.frombuffer(data, dtype=np.uint8)

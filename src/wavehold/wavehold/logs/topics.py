@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from wavehold.errors import WaveholdError
 from wavehold.logs.log import COLUMNS, Log
 from wavehold.logs.mapping import ColumnMap
-from wavehold.logs.salvage import Topic
+from wavehold.logs.records import Topic
 from wavehold.state import AXES
 
 # For bags that carry no definitions. Written from the field lists of mavros_msgs.

@@ -1,20 +1,24 @@
 """The end of a run, in one process or over ROS: baselines, report page and summary."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
-
-from rich.progress import Progress
+from typing import TYPE_CHECKING, Any
 
 from wavehold.control.mpc import WARMING_UP
+from wavehold.errors import printable
 from wavehold.files import write_json
 from wavehold.logs.table import write_table
 from wavehold.report.logs import replay_grid, write_replay
-from wavehold.report.runs import run_charts, write_scores
 from wavehold.report.terminal import show
-from wavehold.sim.run import Run, Score
-from wavehold.studies.replay import About, Replay
-from wavehold.studies.single import Experiment
+
+if TYPE_CHECKING:  # a replay has no use for the simulator, which is slow to load
+    from rich.progress import Progress
+
+    from wavehold.sim.run import Run, Score
+    from wavehold.studies.replay import About, Replay
+    from wavehold.studies.single import Experiment
 
 
 def time_bar(bars: Progress, name: str, duration: float) -> Callable[[float], None]:
@@ -37,6 +41,8 @@ def report_run(
     folder: Path, experiment: Experiment, name: str, run: Run, bars: Progress, **measured: Any
 ) -> dict[str, Score]:
     """Run the baselines, write report.html and summary.json, and return every score."""
+    from wavehold.report.runs import run_charts, write_scores
+
     duration = experiment.scenario.duration
     runs = experiment.with_baselines(name, run, lambda other: time_bar(bars, other, duration))
     scores = {label: each.score() for label, each in runs.items()}
@@ -65,6 +71,6 @@ def report_replay(folder: Path, about: About, result: Replay) -> None:
     show(replay_grid(result))
     print(
         f"The state comes from {about.source}.",
-        *(f"note: {each}" for each in warnings),
+        *(f"note: {printable(each)}" for each in warnings),
         sep="\n",
     )

@@ -1,15 +1,17 @@
 """One HTML page that needs no network."""
 
+import base64
+import html
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Template
-from plotly.offline import get_plotlyjs
 
+from wavehold.errors import printable
 from wavehold.files import new_file
 from wavehold.report.scores import Grid
 from wavehold.state import Array
@@ -96,13 +98,18 @@ def line(name: str, t: Array, values: Array, steps: bool = False) -> Trace:
     style = {"width": 1.3, "shape": "hv" if steps else "linear"} | (
         {"color": COLOURS[name]} if name in COLOURS else {}
     )
-    return {
-        "name": name,
-        "x": t.round(3).tolist(),
-        "y": values.round(6).tolist(),
-        "mode": "lines",
-        "line": style,
-    }
+    return {"name": name, "x": t.round(3), "y": values.round(6), "mode": "lines", "line": style}
+
+
+def _for_plotly(value: Any) -> Any:
+    """Plotly reads tags in any label, so text is escaped. Arrays go as bytes, which is quicker."""
+    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "fiu":
+        return {"dtype": "f8", "bdata": base64.b64encode(value.astype("<f8").tobytes()).decode()}
+    if isinstance(value, Mapping):
+        return {key: _for_plotly(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [each if isinstance(each, float) else _for_plotly(each) for each in value]
+    return html.escape(printable(value), quote=False) if isinstance(value, str) else value
 
 
 def write_page(
@@ -113,14 +120,17 @@ def write_page(
     warnings: Sequence[str],
     settings: Mapping[str, Any],
 ) -> None:
-    template = Template(Path(__file__).with_suffix(".html").read_text("utf-8"), autoescape=True)
-    page = template.render(
+    from jinja2 import Environment  # slow to load, and most commands write no page
+
+    environment = Environment(autoescape=True)
+    environment.filters |= {"text": lambda value: printable(str(value)), "figure": _for_plotly}
+    page = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8")).render(
         title=title,
         facts=facts,
         warnings=warnings,
         sections=sections,
         settings=json.dumps(settings, indent=1) if settings else "",
-        plotly=get_plotlyjs(),
+        plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
     )
     with new_file(path) as partial:
         partial.write_text(page, "utf-8")

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wavehold.learning.evaluation import Evaluation
-from wavehold.learning.model import Model
 from wavehold.state import VELOCITY_COLUMNS, Array
 
-if TYPE_CHECKING:  # the simulator is slow to load
+if TYPE_CHECKING:  # these are slow to load
+    from wavehold.learning.evaluation import Evaluation
+    from wavehold.learning.model import Model
     from wavehold.sim.run import Score
 
 TO_DISPLAY = np.repeat([1000.0, 180 / np.pi], 3)

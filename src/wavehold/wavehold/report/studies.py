@@ -3,19 +3,24 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from wavehold.files import write_json
+from wavehold.logs.table import write_csv
 from wavehold.report.page import Chart, write_page
 from wavehold.report.scores import Grid
 
 
 def write_case(folder: Path, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
-    stem = re.sub(r"[^a-z0-9.]+", "-", name.lower()).strip("-")
-    pl.DataFrame(list(rows), infer_schema_length=None).write_csv(folder / f"{stem}.csv")
+    """Names that give the same file name, or none, are told apart by a number."""
+    stem = re.sub(r"[^a-z0-9.]+", "-", name.lower()).strip("-.")[:100] or "case"
+    paths = (folder / f"{stem}{f'-{number}' * (number > 1)}.csv" for number in count(1))
+    free = next(path for path in paths if not path.exists())
+    write_csv(free, pl.DataFrame(list(rows), infer_schema_length=None))
 
 
 def _without_nan(value: Any) -> Any:

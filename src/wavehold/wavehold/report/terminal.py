@@ -5,41 +5,48 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-from rich.table import Table
-
+from wavehold.errors import printable
 from wavehold.report.scores import Grid, contact_warnings, error_grid, ratio_grid
 
-if TYPE_CHECKING:  # the simulator is slow to load
+if TYPE_CHECKING:  # these are slow to load
+    from rich.progress import Progress, Task
+
     from wavehold.sim.run import Score
 
 
 def progress_bars(auto_refresh: bool = True) -> Progress:
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn())
-    return Progress(
-        *columns, TimeElapsedColumn(), console=Console(stderr=True), auto_refresh=auto_refresh
+    from rich import console, progress, text
+
+    class Label(progress.ProgressColumn):
+        def render(self, task: Task) -> text.Text:
+            return text.Text(printable(task.description), no_wrap=True)
+
+    columns = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn()
+    return progress.Progress(
+        Label(), *columns, console=console.Console(stderr=True), auto_refresh=auto_refresh
     )
 
 
 def show(grid: Grid) -> None:
-    table = Table(
-        title=grid.title,
+    from rich import box, console, table
+
+    drawn = table.Table(
+        title=printable(grid.title),
         title_justify="left",
         box=box.SIMPLE_HEAD,
         pad_edge=False,
         collapse_padding=True,
     )
     for place, name in enumerate(grid.header):
-        table.add_column(name, justify="right" if place and name else "left")
+        side: console.JustifyMethod = "right" if place and name else "left"
+        drawn.add_column(printable(name), justify=side, overflow="fold")
     for row in grid.rows:
-        table.add_row(*row)
-    Console(markup=False, highlight=False).print(table)
+        drawn.add_row(*map(printable, row))
+    console.Console(markup=False, emoji=False, highlight=False).print(drawn)
 
 
 def show_scores(scores: Mapping[str, Score], warnings: list[str]) -> None:
     show(error_grid(scores))
     show(ratio_grid(scores))
     for warning in [*warnings, *contact_warnings(scores)]:
-        print(f"note: {warning}")
+        print(f"note: {printable(warning)}")

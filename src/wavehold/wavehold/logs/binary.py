@@ -1,15 +1,26 @@
-"""Columns of numbers from many messages of one fixed layout, without a loop over them."""
+"""What the readers of binary logs share. It loads none of their libraries, which are slow."""
 
+import mmap
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from wavehold.errors import WaveholdError
-from wavehold.logs.log import MAX_SAMPLES
 
-# Every message of such a file is indexed in memory.
-MAX_ARDUPILOT_BYTES = 4_000_000_000
+MCAP, SQLITE, ROS1, ZSTD = b"\x89MCAP", b"SQLite format 3", b"#ROSBAG V2.0", b"\x28\xb5\x2f\xfd"
+MAX_SAMPLES = 20_000_000  # of one signal: 14 hours at 400 Hz
+
+
+def magic(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(16)
+
+
+def mapped(path: Path) -> mmap.mmap:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def require_countable(name: object, what: str, count: int) -> None:
