@@ -23,7 +23,9 @@ with new_file(Path("model")) as file, new_folder(Path("out")) as folder:
     sys.stdin.read()
 """
 STUDY = """
-import sys, time
+import signal, sys, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits none
+import wavehold.logs.table
 from wavehold.cli.app import app, main
 from wavehold.parallel import workers
 
@@ -104,6 +106,7 @@ def test_no_worker_outlives_a_study(number):
     command = [sys.executable, "-c", STUDY, "wait"]
     with subprocess.Popen(command, start_new_session=True, text=True, **PIPES) as study:
         study.stdout.readline()
+        time.sleep(0.1)  # into its wait for the job
         (os.killpg if number == signal.SIGINT else os.kill)(study.pid, number)  # as Ctrl-C does
         try:  # the pipes stay open for as long as any worker lives
             assert "Traceback" not in study.communicate(timeout=60)[1]

@@ -95,6 +95,7 @@ def test_a_table_cut_short_keeps_its_whole_rows(saved):
         ("t;elevation\n0.5;1,250\n", "line 2: '1,250'"),
         ("t,elevation\n0,0,0,25\n", "do not fit the header"),
         ('t,note,elevation\n0,,1\n1,6" pipe,2\n2,,3\n', "line 3 has a quotation mark"),
+        ("t,elevation\n01/03/2024 10:00,1\n", "line 2.*nor a time such as 2024-03-01T10"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )
@@ -179,6 +180,7 @@ def test_a_settings_file_states_only_what_differs(saved):
         ("height: 2", "break in this water_depth"),
         ("vehicle_depth: 2", "vehicle_depth must be less"),
         ("height: 0.1\nheight: 0.2", "line 2.*duplicate key"),
+        ("height:\xa00.1\nperiod: 2", "no-break spaces"),
         ("height:0.1", "expected lines of 'name: value'"),
         ("period: 2\n\theight: 1", "line 2: not valid YAML"),
         ("height: !!python/object/apply:os.getcwd []", "not valid YAML"),

@@ -126,7 +126,9 @@ def read_yaml(path: Path) -> dict[str, Any]:
         mark = getattr(error, "problem_mark", None)
         where = f", line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        raise WaveholdError(f"{path}{where}: not valid YAML ({problem[:120]})") from None
+        if "\N{NO-BREAK SPACE}".encode() in text:
+            problem = f"it holds no-break spaces, as text from a web page can; {problem}"
+        raise WaveholdError(f"{path}{where}: not valid YAML ({problem[:150]})") from None
     if not isinstance(content, dict):
         raise WaveholdError(f"{path}: expected lines of 'name: value'")
     return content

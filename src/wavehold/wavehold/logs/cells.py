@@ -1,5 +1,6 @@
 """The cells of a table that are not plain numbers: decimal commas, times, true and false."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,6 +36,12 @@ def _column(text: pl.Series) -> pl.Series:
     return text.str.to_lowercase().replace(_TRUTH).cast(pl.Float64, strict=False)
 
 
+def _problem(cell: str) -> str:
+    if re.match(r"\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}\b", cell):
+        return "is not a number, nor a time such as 2024-03-01T10:00:00"
+    return "has a comma, but others have a point" if "," in cell else "is not a number"
+
+
 def as_numbers(text: pl.DataFrame, path: Path, first_line: int) -> pl.DataFrame:
     # A comma is a decimal mark only in a file that never uses a point as one.
     if not any(column.str.contains(".", literal=True).any() for column in text):
@@ -44,8 +51,7 @@ def as_numbers(text: pl.DataFrame, path: Path, first_line: int) -> pl.DataFrame:
         filled = ~text[name].str.to_lowercase().is_in(_BLANKS)
         for row in (numbers[name].is_null() & filled).arg_true()[:1]:
             cell = text[name][row]
-            problem = "has a comma, but others have a point" if "," in cell else "is not a number"
             raise WaveholdError(
-                f"{path}, line {first_line + row}: {cell[:40]!r} in '{name}' {problem}"
+                f"{path}, line {first_line + row}: {cell[:40]!r} in '{name}' {_problem(cell)}"
             )
     return numbers

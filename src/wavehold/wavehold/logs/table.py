@@ -5,6 +5,7 @@ import gzip
 import io
 import mmap
 import re
+import signal
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +22,9 @@ from wavehold.files import new_file
 from wavehold.logs.binary import mapped
 from wavehold.logs.cells import as_numbers
 from wavehold.state import Array
+
+# Loading polars makes Ctrl-C wait until a blocking call, such as for a worker's job, has ended.
+signal.siginterrupt(signal.SIGINT, True)
 
 MAX_BYTES = 1_000_000_000
 HEADER_LINES = 50
