@@ -5,6 +5,7 @@ import re
 import shutil
 import sqlite3
 import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -145,6 +146,26 @@ def test_damage_anywhere_gives_a_log_or_one_clear_error(tmp_path, form):
         except WaveholdError as error:
             assert "\n" not in str(error)
     assert opened > 10
+
+
+@pytest.mark.parametrize("field", [b"Jloat64 x", b"Twist   x"])
+def test_a_damaged_definition_costs_only_its_own_topics(tmp_path, field):
+    path = data_file(write(tmp_path / "run", "mcap", rows=range(5)))
+    path.write_bytes(path.read_bytes().replace(b"Vector3\nfloat64 x", b"Vector3\n" + field))
+    log = read_log(path)
+    assert log.has("position") and not log.has("velocity")
+    assert "5 messages on /mavros/local_position/velocity_local do not fit" in log.warnings[0]
+
+
+def test_a_chunk_that_fails_its_checksum_is_reported(tmp_path):
+    path = data_file(write(tmp_path / "run", "mcap", rows=range(5)))
+    content = bytearray(path.read_bytes())
+    chunk = 8 + 9 + struct.unpack_from("<Q", content, 9)[0] + 9
+    records = content[chunk + 40 :][: struct.unpack_from("<Q", content, chunk + 16)[0]]
+    for wrong in (0, 1):
+        struct.pack_into("<I", content, chunk + 24, zlib.crc32(records) ^ wrong)
+        path.write_bytes(content)
+        assert sum("damaged in places" in each for each in read_log(path).warnings) == wrong
 
 
 def test_a_split_bag_with_no_metadata_is_read_in_order(tmp_path):

@@ -104,23 +104,19 @@ def _compare_with_metadata(path: Path, log: Log) -> None:
         promised = Counter[str]()
         for entry in metadata["topics_with_message_count"] or ():
             promised[entry["topic_metadata"]["name"]] += entry["message_count"]
-        total, names = (
-            metadata["message_count"],
-            [Path(name).name for name in metadata["relative_file_paths"]],
-        )
-    except (OSError, YAMLError, LookupError, TypeError):
+        total = metadata["message_count"]
+        names = [Path(name).name for name in metadata["relative_file_paths"]]
+        lost = [name for name in names if not (path.parent / name).exists()]
+        topics = sorted(promised.keys() | log.counts.keys())
+    except (OSError, YAMLError, LookupError, TypeError, ValueError, RecursionError):
         log.warnings.append(
             "metadata.yaml is missing or unreadable, so the count cannot be checked"
         )
         return
-    log.warnings += [
-        f"{name} is listed in metadata.yaml but missing"
-        for name in names
-        if not (path.parent / name).exists()
-    ]
+    log.warnings += [f"{name} is listed in metadata.yaml but missing" for name in lost]
     differing = [
         f"{name}: {promised[name]} listed, {log.counts.get(name, 0)} found"
-        for name in sorted(promised.keys() | log.counts.keys())
+        for name in topics
         if promised[name] != log.counts.get(name, 0)
     ]
     if differing or total != sum(log.counts.values()):
@@ -192,7 +188,7 @@ def _decode(
             if (batch := pending.get(topic.name)) is None:
                 try:
                     log.settings = dict(json.loads(decode(SETTINGS_TOPIC, message).data))
-                except (ValueError, TypeError, IndexError, SerdeError):
+                except (ValueError, TypeError, IndexError, RecursionError, SerdeError):
                     log.warn(f"the run's settings on {topic.name} are unreadable")
                 continue
             batch[0].append(time)

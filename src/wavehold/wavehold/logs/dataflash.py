@@ -178,9 +178,8 @@ def _fuse_imus(log: Log, messages: _Messages) -> None:
         t, values = imus[number]
         healthy = values[:, 6] != 0
         if healthy.any():
-            sample = Signal(t[healthy], values[healthy, :6], "").at(
-                times + 1e-3
-            )  # one loop's stamps differ
+            # The stamps of one loop differ a little.
+            sample = Signal(t[healthy], values[healthy, :6], "").at(times + 1e-3)
             if number in biases:
                 sample[:, :3] -= np.radians(Signal(*biases[number], "", lasting=True).at(times))
             samples.append(sample)

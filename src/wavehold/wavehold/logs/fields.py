@@ -27,13 +27,13 @@ class _Layout:
         self.runs: dict[str, tuple[int, Any, int]] = {}  # each field's start, type and count
         self.deciding = [] if ros1 else [1]
         self._walk("", (Nodetype.NAME, kind))
-        if self._at > len(message):
-            raise ValueError("the message is shorter than its type")
 
     def _take(self, size: int, count: int = 1) -> int:
         if count and not self._ros1:
             self._at += (4 - self._at) % size
         self._at += size * count
+        if self._at > len(self._message):
+            raise ValueError("the message is shorter than its type")
         return self._at - size * count
 
     def _length(self) -> int:
@@ -62,12 +62,8 @@ class _Layout:
             self._walk(path, detail[0], detail[1] if shape == Nodetype.ARRAY else self._length())
 
     def place(self, path: str) -> tuple[int, Any] | None:
-        name, index = (
-            (path[: path.rindex("[")], path[path.rindex("[") + 1 : -1])
-            if path.endswith("]")
-            else (path, "0")
-        )
-        if name not in self.runs or not index.isdigit():
+        name, _, index = path[:-1].rpartition("[") if path.endswith("]") else (path, "", "0")
+        if name not in self.runs or not index.isdecimal():
             return None
         start, number, count = self.runs[name]
         return (start + int(index) * number.itemsize, number) if int(index) < count else None
@@ -86,7 +82,7 @@ def decode_fields(
         while len(rows):
             try:
                 layout = _Layout(store, kind, block[0].tobytes(), ros1)
-            except (ValueError, IndexError, struct.error):
+            except (ValueError, LookupError, TypeError, RecursionError):  # or its definition
                 rows, block = rows[1:], block[1:]
                 continue
             same = (block[:, layout.deciding] == block[0, layout.deciding]).all(axis=1)
@@ -94,9 +90,8 @@ def decode_fields(
             for column, path in enumerate(paths):
                 if place := layout.place(path):
                     start, number = place
-                    values[rows[chosen], column] = block[
-                        chosen, start : start + number.itemsize
-                    ].view(number)[:, 0]
+                    cells = block[chosen, start : start + number.itemsize]
+                    values[rows[chosen], column] = cells.view(number)[:, 0]
             rows, block = rows[~same], block[~same]
     return values
 

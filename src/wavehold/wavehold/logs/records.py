@@ -32,7 +32,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
 MAX_CHUNK_BYTES = 2**30
 _DAMAGE = (struct.error, LookupError, ValueError, OSError, RuntimeError, zstd.ZstdError)
 SCHEMA, CHANNEL, MCAP_MESSAGE, MCAP_CHUNK = 3, 4, 5, 6
-_MCAP_RECORD, _MCAP_MESSAGE = struct.Struct("<BQ"), struct.Struct("<H4xQ8x")
+_MCAP_RECORD, _MCAP_MESSAGE = struct.Struct("<BQ"), struct.Struct("<H4xq8x")
 ROS1_CHUNK, CONNECTION = b"\x05", b"\x07"
 # A message's header, with its three fields in any order, and its length.
 _ROS1_MESSAGE = re.compile(

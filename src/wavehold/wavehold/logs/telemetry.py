@@ -80,10 +80,8 @@ class _Messages:
         require_countable(self._path, name, len(starts))
         if self.sender is not None:
             starts = starts[self.senders(starts) == self.sender]
-        payloads, lengths = (
-            starts + np.where(self._data[starts] == V2, 10, 6),
-            self._data[starts + 1],
-        )
+        payloads = starts + np.where(self._data[starts] == V2, 10, 6)
+        lengths = self._data[starts + 1]
         codes, columns = re.findall(r"\d*[a-zA-Z]", kind.unpacker.format), []
         for field in fields.split():
             place = kind.ordered_fieldnames.index(field)
@@ -135,22 +133,16 @@ class _Clock:
 def read_telemetry(path: Path) -> Log:
     messages, log = _Messages(path), Log(path.name, "MAVLink telemetry")
     for number, starts in messages.frames.items():
-        log.counts[mavlink_map[number].msgname if number in mavlink_map else f"id {number}"] = len(
-            starts
-        )
+        name = mavlink_map[number].msgname if number in mavlink_map else f"id {number}"
+        log.counts[name] = len(starts)
     if messages.unread:
         log.warnings.append(
             f"cut short or damaged: {messages.unread} bytes belong to no sound message"
         )
     if not messages.frames:
         return log
-    log.duration = float(
-        np.ptp(
-            messages.wall_time(
-                np.concatenate([starts[[0, -1]] for starts in messages.frames.values()])
-            )
-        )
-    )
+    ends = np.concatenate([starts[[0, -1]] for starts in messages.frames.values()])
+    log.duration = float(np.ptp(messages.wall_time(ends)))
 
     # Cameras, companions and ground stations send heartbeats too.
     starts, (autopilot,) = messages.raw("HEARTBEAT", "autopilot")
