@@ -44,6 +44,20 @@ def test_a_page_draws_offline_and_shows_hostile_text_as_text(tmp_path):
     assert seen.count("&lt;/script&gt;&lt;img src=x onerror=alert(1)&gt;[bold]") == 10
 
 
+def test_a_name_has_one_colour_in_every_panel_and_words_stand_left():
+    t = np.arange(2.0)
+    panels = {
+        "a": [line("x", t, t), line("lstm-mpc", t, t)],
+        "b": [line("y", t, t), line("x", t, t)],
+    }
+    pairs = {
+        (each["name"], each["line"]["color"]) for each in stacked("", panels, "").figure["data"]
+    }
+    assert len(pairs) == len({colour for _, colour in pairs}) == 3
+    grid = Grid("", ["", "why", "m"], [["1", "stale", "never"], ["2", "", "-0.5"]])
+    assert grid.sides == ["left", "left", "right"]
+
+
 def test_text_cannot_steer_a_terminal(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "300")
     show(Grid(HOSTILE, [HOSTILE, "b" * 70], [[HOSTILE, ""]]))

@@ -136,7 +136,7 @@ def test_a_map_converts_names_units_frames_and_motors(saved):
         (LOG + "0" + ",0" * 11 + ",400", "400 in column 'cmd_yaw'.*command_scale"),
         ("t,pwm1\n0,0.5", "0.5 in column 'pwm1'.*microseconds"),
         ("t,u\n,1\n", "'t' holds no time"),
-        ("when,u\n0,1", "no column 't'"),
+        ("when,u\n0,1", "no column 't'.*--map"),
     ],
 )
 def test_bad_logs_are_named(saved, content, message):
@@ -211,6 +211,10 @@ def test_dates_and_truth_values_are_read_as_pandas_writes_them(saved, zone):
     log = read_log(saved("\n".join(["t,u,armed", *rows])))
     assert_allclose(log.signals["velocity"].t - 86400, [0, 0.04, 0.08], atol=1e-9)
     assert log.signals["armed"].values[:, 0].tolist() == [0, 1, 1]
+
+
+def test_a_number_too_large_to_be_a_measurement_drops_its_row(saved):
+    assert read_log(saved("t,u\n0,1\n1,1e200\n2,3\n")).signals["velocity"].t.tolist() == [0, 2]
 
 
 def test_a_mapped_column_loses_the_meaning_of_its_name(saved):

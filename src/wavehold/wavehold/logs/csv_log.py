@@ -27,7 +27,8 @@ def read_csv(path: Path, layout: ColumnMap) -> Log:
         signal: [sources.get(name, "") for name in names] for signal, names in COLUMNS.items()
     }
     optional = [name for name in (*sources.values(), ALTITUDE) if name not in required]
-    table = read_table(path, required, optional, partial(track_names, mapped=layout.columns))
+    aliases = partial(track_names, mapped=layout.columns)
+    table = read_table(path, required, optional, aliases, "; name the columns with --map")
     units = {
         name: meaning(table.labels.get(label, ""))[1]
         for name, label in (sources | {"t": clock}).items()

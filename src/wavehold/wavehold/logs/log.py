@@ -48,6 +48,7 @@ SAME_TIME = 1e-5
 RATE_TOLERANCE = 0.05
 # Seconds by which samples may come out of order. Beyond that, the clock was set back.
 MAX_DISORDER = 1.0
+MAX_VALUE = 1e30  # more is damage, and would overflow a sum of squares
 
 
 def runs_backwards(t: Array) -> bool:
@@ -68,9 +69,8 @@ class Signal:
     def rate(self) -> float:
         """From the mean of the ordinary steps, since rounded stamps bias the median."""
         steps = np.diff(self.t)
-        if not len(steps):
+        if not len(steps) or (typical := np.median(steps)) <= 0:
             return 0.0
-        typical = np.median(steps)
         regular = np.abs(steps / typical - 1) < 0.2
         ordinary = regular if regular.mean() > 0.9 else steps < GAP_STEPS * typical
         return float(f"{1 / steps[ordinary].mean():.4g}")
@@ -159,10 +159,9 @@ class Log:
         if name in self.signals or not len(t):
             return
         values = np.asarray(values, dtype=float).reshape(len(t), -1)
-        if not (
-            np.isfinite(values).all() and (t[1:] > t[:-1]).all() and np.isfinite(t[[0, -1]]).all()
-        ):
-            finite = np.isfinite(values)
+        sound = values.min() > -MAX_VALUE and values.max() < MAX_VALUE
+        if not (sound and (t[1:] > t[:-1]).all() and np.isfinite(t[[0, -1]]).all()):
+            finite = np.abs(values) < MAX_VALUE
             present = finite.any(axis=0)
             rows = np.flatnonzero(finite[:, present].all(axis=1) & np.isfinite(t))
             if not (len(rows) and present.any()):
@@ -172,7 +171,8 @@ class Log:
             # Of samples with one stamp, a state's last counts and anything else's first.
             rows = rows[::-1] if name in STATES else rows
             rows = rows[np.unique(t[rows], return_index=True)[1]]
-            t, values, arrival = t[rows], values[rows], None if arrival is None else arrival[rows]
+            t, values = t[rows], np.where(present, values[rows], np.nan)
+            arrival = None if arrival is None else arrival[rows]
         self.signals[name] = Signal(t, values, source, name in STATES, arrival)
 
     def warn(self, warning: str) -> None:

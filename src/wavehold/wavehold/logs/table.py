@@ -25,6 +25,8 @@ from wavehold.state import Array
 
 # Loading polars makes Ctrl-C wait until a blocking call, such as for a worker's job, has ended.
 signal.siginterrupt(signal.SIGINT, True)
+# And a signal during its first conversion is a panic, so that one is kept short.
+pl.Series([0.0]).to_numpy()
 
 MAX_BYTES = 1_000_000_000
 HEADER_LINES = 50
@@ -159,7 +161,12 @@ def _header(start: bytes, keys: set[str], aliases: Aliases) -> tuple[int, str, l
 
 
 def _places(
-    path: Path, header: list[str], required: Sequence[str], wanted: list[str], aliases: Aliases
+    path: Path,
+    header: list[str],
+    required: Sequence[str],
+    wanted: list[str],
+    aliases: Aliases,
+    hint: str,
 ) -> dict[str, int]:
     keys, asked = [column_key(name) for name in header], set(map(column_key, wanted))
     for name, place in aliases(header).items():
@@ -167,10 +174,11 @@ def _places(
             keys[place] = name
     if missing := [name for name in required if column_key(name) not in keys]:
         found = ", ".join(name.strip() for name in header if name.strip())[:150] or "nothing"
-        raise WaveholdError(f"{path}: no column {', '.join(map(repr, missing))}; found {found}")
+        lacking = ", ".join(map(repr, missing))
+        raise WaveholdError(f"{path}: no column {lacking}; found {found}{hint}")
     places = {name: keys.index(column_key(name)) for name in wanted if column_key(name) in keys}
     if not places:
-        raise WaveholdError(f"{path}: none of its columns is one of ours; name them with --map")
+        raise WaveholdError(f"{path}: none of its columns is one of ours{hint}")
     for name in places:
         if keys.count(column_key(name)) > 1:
             raise WaveholdError(f"{path}: more than one column is called '{name}'")
@@ -191,11 +199,15 @@ def read_table(
     required: Sequence[str],
     optional: Sequence[str] = (),
     aliases: Aliases = lambda header: {},
+    hint: str = "",
 ) -> Table:
-    """Names match in any letter case, and may carry an SI unit in brackets."""
+    """Names match in any letter case, and may carry an SI unit in brackets.
+
+    `hint` ends the message about a missing column.
+    """
     (content, cut), wanted = _content(path), [*required, *optional]
     line, separator, header = _header(content[:PEEK_BYTES], set(map(column_key, wanted)), aliases)
-    places = _places(path, header, required, wanted, aliases)
+    places = _places(path, header, required, wanted, aliases, hint)
     if cut := cut or _ends_in_mid_row(content[-PEEK_BYTES:], separator):
         content = content[: content.rfind(b"\n", 0) + 1]
 

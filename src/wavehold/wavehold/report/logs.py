@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wavehold.logs.log import COLUMNS, Log, Signal
-from wavehold.report.page import Chart, Trace, line, stacked, write_page
+from wavehold.report.page import PALETTE, Chart, Trace, line, stacked, write_page
 from wavehold.report.scores import Grid
 from wavehold.state import AXES, Array
 
@@ -22,13 +22,11 @@ PANELS = {
     "position": "position, m",
     "depth": "depth, m",
     "acceleration": "acceleration, m/s²",
-    "location": "location, °",
+    "location": "{}, °",  # on one axis, both would look still
     "pressure": "pressure, Pa",
     "armed": "armed",
     "aided": "u, v measured",
 }
-# One for each motor. Each panel starts again at the first.
-PALETTE = ("#0b63ce", "#e8871e", "#1a9e8f", "#d1495b", "#7b5ea7", "#8c6d31", "#e377c2", "#5c6670")
 # A clock that starts later than this is a date, and too long to read on an axis.
 MAX_CLOCK = 1e6
 
@@ -79,10 +77,8 @@ def inspection_grids(found: dict[str, Any]) -> list[Grid]:
         ]
         for name, each in found["signals"].items()
     ]
-    return [
-        counts,
-        *([Grid("Signals", ["", "", "Hz", "samples", "gaps (longest)"], rows)] if rows else []),
-    ]
+    signals = Grid("Signals", ["", "source", "Hz", "samples", "gaps (longest)"], rows)
+    return [counts, signals] if rows else [counts]
 
 
 def delay_line(delay: float | None) -> str:
@@ -122,14 +118,14 @@ def write_inspection(path: Path, log: Log, found: dict[str, Any]) -> None:
     ends = [signal.t[[0, -1]] for signal in shown.values() if not signal.lasting]
     ends = ends or [signal.t[[0, -1]] for signal in shown.values()] or [np.zeros(2)]
     first, last = float(np.min(ends)), float(np.max(ends))
-    (origin, seconds), panels = _time_axis(first), {}
+    origin, seconds = _time_axis(first)
+    panels: dict[str, list[Trace]] = {}
     for name, signal in shown.items():
         t, values = _drawn(signal, first, last)
-        panels[PANELS[name]] = [
-            line(label, t - origin, column, steps=signal.lasting)
-            for label, column in zip(COLUMNS.get(name, [name]), values.T, strict=True)
-            if np.isfinite(column[0])
-        ]
+        for label, column in zip(COLUMNS.get(name, [name]), values.T, strict=True):
+            if np.isfinite(column[0]):
+                trace = line(label, t - origin, column, steps=signal.lasting)
+                panels.setdefault(PANELS[name].format(label), []).append(trace)
     counts, *signals = inspection_grids(found)
     charts = [_with_own_legends("Signals over time", panels, seconds)] if panels else []
     title, *facts = inspection_lines(found)

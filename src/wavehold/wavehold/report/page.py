@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ COLOURS = {
     "identify": "#7a4fbf",
     "pid": "#e8871e",
     "stabilize": "#8d99a6",
-    "none": "#cfd6dd",
+    "none": "#cdbb9b",
     "anfis": "#0b63ce",
     "anfis-7": "#5fb0f0",
     "anfis-adapting": "#123a6b",
@@ -35,8 +36,10 @@ COLOURS = {
     "neuro-sliding": "#4b3aa8",
     "reference": "#8d99a6",
     "trained": "#0b63ce",
-    "untrained": "#cfd6dd",
+    "untrained": "#cdbb9b",
 }
+# For any other name. One for each motor.
+PALETTE = ("#0b63ce", "#e8871e", "#1a9e8f", "#d1495b", "#7b5ea7", "#8c6d31", "#e377c2", "#5c6670")
 # More points in a line would make the page slow to open.
 MAX_POINTS = 12_000
 
@@ -70,21 +73,24 @@ def stacked(
         "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"},
         "xaxis": {"title": {"text": x_title}},
     }
+    names = dict.fromkeys(trace["name"] for traces in panels.values() for trace in traces)
+    spare = cycle([each for each in PALETTE if each not in map(COLOURS.get, names)] or PALETTE)
+    colours = {name: COLOURS.get(name) or next(spare) for name in names}
     data, named = [], set()
     for number, (label, traces) in enumerate(panels.items(), start=1):
         suffix = str(number) if number > 1 else ""
         layout[f"yaxis{suffix}"] = {"title": {"text": label}, "zeroline": False}
-        for place, trace in reversed(list(enumerate(traces))):  # the first is drawn on top
-            name, rank = trace["name"], 10 * number + place
-            data.append(
-                trace
-                | {
-                    "yaxis": f"y{suffix}",
-                    "legendgroup": name,
-                    "legendrank": rank,
-                    "showlegend": name not in named,
-                }
-            )
+        # The first line is drawn on top, and the first bar on the left.
+        for trace in traces if traces and traces[0].get("type") == "bar" else reversed(traces):
+            name, styled = trace["name"], "marker" if trace.get("type") == "bar" else "line"
+            placed = {
+                "yaxis": f"y{suffix}",
+                "legendgroup": name,
+                "legendrank": 1 + list(names).index(name),
+                "showlegend": name not in named,
+                styled: {"color": colours[name]} | trace.get(styled, {}),
+            }
+            data.append(trace | placed)
             named.add(name)
     return chart(title, data, layout, 90 + height * len(panels))
 
@@ -124,13 +130,14 @@ def write_page(
 
     environment = Environment(autoescape=True)
     environment.filters |= {"text": lambda value: printable(str(value)), "figure": _for_plotly}
+    script = files("plotly") / "package_data" / "plotly.min.js"
     page = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8")).render(
         title=title,
         facts=facts,
         warnings=warnings,
         sections=sections,
         settings=json.dumps(settings, indent=1) if settings else "",
-        plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
+        plotly=any(isinstance(each, Chart) for each in sections) and script.read_text("utf-8"),
     )
     with new_file(path) as partial:
         partial.write_text(page, "utf-8")

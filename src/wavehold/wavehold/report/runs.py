@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from wavehold.report.page import COLOURS, Chart, Trace, line, stacked, write_page
+from wavehold.report.page import Chart, Trace, line, stacked, write_page
 from wavehold.report.scores import (
     METRICS,
     TO_DISPLAY,
@@ -68,7 +68,6 @@ def seed_chart(errors: Mapping[str, Mapping[int, Array]]) -> Chart:
                 "type": "bar",
                 "x": list(by_seed),
                 "y": [float(error[axis] * TO_DISPLAY[axis]) for error in by_seed.values()],
-                "marker": {"color": COLOURS[name]},
             }
             for name, by_seed in errors.items()
         ]

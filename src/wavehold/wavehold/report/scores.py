@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -19,6 +21,7 @@ TO_DISPLAY = np.repeat([1000.0, 180 / np.pi], 3)
 STILL = 1e-4  # m/s or rad/s: a ratio to less than this means nothing
 UNITS = ("mm/s",) * 3 + ("°/s",) * 3
 _AXES = [f"{name} {unit}" for name, unit in zip(VELOCITY_COLUMNS, UNITS, strict=True)]
+_FIGURE = re.compile(r"[-+<>]?\d")
 METRICS = {
     "mae": "Mean absolute velocity (MAE)",
     "rmse": "Root mean square velocity (RMSE)",
@@ -31,6 +34,14 @@ class Grid:
     title: str
     header: list[str]
     rows: list[list[str]]
+
+    @property
+    def sides(self) -> list[Literal["left", "right"]]:
+        """A column of figures stands to the right, and one of words to the left."""
+        return [
+            "right" if place and any(map(_FIGURE.match, column)) else "left"
+            for place, (_, *column) in enumerate(zip_longest(self.header, *self.rows, fillvalue=""))
+        ]
 
 
 def _shown(error: Array) -> list[str]:

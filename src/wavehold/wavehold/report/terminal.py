@@ -37,8 +37,7 @@ def show(grid: Grid) -> None:
         pad_edge=False,
         collapse_padding=True,
     )
-    for place, name in enumerate(grid.header):
-        side: console.JustifyMethod = "right" if place and name else "left"
+    for name, side in zip(grid.header, grid.sides, strict=False):
         drawn.add_column(printable(name), justify=side, overflow="fold")
     for row in grid.rows:
         drawn.add_row(*map(printable, row))
