@@ -28,8 +28,8 @@ class Shown(NamedTuple):
 
     @property
     def undrawn(self):
-        """The charts that lack a line, bar or point."""
-        mark = r'class="(js-line|point)[^>]* d="M|class="point"><path d="M'
+        """The charts that lack a line, bar, point or contour."""
+        mark = r'class="(js-line|point)[^>]* d="M|class="(point|contourlevel)"><path[^>]* d="M'
         charts = re.findall(r'<div id="(chart\d+)"(.*?)<script>', self.body, re.DOTALL)
         return [name for name, inside in charts if not re.search(mark, inside)]
 

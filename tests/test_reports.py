@@ -60,12 +60,13 @@ def test_a_name_has_one_colour_in_every_panel_and_words_stand_left():
 
 def test_text_cannot_steer_a_terminal(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "300")
-    show(Grid(HOSTILE, [HOSTILE, "b" * 70], [[HOSTILE, ""]]))
+    show(Grid(HOSTILE, [HOSTILE, "two\nlines"], [[HOSTILE, ""]]))
     bars = progress_bars()
     bars.add_task(HOSTILE)
     Console(file=(drawn := io.StringIO())).print(bars.get_renderable())
     printed = capsys.readouterr().out + drawn.getvalue()
-    assert printed.count(ascii(HOSTILE)[1:-1]) == 4
+    assert printed.count(ascii(HOSTILE)[1:-1]) == 3  # a heading keeps its line ends
+    assert re.search(r"two *\n.*\[bold\]:smile: +lines", printed)
     assert "\x1b" not in printed
 
 

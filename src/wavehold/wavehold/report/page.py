@@ -79,7 +79,7 @@ def stacked(
     data, named = [], set()
     for number, (label, traces) in enumerate(panels.items(), start=1):
         suffix = str(number) if number > 1 else ""
-        layout[f"yaxis{suffix}"] = {"title": {"text": label}, "zeroline": False}
+        layout[f"yaxis{suffix}"] = {"title": {"text": label}, "zeroline": False, "automargin": True}
         # The first line is drawn on top, and the first bar on the left.
         for trace in traces if traces and traces[0].get("type") == "bar" else reversed(traces):
             name, styled = trace["name"], "marker" if trace.get("type") == "bar" else "line"
@@ -104,7 +104,8 @@ def line(name: str, t: Array, values: Array, steps: bool = False) -> Trace:
     style = {"width": 1.3, "shape": "hv" if steps else "linear"} | (
         {"color": COLOURS[name]} if name in COLOURS else {}
     )
-    return {"name": name, "x": t.round(3), "y": values.round(6), "mode": "lines", "line": style}
+    mode = "lines" if len(t) > 1 else "markers"
+    return {"name": name, "x": t.round(3), "y": values.round(6), "mode": mode, "line": style}
 
 
 def _for_plotly(value: Any) -> Any:

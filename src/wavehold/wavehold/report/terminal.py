@@ -38,7 +38,8 @@ def show(grid: Grid) -> None:
         collapse_padding=True,
     )
     for name, side in zip(grid.header, grid.sides, strict=False):
-        drawn.add_column(printable(name), justify=side, overflow="fold")
+        lines = map(printable, name.split("\n"))  # a long heading may be broken
+        drawn.add_column("\n".join(lines), justify=side, overflow="fold")
     for row in grid.rows:
         drawn.add_row(*map(printable, row))
     console.Console(markup=False, emoji=False, highlight=False).print(drawn)
