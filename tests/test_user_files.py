@@ -224,6 +224,8 @@ def test_a_mapped_column_loses_the_meaning_of_its_name(saved):
     assert_array_equal(log.signals["velocity"].values, [[2, 1, np.nan]])
 
 
-def test_a_map_with_two_clocks_is_refused(saved):
+def test_a_map_with_two_clocks_or_true_for_a_motor_is_refused(saved):
+    with pytest.raises(WaveholdError, match="should be a number"):
+        load_map(saved("reversed_motors: [true, false]", "map.yaml"))
     with pytest.raises(WaveholdError, match="either rate or a column for t"):
         load_map(saved("rate: 10\ncolumns: {t: stamp}", "map.yaml"))

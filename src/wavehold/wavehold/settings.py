@@ -56,6 +56,7 @@ def _squarable(value: float) -> float:
 
 
 Number = Annotated[float, BeforeValidator(_no_truth_value), AfterValidator(_squarable)]
+Whole = Annotated[int, BeforeValidator(_no_truth_value)]
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Triple = tuple[Number, Number, Number]

@@ -50,17 +50,24 @@ def write_weights(
         partial.write_bytes(save(flat, metadata={"wavehold": text}))
 
 
+def _whole(digits: str) -> int:
+    if abs(float(digits)) > MAX_NUMBER:
+        raise ValueError("its numbers are damaged")
+    return int(digits)
+
+
 def _header(file: Any) -> dict[str, Any]:
     if "wavehold" not in (metadata := file.metadata() or {}):
         raise ValueError("another program wrote it")
-    return dict(json.loads(metadata["wavehold"]))
+    return dict(json.loads(metadata["wavehold"], parse_int=_whole))
 
 
 def _tensor(file: Any, name: str) -> Array:
     if file.get_slice(name).get_dtype() not in ("F16", "F32", "F64"):
         raise ValueError(f"'{name}' does not hold floating-point numbers")
     tensor: Array = file.get_tensor(name).astype(float)
-    if not (np.abs(tensor) < MAX_NUMBER).all():
+    # An empty tensor can claim any length, at no cost to the file.
+    if max(tensor.shape, default=0) > MAX_FILE_BYTES or not (np.abs(tensor) < MAX_NUMBER).all():
         raise ValueError("its numbers are damaged")
     return tensor
 

@@ -11,7 +11,7 @@ from wavehold.errors import WaveholdError
 from wavehold.frames import flip_attitude, flip_body, flip_world, wrap
 from wavehold.logs.headers import RADIANS, UNITS, meaning
 from wavehold.logs.log import COLUMNS
-from wavehold.settings import Number, Positive, Settings, find, read_yaml, setting, validate
+from wavehold.settings import Number, Positive, Settings, Whole, find, read_yaml, setting, validate
 from wavehold.state import Array
 
 _DEGREES = "for degrees, set angle_unit in a map"
@@ -47,7 +47,7 @@ class ColumnMap(Settings):
     scale: dict[str, Number] = setting(
         "A factor for any of our columns, such as 0.001 for mm/s.", default={}
     )
-    reversed_motors: list[Annotated[int, Field(ge=1, le=8)]] | None = setting(
+    reversed_motors: list[Annotated[Whole, Field(ge=1, le=8)]] | None = setting(
         "Motors whose MOT_n_DIRECTION is -1; null takes the log's own.", default=None
     )
     namespace: str = setting("Which vehicle to read from a bag that holds several.", default="")
