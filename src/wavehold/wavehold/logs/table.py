@@ -143,7 +143,8 @@ def _ends_in_mid_row(tail: bytes, separator: str) -> bool:
 
 def _header(start: bytes, keys: set[str], aliases: Aliases) -> tuple[int, str, list[str]]:
     """The line, separator and names of the row that holds most of the wanted columns."""
-    lines = start.decode("utf-8-sig", errors="replace").split("\n", HEADER_LINES)[:HEADER_LINES]
+    text = start.decode(errors="replace").removeprefix("\N{BYTE ORDER MARK}")
+    lines = text.split("\n", HEADER_LINES)[:HEADER_LINES]
     candidates = [
         (number, separator, next(csv.reader([line.replace("\r", "")], delimiter=separator)))
         for number, line in enumerate(lines)
@@ -214,6 +215,9 @@ def read_table(
     def read(**options: Any) -> pl.DataFrame:
         source = content if isinstance(content, bytes) else path.absolute()
         frame = pl.read_csv(source, has_header=False, separator=separator, glob=False, **options)
+        if list(places.values()) == list(range(frame.width)):  # the usual case, and quicker
+            frame.columns = list(places)
+            return frame
         return pl.DataFrame([frame.to_series(at).alias(name) for name, at in places.items()])
 
     first, labels = line + 2, [header[place] for place in places.values()]
