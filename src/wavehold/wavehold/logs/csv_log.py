@@ -27,12 +27,13 @@ def read_csv(path: Path, layout: ColumnMap) -> Log:
         signal: [sources.get(name, "") for name in names] for signal, names in COLUMNS.items()
     }
     optional = [name for name in (*sources.values(), ALTITUDE) if name not in required]
-    table = read_table(path, required, optional, partial(track_names, mapped=layout.columns))
+    aliases = partial(track_names, mapped=layout.columns)
+    table = read_table(path, required, optional, aliases, "; name the columns with --map")
     units = {
         name: meaning(table.labels.get(label, ""))[1]
         for name, label in (sources | {"t": clock}).items()
     }
-    is_track = all(name in table.numbers for name in theirs["location"])
+    is_track = all(name in table for name in theirs["location"])
     t: Array
     if layout.rate:
         # An empty row is a missing sample, unless the file has one after every row.
@@ -48,7 +49,7 @@ def read_csv(path: Path, layout: ColumnMap) -> Log:
     log = Log(path.name, "CSV", counts={"rows": len(t)}, warnings=table.warnings)
     log.duration = float(known[-1] - known[0])
     for signal, names in theirs.items():
-        if found := [name for name in names if name in table.numbers]:
+        if found := [name for name in names if name in table]:
             raw = table.stacked(names)
 
             def where(row: int, column: int, names: list[str] = names) -> str:
@@ -59,7 +60,7 @@ def read_csv(path: Path, layout: ColumnMap) -> Log:
     if log.has("location"):
         if not (units["lat"] or {"location_unit", "scale"} & layout.model_fields_set):
             _doubt_degrees(log)
-        if ALTITUDE in table.numbers and not (log.has("depth") or log.has("position")):
+        if ALTITUDE in table and not (log.has("depth") or log.has("position")):
             _depth_from_altitude(log, t, table, layout)
     return log
 

@@ -16,9 +16,9 @@ import numpy as np
 from fastcrc.crc16 import mcrf4xx
 from pymavlink.dialects.v20.ardupilotmega import mavlink_map
 
+from wavehold.logs.binary import gather, mapped, require_countable
 from wavehold.logs.dataflash import is_aided
 from wavehold.logs.log import Log
-from wavehold.logs.packed import gather, require_countable
 from wavehold.state import GRAVITY, Array
 
 STAMP = 8  # each frame follows the ground station's time
@@ -61,8 +61,7 @@ def _frames(data: mmap.mmap) -> tuple[dict[int, "array[int]"], int]:
 
 class _Messages:
     def __init__(self, path: Path) -> None:
-        with path.open("rb") as file:
-            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        data = mapped(path)
         found, self.unread = _frames(data)
         self.frames = {number: np.array(starts) for number, starts in found.items()}
         self._path, self._data = path, np.frombuffer(data, dtype=np.uint8)
@@ -81,10 +80,8 @@ class _Messages:
         require_countable(self._path, name, len(starts))
         if self.sender is not None:
             starts = starts[self.senders(starts) == self.sender]
-        payloads, lengths = (
-            starts + np.where(self._data[starts] == V2, 10, 6),
-            self._data[starts + 1],
-        )
+        payloads = starts + np.where(self._data[starts] == V2, 10, 6)
+        lengths = self._data[starts + 1]
         codes, columns = re.findall(r"\d*[a-zA-Z]", kind.unpacker.format), []
         for field in fields.split():
             place = kind.ordered_fieldnames.index(field)
@@ -136,22 +133,16 @@ class _Clock:
 def read_telemetry(path: Path) -> Log:
     messages, log = _Messages(path), Log(path.name, "MAVLink telemetry")
     for number, starts in messages.frames.items():
-        log.counts[mavlink_map[number].msgname if number in mavlink_map else f"id {number}"] = len(
-            starts
-        )
+        name = mavlink_map[number].msgname if number in mavlink_map else f"id {number}"
+        log.counts[name] = len(starts)
     if messages.unread:
         log.warnings.append(
             f"cut short or damaged: {messages.unread} bytes belong to no sound message"
         )
     if not messages.frames:
         return log
-    log.duration = float(
-        np.ptp(
-            messages.wall_time(
-                np.concatenate([starts[[0, -1]] for starts in messages.frames.values()])
-            )
-        )
-    )
+    ends = np.concatenate([starts[[0, -1]] for starts in messages.frames.values()])
+    log.duration = float(np.ptp(messages.wall_time(ends)))
 
     # Cameras, companions and ground stations send heartbeats too.
     starts, (autopilot,) = messages.raw("HEARTBEAT", "autopilot")
