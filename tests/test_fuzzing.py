@@ -246,7 +246,6 @@ def test_a_model_with_odd_parts_works_or_is_refused(sample):
             header = sample.header
         else:
             shallow = [each for each in places(sample.header) if len(each) <= rng.choice([1, 2, 3])]
-            shallow = [each for each in shallow if each[0] != "provenance" or len(each) == 1]
             change = rng.choice(shallow), rng.choice(ODD_VALUES)
             header, tensors = with_value(sample.header, *change), sample.tensors
         print(f"{change!s:.200}")

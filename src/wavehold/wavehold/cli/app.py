@@ -7,6 +7,8 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -278,6 +280,25 @@ def bench(
     run_bench(suites or [], as_json)
 
 
+@contextmanager
+def _ended_by_signals() -> Iterator[None]:
+    """Unwind on a kill too, so that partial output is cleared away, and then leave quietly."""
+    received: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, interrupt)
+    try:
+        yield
+    finally:
+        if received:  # a library may have turned the interrupt into an error of its own
+            sys.exit(128 + received[0])
+
+
 def main() -> None:
     # The matrices are small: more threads only add jitter.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -285,10 +306,9 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     logging.basicConfig(format="note: %(message)s")
-    # Unwind on a kill too, so that partial output is cleared away.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        status = app(prog_name="wavehold", standalone_mode=False)
+        with _ended_by_signals():
+            status = app(prog_name="wavehold", standalone_mode=False)
     except (WaveholdError, OSError) as error:
         sys.exit(f"error: {error}")
     except typer.TyperException as error:

@@ -12,12 +12,14 @@ from wavehold.studies.bench import Cost, in_process, over_ros
 from wavehold.studies.commands_bench import command_costs
 from wavehold.studies.cueing_bench import cueing_costs
 from wavehold.studies.forecast_bench import forecast_costs
+from wavehold.studies.logs_bench import log_costs
 from wavehold.studies.steering.bench import steering_costs
 
 SUITES: dict[str, Callable[[], Iterator[Cost]]] = {
     "hold": in_process,
     "commands": command_costs,
     "ros": over_ros,
+    "logs": log_costs,
     "steering": steering_costs,
     "cueing": cueing_costs,
     "forecast": forecast_costs,
