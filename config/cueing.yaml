@@ -11,17 +11,18 @@ mpc:
   moves: 14
   preview_moves: 40
   rate: 10
-  position: 0.06
-  velocity: 0.2
-  tilt: 12
+  position: 0.2
+  velocity: 0.05
+  tilt: 10
   yaw: 2
   jerk: 0.000001
   rate_change: 0.01
   preview_relief: 0.02
   limit_sensed_tilt: false
-  memory: 120
+  foresight: null
   persistence: 1.6
-  caution: 1
+  memory: 120
+  caution: 3
 washout:
   gain: [0.422, 0.252, 0.882]
   frequency: [1.27, 0.69, 0.59]

@@ -10,9 +10,10 @@ from scipy.spatial.transform import Rotation
 
 from wavehold import WaveholdError
 from wavehold.cueing import horizons
-from wavehold.cueing.condensed import move_edges
+from wavehold.cueing.condensed import CHANNELS, move_edges
 from wavehold.cueing.factory import Rig, make_drive
-from wavehold.cueing.optimum import optimum, small_angle_rmse
+from wavehold.cueing.foresight import LEAD_EDGES, SHIPPED_FORESIGHT, load_foresight
+from wavehold.cueing.optimum import optimum
 from wavehold.cueing.outlook import Outlook
 from wavehold.cueing.ride import Ride, ride_along
 from wavehold.cueing.senses import agreement, motion_along, sensed_along
@@ -22,9 +23,11 @@ from wavehold.cueing.workspace import states_along
 from wavehold.learning.model import SHIPPED_MODEL
 from wavehold.settings import changed
 from wavehold.state import GRAVITY
-from wavehold.studies import cueing_policy, cueing_tuning
-from wavehold.studies.cueing_paper import rebuilt_plan
-from wavehold.studies.driving import recorded_drives
+from wavehold.studies.cueing import foresight
+from wavehold.studies.cueing import policy as cueing_policy
+from wavehold.studies.cueing import tuning as cueing_tuning
+from wavehold.studies.cueing.driving import recorded_drives
+from wavehold.studies.cueing.paper import rebuilt_plan
 
 RIG = Rig.load("hexapod", None)
 
@@ -35,6 +38,18 @@ def ride(trace, method="fixed", **options):
 
 def steady(axis, value, seconds):
     return Trace("steady", np.tile(np.eye(6)[axis] * value, (100 * seconds, 1)))
+
+
+def small_angle_rmse(ride):
+    """Sensed force error in the model of which `optimum` is the exact minimum."""
+    force = np.diff(ride.poses, 2, axis=0, prepend=ride.poses[[0, 0]]) / 0.01**2
+    for along, about, gravity in CHANNELS:
+        force[:, along] += gravity * ride.poses[:, about]
+    return np.sqrt(np.square(sensed_along(force - ride.vehicle)[:, :3]).sum(axis=1).mean())
+
+
+def outlook_of(foresight=SHIPPED_FORESIGHT):
+    return Outlook(LEAD_EDGES, 0, RIG.settings.mpc, load_foresight(foresight))
 
 
 def test_the_senses_are_the_papers_transfer_functions_under_a_zero_order_hold():
@@ -100,7 +115,7 @@ def test_the_mpc_beats_the_washout_and_nears_the_optimum_with_a_preview(name):
     trace = generated(name, 3, 30.0)
     washout, fixed, previewed = ride(trace, "washout"), ride(trace), ride(trace, preview=10.0)
     bound = small_angle_rmse(optimum(RIG.workspace, trace.motion))
-    assert fixed.score().force_rmse < 0.95 * washout.score().force_rmse
+    assert fixed.score().force_rmse < 0.9 * washout.score().force_rmse
     assert fixed.score().false_rotation <= washout.score().false_rotation + 1e-6
     assert bound < small_angle_rmse(previewed) < 1.25 * bound
     assert not fixed.notices + previewed.notices
@@ -152,14 +167,42 @@ def test_every_horizon_has_the_same_number_of_moves():
             assert np.diff(edges).min() >= 1
 
 
-def test_the_forecast_learns_that_a_wave_swings_back():
-    cells = move_edges(450, 14)
-    outlook, wave = Outlook(cells, 0, RIG.settings.mpc), np.sin(np.pi * 0.01 * np.arange(5000))
+@pytest.mark.parametrize("axis", [0, 2])
+def test_the_forecast_learns_that_a_wave_swings_back(axis):
+    outlook, wave = outlook_of(), np.sin(np.pi * 0.01 * np.arange(5000))
     errors = [
-        outlook.step(np.full((1, 6), wave[step]))[10, 0] - wave[step:][cells[10] : cells[11]].mean()
+        outlook.step(wave[step] * np.eye(6)[[axis]])[12, axis]
+        - wave[step + 1 :][LEAD_EDGES[12] - 1 : LEAD_EDGES[13] - 1].mean()
         for step in range(4000)
     ]
     assert np.std(errors[-400:]) < 0.25 * np.std(errors[:400])
+
+
+def test_a_trained_foresight_runs_as_it_was_trained_at_any_size_of_motion(tmp_path, monkeypatch):
+    monkeypatch.setattr(foresight, "UPDATES", 150)
+    motion = generated("slalom", 0, 70.0).motion
+    motion[3000] = np.nan
+    trained, scores = foresight.fit_foresight([Trace("own", motion)], RIG.settings.safety)
+    assert scores["missed"] < 0.6
+    trained.save(path := tmp_path / "own.safetensors", scores)
+    start = motion[:900] / np.sqrt(2 * np.square(motion[:900, :2]).mean())
+    hidden = foresight.examples_of(start[:, :2], 449)[0][1].ravel() @ trained.first
+    guess = (hidden.clip(0) @ trained.second).clip(0) @ trained.output
+    for size in (1e-3, 20):
+        outlook = outlook_of(path)
+        *_, cells = (outlook.step(size * row[None]) for row in start[:450])
+        assert_allclose(cells[1, :2] / size, guess.reshape(2, -1)[:, 0], atol=1e-5)
+
+    replace(trained, second=np.ones((3, 3))).save(path, {})
+    with pytest.raises(WaveholdError, match="do not fit"):
+        make_drive(RIG.workspace, changed(RIG.settings, mpc={"foresight": str(path)}))
+
+
+def test_a_training_circuit_keeps_to_the_grip_and_both_brakes_and_corners():
+    motion = foresight.circuit(np.random.default_rng(0))
+    assert (
+        motion[:, 0].min() < -3 < 3 < np.abs(motion[:, 1]).max() <= np.hypot(*motion.T).max() < 14
+    )
 
 
 def test_the_washout_is_the_same_step_by_step_and_in_one_pass():
@@ -175,7 +218,9 @@ def test_the_search_improves_a_poor_washout():
         poses = ClassicalWashout(RIG.workspace, washout).poses_along(trace.motion)
         return cueing_tuning.cost([Ride.along(RIG.workspace, trace.motion, poses)])
 
-    assert cost(cueing_tuning.tune_washout(RIG.workspace, poor, [trace], 8)) < 0.8 * cost(poor)
+    assert cost(cueing_tuning.tune_washout(RIG.workspace, poor, [trace.motion], 8)) < 0.8 * cost(
+        poor
+    )
 
 
 def test_the_guided_label_follows_the_papers_equation():
@@ -230,4 +275,7 @@ def test_the_q_network_learns_the_horizon_that_pays():
 
 def test_training_refuses_traces_that_are_too_short():
     with pytest.raises(WaveholdError, match="too short"):
-        cueing_policy.fit_policy(RIG.workspace, RIG.settings, [steady(0, 1.0, 1)])
+        cueing_policy.fit_policy(RIG, [steady(0, 1.0, 1)])
+    for trace in (steady(0, 1.0, 30), steady(2, 1.0, 100)):
+        with pytest.raises(WaveholdError, match="too short"):
+            foresight.fit_foresight([trace], RIG.settings.safety)

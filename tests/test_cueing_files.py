@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from wavehold import WaveholdError
 from wavehold.cli import cueing_studies
+from wavehold.cueing.bag import platform_messages
 from wavehold.cueing.factory import Rig, make_drive
 from wavehold.cueing.ride import ride_along
 from wavehold.cueing.traces import generated
@@ -118,11 +119,20 @@ def test_cue_writes_a_row_every_10_ms_a_bag_and_a_report(cli, tmp_path):
     assert_allclose(legs, run.select("^leg.$").row(-1), atol=1e-8)
 
 
+def test_a_whole_rides_messages_are_those_that_the_node_encodes_one_by_one():
+    t, columns = 1.8e9 + 0.37 * np.arange(5), np.random.default_rng(0).normal(size=(4, 5, 6))
+    assert list(platform_messages(t, *columns)) == [
+        (topic, when, message)
+        for when, row in zip(t, columns.swapaxes(0, 1), strict=True)
+        for topic, message in messages.encode_platform(when, *row).items()
+    ]
+
+
 def test_the_study_compares_every_method(tmp_path, monkeypatch):
-    monkeypatch.setattr(cueing_studies, "workers", lambda _: ThreadPoolExecutor(1))
+    monkeypatch.setattr("wavehold.cli.running.workers", lambda _: ThreadPoolExecutor(1))
     monkeypatch.setattr(cueing_studies, "manoeuvres", lambda _: [generated("turn", 1, 3.0)])
-    monkeypatch.setattr("wavehold.studies.cueing.OWN_TRIALS", 4)
-    cueing_studies.study(RIG, [generated("braking", 0, 6.0)], None, 5.0, None, tmp_path, None)
+    monkeypatch.setattr("wavehold.studies.cueing.methods.OWN_TRIALS", 4)
+    cueing_studies.run_study(RIG, [generated("braking", 0, 6.0)], None, 5.0, None, tmp_path, None)
     results = json.loads((tmp_path / "results.json").read_text())
     error = {case["method"]: case["force_rmse"] for case in results["cases"]}
     assert error["optimum"] < error["preview"] < error["fixed"] < error["washout"]

@@ -14,7 +14,7 @@ from wavehold.cueing.pace import Pace
 from wavehold.cueing.workspace import Workspace, advance, states_along
 from wavehold.settings import changed
 from wavehold.state import GRAVITY
-from wavehold.studies.cueing_limits import abuse
+from wavehold.studies.cueing.limits import abuse
 
 RIG = Rig.load("hexapod", None)
 PUSH = np.array([[3.0, -2.0, 0.5, 0.0, 0.0, 0.2]])

@@ -28,7 +28,7 @@ from wavehold.forecast.prediction import outlook, times_ahead
 from wavehold.forecast.scoring import errors_on, pooled, scores
 from wavehold.forecast.simulated import survey
 from wavehold.forecast.track import track_from
-from wavehold.forecast.training import cases_of, prepare
+from wavehold.forecast.training import cases_of, prepare, train
 from wavehold.logs.log import Signal
 from wavehold.settings import changed
 from wavehold.weights import read_weights, write_weights
@@ -204,11 +204,12 @@ def test_the_learned_model_is_used_only_where_it_won():
     model = small_model()
     rmse = np.ones_like(model.validation.rmse)
     rmse[0, LEARNED] = np.where(model.frame.leads <= 4, 0.5, 1.1)
-    rmse[1, LEARNED] = 0.999  # too narrow a win
+    rmse[0, LEARNED, -3:] = 0.999  # too narrow a win
+    rmse[1, LEARNED] = np.where(model.frame.leads <= 2, 0.999, 1.001)
     model = replace(model, validation=replace(model.validation, rmse=rmse))
     found = forecast_from(survey(21, 150), model=model)
     assert found.methods == ["learned"] * 4 + ["constant velocity"] * 26
-    assert set(found.depth_methods) == {"last fix"}
+    assert found.depth_methods == ["learned"] * 2 + ["last fix"] * 28
     assert not found.warnings
 
 
@@ -244,6 +245,35 @@ def test_the_area_widens_for_noisy_or_scarce_fixes(every):
         miss = np.linalg.norm(centred(found.lat[-1], found.lon[-1]) - centred(*truth))
         inside.append(miss <= found.radius[-1] and "widened" in found.warnings[-1])
     assert sum(inside) >= 8
+
+
+@pytest.mark.parametrize("heading", [True, False])
+def test_a_model_that_saw_only_straight_lines_widens_the_area_for_a_slow_turn(heading):
+    def cruise(rate, seed):
+        noise = np.random.default_rng(seed).normal(0, 0.03, (100, 3))
+        offset = (1.5 * np.exp(1j * rate * T)).cumsum() + noise[:, :2] @ [1, 1j]
+        angles = {"angles": np.outer(rate * T + noise[:, 2] / 20, [0, 0, 1])} if heading else {}
+        return log_of(T, offset, **angles)
+
+    settings = changed(SMALL, horizon=20, units=2, updates=1)
+    model = train(prepare([track_from(cruise(0, seed)) for seed in range(3)], settings), settings)
+    for rate, most in ((0, 1), (0.01, 100)):
+        found = forecast_from(log := cruise(rate, 3), 20, model, until=70)
+        truth = centred(*log.signals["location"].values[90])
+        assert np.linalg.norm(centred(found.lat[-1], found.lon[-1]) - truth) < found.radius[-1]
+        assert (found.radius[-1] < most, bool(found.warnings)) == (True, bool(rate))
+
+
+def test_dives_a_month_apart_in_one_log_train_like_two_logs_and_a_copy_counts_once():
+    halves = [
+        track_from(edited(survey(1), all=lambda t, values, part=part: (t[part], values[part])))
+        for part in (slice(200), slice(200, None))
+    ]
+    whole = track_from(edited(survey(1), all=lambda t, values: (t + 2.6e6 * (t >= 200), values)))
+    settings = changed(SMALL, horizon=None)
+    apart, together = prepare([*halves, replace(halves[0])], settings), prepare([whole], settings)
+    assert (len(apart.names), apart.frame.leads[-1], together.frame.leads[-1]) == (2, 33, 33)
+    assert len(together.past) == pytest.approx(len(apart.past), abs=10)
 
 
 def test_a_dive_longer_than_any_in_training_is_taken_to_go_on():

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 
 from forecast_rig import edited, forecast_from, log_of, small_model
 from wavehold import WaveholdError
-from wavehold.cli.forecast_training import Search, train_on_tracks
-from wavehold.cli.forecasting import predict_from_track
+from wavehold.cli.forecast import predict_from_track
+from wavehold.cli.forecast_studies import Search, train_on_tracks
 from wavehold.forecast.charts import write_geojson, write_gpx
 from wavehold.forecast.geodesy import centred
 from wavehold.forecast.model import load_forecast_model, save_forecast

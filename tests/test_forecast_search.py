@@ -14,10 +14,10 @@ from wavehold.forecast.simulated import survey
 from wavehold.forecast.track import track_from
 from wavehold.forecast.training import prepare, train
 from wavehold.forecast.tuning import SAMPLERS, tune
-from wavehold.report.forecast_scores import write_study
+from wavehold.report.forecast_study import report_networks
 from wavehold.search import best, search
 from wavehold.settings import changed
-from wavehold.studies import forecast as study
+from wavehold.studies.forecast import networks as study
 
 SPACE = {
     "x": FloatDistribution(-5, 5),
@@ -58,8 +58,13 @@ def test_a_whale_search_resumes_and_bears_failed_trials(name, tmp_path):
     assert best(first).cost < np.inf == max(trial.cost for trial in first)
 
 
-def test_tuning_starts_from_the_settings_in_hand():
-    trials = tune(lessons(), TINY, "awoa", 2)
+def test_tuning_starts_from_the_settings_in_hand_and_resumes_only_its_own_journal(tmp_path):
+    trials = tune(lessons(), TINY, "awoa", 2, journal=tmp_path)
+    assert tune(lessons(), TINY, "awoa", 2, journal=tmp_path) == trials
+    other = prepare([track_from(survey(9, 150))], TINY)
+    for cases, settings in ((other, TINY), (lessons(), changed(TINY, updates=3))):
+        with pytest.raises(WaveholdError, match="other tracks or settings"):
+            tune(cases, settings, "awoa", 2, journal=tmp_path)
     assert trials[0].values["learning_rate"] == TINY.learning_rate
     assert 0 < trials[0].cost != trials[1].cost
     with pytest.raises(WaveholdError, match="choose from awoa"):
@@ -85,7 +90,7 @@ def test_the_study_scores_only_tracks_that_were_left_out(tmp_path, monkeypatch):
     errors = results["cases"][0]["scores"][1]["errors"]["last fix"]
     assert errors["horizontal_m"]["rmse"] == pytest.approx(5 * 1.4, rel=0.15)
     assert errors["north_m"]["mae"] == pytest.approx(errors["lat_deg"]["mae"] * 111_112, rel=1e-3)
-    write_study(tmp_path / "report.html", json.loads(json.dumps(results, allow_nan=False)))
+    report_networks(tmp_path, json.loads(json.dumps(results, allow_nan=False)), tables)
     assert "&lt;invented&gt;" in (tmp_path / "report.html").read_text()
 
 

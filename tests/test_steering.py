@@ -12,7 +12,7 @@ import pytest
 from ros_graph import NAMESPACE
 from wavehold import Reference, State, WaveholdError, make_controller
 from wavehold.cli.doctor import Request, run_doctor
-from wavehold.cli.steering import run_fit
+from wavehold.cli.steering_studies import run_fit
 from wavehold.control.base import Controller
 from wavehold.control.steering.controller import LAWS, keep_learned
 from wavehold.control.steering.model import LEARNERS, SHIPPED_ANFIS, load_steering, save_steering
@@ -122,6 +122,23 @@ def test_it_needs_only_depth_and_heading_and_goes_neutral_without_them(name):
         assert not held(controller, reference, 0.5, depth=nan)[-1].any()
         assert controller.notice
         assert np.isfinite(held(controller, reference, 0.5, start=1)).all()
+
+
+def test_surge_and_sway_that_it_cannot_sense_get_no_thrust_whatever_is_asked(vehicle):
+    controller, nan, tilted = make_controller("smc"), math.nan, from_euler(0.2, 0.2, 0)
+    for step in range(100):
+        state = State(step / 25, (nan, nan, 2), tilted, (nan, nan, 0, 0, 0, 0), aided=False)
+        command = controller.step(state, Reference((0.2, -0.2, 0, 0, 0, 0), (1, 1, 3)))
+    assert np.abs(ThrustMap(vehicle.thrusters).wrench(command)[:2]).max() < 0.5 and command[2] > 0
+
+
+@each_controller
+def test_upside_down_it_still_pushes_towards_its_depth(name):
+    controller, capsized = make_controller(name), from_euler(math.pi, 0, 0)
+    for step in range(25):
+        state = State(step / 25, (0, 0, 2), capsized, np.zeros(6), False)
+        command = controller.step(state, Reference(None, (0, 0, 3)))
+    assert command[2] < -0.1
 
 
 def test_it_follows_the_operators_velocity(blind):

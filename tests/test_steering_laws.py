@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import cont2discrete, dlsim
 
-from wavehold.cli import steering as commands
+from wavehold.cli import steering_studies as commands
 from wavehold.control.steering.anfis import FIXED, Anfis
 from wavehold.control.steering.fuzzy import RULES, FuzzyPid
 from wavehold.control.steering.law import Tracking
@@ -134,7 +134,6 @@ def test_the_fastest_turn_is_found():
 
 
 def test_the_steps_study_writes_its_tables(tmp_path, monkeypatch, in_this_process):
-    in_this_process(steps)
     monkeypatch.setattr(steps, "train", lambda course, rules: training.train(course, rules, 25))
     commands.run_steps(["heading-slow"], tmp_path, None)
     results = json.loads((tmp_path / "results.json").read_text())
@@ -155,11 +154,10 @@ def test_the_steps_study_writes_its_tables(tmp_path, monkeypatch, in_this_proces
 
 @pytest.fixture
 def in_this_process(monkeypatch):
-    return lambda module: monkeypatch.setattr(module, "workers", lambda _: ThreadPoolExecutor(1))
+    monkeypatch.setattr("wavehold.cli.running.workers", lambda _: ThreadPoolExecutor(1))
 
 
 def test_the_payload_study_writes_its_tables(tmp_path, monkeypatch, in_this_process):
-    in_this_process(payload)
     monkeypatch.setattr("wavehold.sim.mini_rov.TEST", 6.0)
     monkeypatch.setattr(payload, "SPANS", dict.fromkeys(payload.SPANS, (24, 30)))
     commands.run_payload(1, tmp_path, None)

@@ -9,8 +9,8 @@ from importlib.util import find_spec
 from wavehold.cli.ros import why_no_ros
 from wavehold.errors import WaveholdError
 from wavehold.studies.bench import Cost, in_process, over_ros
-from wavehold.studies.cueing_bench import cueing_costs
-from wavehold.studies.forecast_bench import forecast_costs
+from wavehold.studies.cueing.bench import cueing_costs
+from wavehold.studies.forecast.bench import forecast_costs
 from wavehold.studies.steering.bench import steering_costs
 
 SUITES: dict[str, Callable[[], Iterator[Cost]]] = {

@@ -3,12 +3,13 @@
 from functools import partial
 from pathlib import Path
 
+from wavehold.cueing.bag import write_ride_bag
 from wavehold.cueing.drive import Drive
 from wavehold.cueing.factory import Rig, make_drive
 from wavehold.cueing.ride import ride_along
 from wavehold.cueing.traces import Trace
 from wavehold.files import new_folder, next_run_folder
-from wavehold.report.cueing import report_ride, write_ride_bag
+from wavehold.report.cueing import report_ride
 from wavehold.report.terminal import progress_bars
 
 

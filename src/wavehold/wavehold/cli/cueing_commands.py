@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from wavehold.cli.options import Cluster, MapName, Out
+from wavehold.cli.options import Cluster, MapName, ModelOut, Out
 
 commands, studies, fits = typer.Typer(), typer.Typer(), typer.Typer()
 PlatformName = Annotated[
@@ -69,7 +69,9 @@ def study(
     from wavehold.cueing.factory import Rig
 
     rig = Rig.load(platform, settings)
-    cueing_studies.study(rig, rig.traces(traces, column_map), data, preview, policy, out, cluster)
+    cueing_studies.run_study(
+        rig, rig.traces(traces, column_map), data, preview, policy, out, cluster
+    )
 
 
 @studies.command("cueing-limits")
@@ -86,12 +88,12 @@ def study_limits(
     from wavehold.cli import cueing_studies
     from wavehold.cueing.factory import Rig
 
-    raise typer.Exit(cueing_studies.limits(Rig.load(platform, settings), steps, out, cluster))
+    raise typer.Exit(cueing_studies.run_limits(Rig.load(platform, settings), steps, out, cluster))
 
 
 @fits.command("cueing-policy")
 def fit_policy(
-    out: Annotated[Path, Option(metavar="FILE", help="The .safetensors file to write.")],
+    out: ModelOut,
     traces: Traces = None,
     platform: PlatformName = "hexapod",
     settings: CueingFile = None,
@@ -102,7 +104,17 @@ def fit_policy(
     from wavehold.cueing.factory import Rig
 
     rig = Rig.load(platform, settings)
-    cueing_studies.policy(rig, rig.traces(traces, column_map), out)
+    cueing_studies.fit_policy(rig, rig.traces(traces, column_map), out)
+
+
+@fits.command("cueing-foresight")
+def fit_foresight(out: ModelOut, traces: Traces = None, column_map: MapName = None) -> None:
+    """Train the network that guesses the coming surge and sway."""
+    from wavehold.cli import cueing_studies
+    from wavehold.cueing.factory import Rig
+
+    rig = Rig.load("hexapod", None)
+    cueing_studies.fit_foresight(rig, rig.traces(traces, column_map), out)
 
 
 @fits.command("cueing-settings")
@@ -119,4 +131,4 @@ def fit_settings(
     from wavehold.cueing.factory import Rig
 
     rig = Rig.load(platform, settings)
-    cueing_studies.settings(rig, rig.traces(traces, column_map), out, cluster)
+    cueing_studies.fit_settings(rig, rig.traces(traces, column_map), out, cluster)

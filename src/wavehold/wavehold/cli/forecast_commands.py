@@ -39,7 +39,7 @@ def train(
     cluster: Cluster = None,
 ) -> None:
     """Learn how a vehicle moves from its earlier tracks."""
-    from wavehold.cli.forecast_training import Search, train_on_tracks
+    from wavehold.cli.forecast_studies import Search, train_on_tracks
 
     train_on_tracks(
         tracks, out, horizon, column_map, settings, Search(search, trials, journal, cluster)
@@ -68,7 +68,7 @@ def predict(
 ) -> None:
     """Say where to search, and how wide."""
     gc.disable()  # most of this command's time is imports, which leave nothing to collect
-    from wavehold.cli.forecasting import predict_from_track
+    from wavehold.cli.forecast import predict_from_track
 
     predict_from_track(model, track, horizon, out, column_map, every, until, origin)
     gc.freeze()  # nor is there at the exit
@@ -89,6 +89,6 @@ def study(
     cluster: Cluster = None,
 ) -> None:
     """Lost-vehicle prediction: three networks, three baselines and four searches."""
-    from wavehold.cli.forecast_training import run_forecast_study
+    from wavehold.cli.forecast_studies import run_forecast_study
 
     run_forecast_study(out, tracks, settings, trials, cluster)

@@ -20,7 +20,7 @@ def steps(
     cluster: Cluster = None,
 ) -> None:
     """Step responses of ANFIS, fuzzy and PID control on a finned vehicle."""
-    from wavehold.cli.steering import run_steps
+    from wavehold.cli.steering_studies import run_steps
 
     run_steps(case or [], out, cluster)
 
@@ -32,7 +32,7 @@ def payload(
     cluster: Cluster = None,
 ) -> None:
     """Neuro-sliding control of a small vehicle that is loaded and unloaded."""
-    from wavehold.cli.steering import run_payload
+    from wavehold.cli.steering_studies import run_payload
 
     run_payload(seeds, out, cluster)
 
@@ -45,6 +45,6 @@ def anfis(
     rules: Annotated[int, Option(metavar="N", help="49, or the paper's 7.")] = 49,
 ) -> None:
     """Train ANFIS depth and heading control from a vehicle file."""
-    from wavehold.cli.steering import run_fit
+    from wavehold.cli.steering_studies import run_fit
 
     run_fit(out, vehicle, settings, rules)

@@ -10,6 +10,7 @@ import numpy as np
 
 from wavehold import __version__
 from wavehold.cueing.drive import Drive
+from wavehold.cueing.foresight import SHIPPED_FORESIGHT, load_foresight
 from wavehold.cueing.horizons import SHIPPED_POLICY, LstmHorizons, load_policy
 from wavehold.cueing.mpc import CueingMpc, Fixed, Horizons
 from wavehold.cueing.seat import Planner, Seat
@@ -41,7 +42,8 @@ def make_drive(
         horizons = Fixed(settings.mpc.horizon)
     planner: Planner
     if horizons:
-        planner = CueingMpc(workspace, settings.mpc, horizons, round(preview / PERIOD))
+        foresight = load_foresight(settings.mpc.foresight or SHIPPED_FORESIGHT)
+        planner = CueingMpc(workspace, settings.mpc, horizons, foresight, round(preview / PERIOD))
     elif preview:
         raise WaveholdError("the washout cannot use a preview; choose the method fixed")
     else:

@@ -22,9 +22,9 @@ def _resonance(signal: Array, hertz: float, damping: float) -> Array:
     return np.asarray(lfilter(*system, signal))
 
 
-def _noise(random: Generator, size: int, hertz: float, damping: float, rms: float) -> Array:
-    noise = _resonance(random.standard_normal(size), hertz, damping)
-    return np.asarray(noise * rms / noise.std())
+def noise(random: Generator, size: int, hertz: float, damping: float, rms: float) -> Array:
+    shaped = _resonance(random.standard_normal(size), hertz, damping)
+    return np.asarray(shaped * rms / shaped.std())
 
 
 def _pulse(t: Array, start: float, length: float, ramp: float) -> Array:
@@ -87,13 +87,13 @@ def manoeuvre(name: str, seed: int, seconds: float = SECONDS) -> Array:
     while start < seconds:
         start = event(random, t, start, path) + random.uniform(1.5, 5)
     speed = np.maximum(random.uniform(17, 24) + PERIOD * path[0].cumsum(), SLOWEST)
-    path[:2] += [_noise(random, len(t), 0.15, 0.8, 0.15) for _ in range(2)]  # the driver's wander
+    path[:2] += [noise(random, len(t), 0.15, 0.8, 0.15) for _ in range(2)]  # the driver's wander
     roll, pitch = (
-        _resonance(gradient * push, 1.4, 0.5) + _noise(random, len(t), 1.4, 0.4, 0.004 * roughness)
+        _resonance(gradient * push, 1.4, 0.5) + noise(random, len(t), 1.4, 0.4, 0.004 * roughness)
         for gradient, push in ((ROLL_GRADIENT, path[1]), (PITCH_GRADIENT, path[0]))
     )
     rates = [np.gradient(roll, PERIOD), np.gradient(pitch, PERIOD), path[1] / speed]
-    path += [GRAVITY * pitch, -GRAVITY * roll, _noise(random, len(t), 1.4, 0.25, roughness)]
-    path += [_noise(random, len(t), 9.0, 0.4, 0.35 * roughness) for _ in range(3)]  # the wheels
-    gyro_errors = [_noise(random, len(t), 0.2, 0.7, GYRO_ERROR) for _ in range(3)]
+    path += [GRAVITY * pitch, -GRAVITY * roll, noise(random, len(t), 1.4, 0.25, roughness)]
+    path += [noise(random, len(t), 9.0, 0.4, 0.35 * roughness) for _ in range(3)]  # the wheels
+    gyro_errors = [noise(random, len(t), 0.2, 0.7, GYRO_ERROR) for _ in range(3)]
     return np.column_stack([*path, *np.add(rates, gyro_errors)])

@@ -18,6 +18,7 @@ from wavehold.cueing.condensed import (
     move_edges,
     output_weights,
 )
+from wavehold.cueing.foresight import Foresight
 from wavehold.cueing.outlook import Outlook
 from wavehold.cueing.seat import Seat
 from wavehold.cueing.senses import CANAL, felt_force, sense
@@ -166,7 +167,7 @@ class Channel:
     def solve(self, horizon: int) -> Array:
         """The plan for the `known` and `bounds` that were filled in."""
         problem = self.problems[horizon]
-        gradient, (lower, upper) = problem.gradient @ self.known, self.bounds
+        gradient, (lower, upper) = problem.gradient.dot(self.known), self.bounds
         warm = self._loaded is not None
         if self._loaded is problem:
             self._solver.update(f=gradient, bupper=upper, blower=lower)
@@ -190,7 +191,12 @@ class Channel:
 
 class CueingMpc:
     def __init__(
-        self, workspace: Workspace, settings: Mpc, horizons: Horizons, preview: int = 0
+        self,
+        workspace: Workspace,
+        settings: Mpc,
+        horizons: Horizons,
+        foresight: Foresight,
+        preview: int = 0,
     ) -> None:
         """A `preview` longer than the chosen horizon takes its place."""
         self._workspace, self._horizons, self.preview = workspace, horizons, preview
@@ -200,7 +206,7 @@ class CueingMpc:
         self.cells = move_edges(choices[-1], moves)
         # Room is kept in reserve against surprises, of which a preview leaves fewer.
         relief = settings.preview_relief ** min(preview / LONGEST_HORIZON, 1.0)
-        self._outlook, self.channels = Outlook(self.cells, preview, settings), []
+        self._outlook, self.channels = Outlook(self.cells, preview, settings, foresight), []
         for axes in CHANNELS:
             responses = Responses(axes[2], self.cells)
             weights = output_weights(settings, axes[2], relief)

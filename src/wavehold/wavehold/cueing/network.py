@@ -1,4 +1,4 @@
-"""Training the horizon policy and the Q-network, in torch."""
+"""Training the foresight, the horizon policy and the Q-network, in torch."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -8,14 +8,48 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from wavehold.cueing.foresight import BANDS, LEAD_EDGES, LEADS, Foresight
 from wavehold.cueing.horizons import FEATURES, Q_HORIZONS, Policy, QHorizons
 from wavehold.descent import as_array, begin, descend, lstm_weights
 from wavehold.state import Array
 
 UNITS, DENSE, DROPOUT, BATCH = (64, 32), 16, 0.3, 32
 Q_UNITS, Q_BATCH, Q_UPDATES, DISCOUNT, LEAST_EXPLORATION = 32, 64, 150, 0.9, 0.1
+FORESIGHT_UNITS, FORESIGHT_BATCH = 96, 256
 Examples = tuple[Array, Array]  # sequences of features, and their labels
 Layers = list[tuple[Array, Array]]
+
+
+def train_foresight(
+    bands: Array, came: Array, updates: int, seed: int, advance: Callable[[], None]
+) -> tuple[Foresight, float]:
+    """Also gives the share of the last tenth's power that it misses; that tenth validates."""
+    device, sizes = begin(seed), np.sqrt(np.square(bands).mean(axis=(0, 1))).clip(1e-3)
+    inputs, wanted, weight = (
+        torch.tensor(each, dtype=torch.float32, device=device)
+        for each in (bands / sizes, came, np.sqrt(np.diff(LEAD_EDGES)))
+    )
+    widths = 2 * BANDS, FORESIGHT_UNITS, FORESIGHT_UNITS, 2 * LEADS
+    layers = [nn.Linear(*pair, bias=False) for pair in pairwise(widths)]
+    network = nn.Sequential(nn.Flatten(), layers[0], nn.ReLU(), layers[1], nn.ReLU(), layers[2])
+    network.to(device)
+    cut, mirror = round(0.9 * len(inputs)), torch.tensor([[1.0], [-1.0]], device=device)
+
+    def miss(given: Tensor, truth: Tensor) -> Tensor:
+        loss: Tensor = ((network(given).view_as(truth) - truth).square() * weight).mean()
+        return loss
+
+    def batch_loss() -> Tensor:
+        rows = torch.randint(cut, (FORESIGHT_BATCH,))
+        sides = torch.where(torch.rand(len(rows), 1, 1, device=device) < 0.5, mirror, 1)
+        return miss(inputs[rows] * sides, wanted[rows] * sides)
+
+    def validation_loss() -> float:
+        return float(miss(inputs[cut:], wanted[cut:]) / miss(0 * inputs[cut:], wanted[cut:]))
+
+    missed = descend(network, batch_loss, validation_loss, updates, 5e-3, 0.05, 10, advance)
+    first, second, output = (as_array(layer.weight).T.copy() for layer in layers)
+    return Foresight(first / np.tile(sizes, 2)[:, None], second, output), missed
 
 
 class PolicyNetwork(nn.Module):

@@ -9,7 +9,6 @@ from scipy import sparse
 
 from wavehold.cueing.condensed import CHANNELS, channel_model
 from wavehold.cueing.ride import Ride
-from wavehold.cueing.senses import sensed_along
 from wavehold.cueing.settings import PERIOD
 from wavehold.cueing.workspace import Workspace
 from wavehold.errors import WaveholdError, require_extra
@@ -74,11 +73,3 @@ def optimum(workspace: Workspace, motion: Array, start: float = 0.0) -> Ride:
         poses[:, [along, about]] = _channel(workspace, motion, along, about, gravity)
     poses[:, 5] = 0.0  # yaw gives no force
     return Ride.along(workspace, motion, poses, start)
-
-
-def small_angle_rmse(ride: Ride) -> float:
-    """Sensed force error in the model of which `optimum` is the exact minimum."""
-    force = np.diff(ride.poses, 2, axis=0, prepend=ride.poses[[0, 0]]) / PERIOD**2
-    for along, about, gravity in CHANNELS:
-        force[:, along] += gravity * ride.poses[:, about]
-    return float(np.sqrt(np.square(sensed_along(force - ride.vehicle)[:, :3]).sum(axis=1).mean()))

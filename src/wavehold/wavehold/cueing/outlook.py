@@ -1,42 +1,87 @@
 """The vehicle's coming motion, as its mean over each cell of the horizon.
 
-What a preview does not cover is forecast. Each axis has a linear regression from its own recent
-past, learned as it goes: waves swing back within a second, whereas a car's cornering lasts.
+What a preview does not cover is forecast. A first guess is corrected by a linear regression on
+that guess and on the axis's own recent past, learned as it goes: waves swing back within a
+second, whereas a car's cornering lasts.
 """
 
 import numpy as np
 
-from wavehold.compiled import kernel
-from wavehold.cueing.condensed import Edges, move_edges
+from wavehold.compiled import helper, kernel
+from wavehold.cueing.condensed import Edges
+from wavehold.cueing.foresight import BANDS, LEAD_EDGES, LEADS, SHARES, Foresight
 from wavehold.cueing.settings import LONGEST_HORIZON, PERIOD, Mpc
 from wavehold.state import Array
 
-# Seconds over which the past is averaged. The features are the bands between these averages.
-LAGS = np.array([0.015, 0.04, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4])
-_SHARES = 1 - np.exp(-PERIOD / LAGS)
-FEATURES = len(LAGS) + 1
-LEADS = 16
-# A vehicle can keep up surge, sway and yaw, whereas heave, roll and pitch swing about zero.
-_LASTING = np.array([1.0, 1.0, 0.0, 0.0, 0.0, 1.0])
+TERMS = BANDS + 1  # the guess is the last
 LESSON_STEPS = 12  # between two lessons of one axis; the axes take turns
+SWEEPS = 4  # of Gauss-Seidel in a lesson, from the weights of the one before
+YAW = 5
+
+
+@helper
+def _layer(weights: Array, inputs: Array, rectified: bool) -> Array:
+    outputs = np.zeros(weights.shape[1])
+    for row in range(len(inputs)):
+        if inputs[row] > 0 or not rectified:
+            for column in range(len(outputs)):
+                outputs[column] += inputs[row] * weights[row, column]
+    return outputs
 
 
 @kernel
 def _forecast(
-    motion: Array, averages: Array, features: Array, weights: Array, forecast: Array
+    motion: Array,
+    layers: tuple[Array, Array, Array],
+    fading: Array,
+    averages: Array,
+    weights: Array,
+    seen: Array,
+    forecast: Array,
 ) -> None:
+    """Fill `seen` with each axis's bands and then its guess at each lead, and fill `forecast`."""
+    inputs = np.empty(2 * BANDS)
     for axis in range(6):
         faster = motion[axis]
-        for band in range(len(LAGS)):
-            averages[axis, band] += _SHARES[band] * (faster - averages[axis, band])
-            features[axis, band] = faster - averages[axis, band]
+        for band in range(BANDS - 1):
+            averages[axis, band] += SHARES[band] * (faster - averages[axis, band])
+            seen[axis, band] = faster - averages[axis, band]
             faster = averages[axis, band]
-        features[axis, len(LAGS)] = faster
-        for lead in range(LEADS):
-            total = 0.0
-            for band in range(FEATURES):
-                total += weights[axis, band, lead] * features[axis, band]
+        seen[axis, BANDS - 1] = faster
+    for place in range(2 * BANDS):
+        inputs[place] = seen[place // BANDS, place % BANDS]
+    guess = _layer(layers[2], _layer(layers[1], _layer(layers[0], inputs, False), True), True)
+    for lead in range(LEADS):
+        # A vehicle can keep up a turn, whereas heave, roll and pitch swing about zero.
+        seen[0, BANDS + lead], seen[1, BANDS + lead] = guess[lead], guess[LEADS + lead]
+        seen[YAW, BANDS + lead] = fading[lead] * motion[YAW]
+        for axis in range(6):
+            total = (1 + weights[axis, lead, BANDS]) * seen[axis, BANDS + lead]
+            for band in range(BANDS):
+                total += weights[axis, lead, band] * seen[axis, band]
             forecast[lead, axis] = total
+
+
+@kernel
+def _learn(
+    seen: Array, came: Array, keep: float, ridges: Array, moments: Array, weights: Array
+) -> None:
+    """One axis's lesson. For each lead, `moments` holds the normal equations and their side."""
+    terms = np.empty(TERMS + 1)
+    for band in range(BANDS):
+        terms[band] = seen[band]
+    for lead in range(LEADS):
+        terms[BANDS], terms[TERMS] = seen[BANDS + lead], came[lead] - seen[BANDS + lead]
+        own = moments[lead]
+        for row in range(TERMS):
+            for column in range(TERMS + 1):
+                own[row, column] = keep * own[row, column] + terms[row] * terms[column]
+        for _ in range(SWEEPS):
+            for row in range(TERMS):
+                left = own[row, TERMS] - ridges[lead] * weights[lead, row]
+                for column in range(TERMS):
+                    left -= own[row, column] * weights[lead, column]
+                weights[lead, row] += left / (own[row, row] + ridges[lead])
 
 
 def _averaging(edges: Edges, steps: int) -> Array:
@@ -46,51 +91,49 @@ def _averaging(edges: Edges, steps: int) -> Array:
 
 
 class Outlook:
-    def __init__(self, cells: Edges, preview: int, settings: Mpc) -> None:
+    def __init__(self, cells: Edges, preview: int, settings: Mpc, foresight: Foresight) -> None:
         """`preview` counts the known steps after the present one."""
-        leads = move_edges(LONGEST_HORIZON, LEADS)
-        self._over_leads = _averaging(leads, LONGEST_HORIZON)
+        self._layers = foresight.first, foresight.second, foresight.output
+        self._over_leads = _averaging(LEAD_EDGES, LONGEST_HORIZON)
         over_cells = _averaging(cells, preview + 1 + LONGEST_HORIZON)
         self._from_known = over_cells[:, : preview + 1].copy()
         self._from_forecast = over_cells[:, preview + 1 :] @ (self._over_leads > 0).T
-        # The bands sum to the present value, so equal weights make it fade away.
         fading = np.exp(-PERIOD * np.arange(1, LONGEST_HORIZON + 1) / settings.persistence)
-        self._prior = _LASTING[:, None, None] * np.tile(self._over_leads @ fading, (FEATURES, 1))
+        self._fading = self._over_leads @ fading
         self._keep = 1 - LESSON_STEPS * PERIOD / settings.memory
-        # A longer lead has fewer independent lessons, and so stays nearer to the assumption.
-        self._caution = settings.caution * (PERIOD * leads[1:]) ** 2 / (LESSON_STEPS * PERIOD)
+        # A longer lead has fewer independent lessons, and so stays nearer to the guess.
+        self._caution = settings.caution * (PERIOD * LEAD_EDGES[1:]) ** 2 / (LESSON_STEPS * PERIOD)
         self.reset()
 
     def reset(self) -> None:
-        self._steps, self._averages = 0, np.zeros((6, len(LAGS)))
-        self._weights, self._forecast = self._prior.copy(), np.zeros((LEADS, 6))
-        self._features = np.zeros((LONGEST_HORIZON, 6, FEATURES))
+        self._steps, self._averages = 0, np.zeros((6, BANDS - 1))
+        self._weights, self._forecast = np.zeros((6, LEADS, TERMS)), np.zeros((LEADS, 6))
+        self._seen = np.zeros((LONGEST_HORIZON, 6, BANDS + LEADS))
         # Written twice over, so that the latest stretch is always one slice.
-        self._past = np.zeros((6, 2 * LONGEST_HORIZON))
-        self._moments, self._lessons = np.zeros((6, FEATURES, FEATURES + LEADS)), np.zeros(6)
+        self._past = np.zeros((6, 2, LONGEST_HORIZON))
+        self._moments = np.zeros((6, LEADS, TERMS, TERMS + 1))
+        self._power, self._lessons = [0.0] * 6, [0.0] * 6
 
     def step(self, known: Array) -> Array:
         """From the present row and the preview's rows: a row for each cell."""
-        slot = self._steps % LONGEST_HORIZON
-        self._past[:, slot] = self._past[:, slot + LONGEST_HORIZON] = known[-1]
+        slot, latest = self._steps % LONGEST_HORIZON, known[-1]
+        self._past.T[slot] = latest
         axis, off_turn = divmod(self._steps % LESSON_STEPS, LESSON_STEPS // 6)
-        if self._steps >= LONGEST_HORIZON and not off_turn:
-            came = self._past[axis, slot + 1 : slot + 1 + LONGEST_HORIZON]
-            self._learn(axis, self._features[slot, axis], self._over_leads @ came)
-        _forecast(known[-1], self._averages, self._features[slot], self._weights, self._forecast)
+        if not off_turn:
+            self._lesson(axis, slot)
+        parts = self._layers, self._fading, self._averages, self._weights
+        _forecast(latest, *parts, self._seen[slot], self._forecast)
         self._steps += 1
-        return np.asarray(self._from_known @ known + self._from_forecast @ self._forecast)
+        return np.asarray(self._from_known.dot(known) + self._from_forecast.dot(self._forecast))
 
-    def _learn(self, axis: int, features: Array, came: Array) -> None:
-        moments = self._moments[axis]
-        moments *= self._keep
-        moments += features[:, None] * np.concatenate([features, came])
-        self._lessons[axis] = self._keep * self._lessons[axis] + 1
-        # The latest features count too: lessons from a quiet road say little about a hard stop.
-        recent = self._features[::LESSON_STEPS, axis]
-        power = moments.trace() / self._lessons[axis] + np.vdot(recent, recent) / len(recent)
-        ridge = self._caution * power / FEATURES + 1e-9
-        spread, prior = moments[:, :FEATURES], self._prior[axis]
-        sizes, directions = np.linalg.eigh(spread)
-        unexplained = directions.T @ (moments[:, FEATURES:] - spread @ prior)
-        self._weights[axis] = prior + directions @ (unexplained / (sizes[:, None] + ridge))
+    def _lesson(self, axis: int, slot: int) -> None:
+        """It teaches nothing in the first horizon, where all that was seen is zero."""
+        seen, recent = self._seen[slot, axis], self._seen[::LESSON_STEPS, axis, :BANDS]
+        self._power[axis] = self._keep * self._power[axis] + seen[:BANDS].dot(seen[:BANDS])
+        self._lessons[axis] = self._keep * self._lessons[axis] + (self._steps >= LONGEST_HORIZON)
+        # The latest bands count too: lessons from a quiet road say little about a hard stop.
+        power = self._power[axis] / max(self._lessons[axis], 1)
+        power += np.vdot(recent, recent) / len(recent)
+        came = self._over_leads.dot(self._past[axis].ravel()[slot + 1 :][:LONGEST_HORIZON])
+        ridges = self._caution * (power / BANDS) + 1e-9
+        _learn(seen, came, self._keep, ridges, self._moments[axis], self._weights[axis])

@@ -13,6 +13,7 @@ from wavehold.cueing.senses import RATE, agreement, motion_along, sensed_along
 from wavehold.cueing.settings import PERIOD
 from wavehold.cueing.traces import MAX_SECONDS, Trace
 from wavehold.cueing.workspace import Workspace, false_rate, states_along
+from wavehold.metrics import rmse
 from wavehold.state import ATTITUDE_COLUMNS, POSITION_COLUMNS, Array
 
 CUE_COLUMNS = ("fx", "fy", "fz", "p", "q", "r")
@@ -96,7 +97,7 @@ class Ride:
             rate_correlation,
             self._false_rotation(self.seat, self.vehicle),
             self._false_rotation(self.sensed, self.wanted),
-            float(np.sqrt(np.square(self.poses[:, :3]).sum(axis=1).mean())),
+            float(np.linalg.norm(rmse(self.poses[:, :3]))),
             float(np.abs(self.poses[:, :3]).max()),
             float(np.max(list(self.workspace.usage(self.states, self.vehicle).values()))),
             float(self.horizons.sum() / max(np.count_nonzero(self.horizons), 1)),

@@ -88,9 +88,13 @@ class Mpc(Settings):
         "Share of the position, velocity and tilt weights left with a long preview.", gt=0, le=1
     )
     limit_sensed_tilt: bool = setting("Hold the canal model's output to the tilt rate as well.")
+    foresight: str | None = setting(
+        "A file from `wavehold fit cueing-foresight`, for the first guess at the coming surge and "
+        "sway; null is the shipped one."
+    )
+    persistence: Positive = setting("Time that a turn is first guessed to last.", "s")
     memory: Number = setting("Time over which the forecast learns.", "s", ge=5)
-    persistence: Positive = setting("Time that motion is assumed to last before learning.", "s")
-    caution: Positive = setting("Data that this assumption is worth, for one second ahead.", "s")
+    caution: Positive = setting("Data that the first guess is worth, for one second ahead.", "s")
 
 
 class Washout(Settings):

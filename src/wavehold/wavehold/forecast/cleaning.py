@@ -13,7 +13,7 @@ from wavehold.state import Array
 PLAUSIBLE_SPEED = 3.0  # m/s, allowed however slowly the vehicle has been moving
 OPENING_SPEED = 10.0  # m/s, taken as usual until the track shows what is
 PLAUSIBLE_HOP = 1.0  # m
-MEMORY = 15  # hops that say what is usual
+MEMORY = 15  # hops that say what is usual; odd, so that one of them is the median
 TOLERANCE = 3.0
 CONFIRMATIONS = 3  # wild samples that agree with each other are a correction of the navigation
 GAP_STEPS = 1.5
@@ -27,7 +27,7 @@ def changes(values: Array) -> Any:
 def _usual(values: Array, opening: float) -> Array:
     """The median of the values before each one."""
     padded = np.concatenate([np.full(MEMORY, opening), values[:-1]])
-    return np.asarray(np.median(sliding_window_view(padded, MEMORY), axis=1))
+    return np.sort(sliding_window_view(padded, MEMORY))[:, MEMORY // 2]
 
 
 def screen(t: Array, metres: Array) -> tuple[Any, Any]:

@@ -1,5 +1,6 @@
 """What the vehicle did next when it last moved like this. Surveys and dives repeat themselves."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ HORIZONS = 4  # how far back it looks
 POINTS, MATCHED, NEAREST = 240, 20, 12  # samples in all, in a match, and before the first match
 # A match counts for half when its squared error is this share of the motion's own variance.
 DOUBTFUL, PERFECT, SHARPNESS = 0.15, 0.01, 3
-CHUNK = 500
+CHUNK = 200
 PRIOR_SHARE, PRIOR_CASES = 0.7, 2.0
 
 
@@ -48,18 +49,26 @@ class Echo(Rows):
         return np.array(shares).clip(0, 1)
 
 
-def _following(series: Any, ahead: Array) -> Any:
-    """(cases, shifts, leads): the series that many samples after each earlier moment."""
-    places = (np.arange(NEAREST, POINTS - MATCHED + 1)[:, None] - ahead).clip(0)
-    below = places.astype(int)
-    return series[:, below] + (places - below) * np.diff(series)[:, below]
-
-
-def _mean_of(outcomes: Any, mismatch: Array, variance: Array, usable: Any) -> tuple[Any, Array]:
+def _weights(mismatch: Array, variance: Array, logged: Any) -> Array:
     relative = mismatch.clip(0) / (variance[:, None] + 1e-9)
-    weights = ((DOUBTFUL + PERFECT) / (relative + PERFECT))[..., None] ** SHARPNESS * usable
-    best = weights.max(axis=1)
-    return (weights * outcomes).sum(axis=1) / weights.sum(axis=1).clip(1e-300), best / (1 + best)
+    return np.asarray(((DOUBTFUL + PERFECT) / (relative + PERFECT)) ** SHARPNESS * logged)
+
+
+def _followed(series: Any, origins: Any, weights: Any, ahead: Array) -> tuple[Any, Array]:
+    """The weighted mean of where the series went from each earlier moment, and the trust in it.
+
+    The series runs back in time. A weight's angle turns what followed that moment.
+    """
+    means, best, sizes = [], [], np.abs(weights)
+    for lead in ahead.tolist():
+        whole = math.ceil(lead - 1e-6)
+        first, end = max(whole, NEAREST), POINTS - MATCHED + 1
+        later, sooner = (series[:, first - back : end - back] for back in (whole, whole - 1))
+        usable = np.s_[:, first - NEAREST :]
+        went = later + (whole - lead) * (sooner - later) - origins[usable]
+        means.append((weights[usable] * went).sum(axis=1) / sizes[usable].sum(axis=1).clip(1e-300))
+        best.append(sizes[usable].max(axis=1))
+    return np.transpose(means), np.transpose(best) / (1 + np.transpose(best))
 
 
 def _echo(track: Track, rows: Any, leads: Array) -> Echo:
@@ -67,7 +76,6 @@ def _echo(track: Track, rows: Any, leads: Array) -> Echo:
     past = past_at(track, rows, spacing * np.arange(1, POINTS + 1))
     shifts, ahead = np.arange(NEAREST, POINTS - MATCHED + 1), leads / spacing
     logged = (shifts + MATCHED) * spacing <= past.ago[:, -1:] + 1e-6
-    usable = logged[..., None] & (shifts[:, None] >= ahead - 1e-6)
     recency = np.linspace(2, 0, MATCHED, endpoint=False) / (MATCHED + 1)
 
     def compared(series: Any) -> tuple[Any, Array]:
@@ -82,14 +90,14 @@ def _echo(track: Track, rows: Any, leads: Array) -> Echo:
     hops = -np.diff(past.offset)
     products, squares = compared(hops)
     variance = np.abs(hops[:, :MATCHED] - (hops[:, :MATCHED] @ recency)[:, None]) ** 2 @ recency
-    went = _following(past.offset, ahead) - past.offset[:, shifts, None]
-    turned = went * np.exp(1j * np.angle(products))[..., None]
-    offset, level = _mean_of(turned, squares - 2 * np.abs(products), variance, usable)
+    weights = _weights(squares - 2 * np.abs(products), variance, logged)
+    turns = np.exp(1j * np.angle(products))
+    offset, level = _followed(past.offset, past.offset[:, shifts], weights * turns, ahead)
 
     depth = np.nan_to_num(past.depth - past.depth[:, :1])
     products, squares = compared(depth)
-    sank = _following(depth, ahead)
-    sink, vertical = _mean_of(sank, squares - 2 * products, depth[:, :MATCHED].var(axis=1), usable)
+    weights = _weights(squares - 2 * products, depth[:, :MATCHED].var(axis=1), logged)
+    sink, vertical = _followed(depth, np.zeros_like(weights), weights, ahead)
     return Echo(offset, sink, np.stack([level, vertical], axis=1))
 
 

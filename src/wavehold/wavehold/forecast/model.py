@@ -14,7 +14,7 @@ from wavehold.weights import Stored, read_weights, write_weights
 
 KIND, VERSION = "forecast model", 1
 METHODS = (*BASELINES, "learned")
-TURN, LEARNED = METHODS.index("decaying turn"), METHODS.index("learned")
+STRAIGHT, TURN, LEARNED = map(METHODS.index, ("constant velocity", "decaying turn", "learned"))
 MOTIONS = {"speed": "m/s", "turn rate": "°/s", "vertical speed": "m/s", "unsteadiness": "m/s"}
 
 

@@ -12,7 +12,7 @@ from wavehold.forecast.cases import HISTORY_STEPS, SILENT_STEPS, Future, Past, p
 from wavehold.forecast.echo import Echo, echo_at
 from wavehold.forecast.features import scales
 from wavehold.forecast.geodesy import Plane, moved
-from wavehold.forecast.model import LEARNED, METHODS, MOTIONS, TURN, ForecastModel
+from wavehold.forecast.model import LEARNED, METHODS, MOTIONS, STRAIGHT, TURN, ForecastModel
 from wavehold.forecast.settings import MAX_HORIZON
 from wavehold.forecast.track import Track
 from wavehold.state import Array
@@ -21,9 +21,10 @@ MARGIN = 1.3  # motion may pass the training tracks' by this factor
 MOTION_FLOOR = np.array([0.05, 0.1, 0.05, 0.05])  # and by this much
 EVIDENCE = 0.4  # the margin that a method must win by, over the root of the independent cases
 # Until validation shows otherwise, a vehicle holds its course, its speed and its depth.
-PRESUMED = np.array([METHODS.index("constant velocity"), METHODS.index("last fix")])
+PRESUMED = np.array([STRAIGHT, METHODS.index("last fix")])
 GROWTH = 1.25  # from one lead to the next, past the model's horizon
 DEFAULT_ROWS, MAX_ROWS = 600, 100_000
+BEND = 3.0  # a track may have left its line by this many of constant velocity's radii
 RECENT = 3  # lags over which the present motion is measured
 
 
@@ -53,6 +54,20 @@ class Doubt:
     blind: bool = False  # even the present course is unsure
 
 
+def _bent(model: ForecastModel, past: Past) -> Any:
+    """Whether constant velocity, tried on each case's own past, missed by far more than it should.
+
+    That shows a slow turn, which has no heading to show it, or is within the heading's noise.
+    """
+    frame, oldest = model.frame, past.ago[:, -1]
+    middle = np.searchsorted(frame.lags, min(frame.lags[-1] / 2, model.horizon), side="right")
+    since, then = past.ago[:, middle], past.offset[:, middle]
+    velocity = (then - past.offset[:, -1]) / (oldest - since).clip(1e-9)
+    radius = np.interp(since, frame.leads, model.validation.radius[STRAIGHT])
+    allowed = BEND * radius * scales(past, frame.usual)[:, 0]
+    return (oldest > 1.5 * since) & (np.abs(then + velocity * since) > allowed)
+
+
 def doubts(model: ForecastModel, past: Past) -> list[Doubt]:
     least, most = model.validation.ranges
     seen, has = motions(past), present(past, model.frame.lags)
@@ -65,7 +80,7 @@ def doubts(model: ForecastModel, past: Past) -> list[Doubt]:
             Doubt(
                 f"the {name} lies outside the training tracks' {low:.2g} to {high:.2g} {unit}",
                 cases,
-                blind=name == "unsteadiness",
+                blind=name in ("turn rate", "unsteadiness"),
             )
             for (name, unit), low, high, cases in zip(
                 MOTIONS.items(), least, most, outside.T, strict=True
@@ -77,6 +92,7 @@ def doubts(model: ForecastModel, past: Past) -> list[Doubt]:
                 ("depth", "attitude"), (model.has_depth, model.has_attitude), has.T, strict=True
             )
         ),
+        Doubt("the track bends more than the training tracks did", _bent(model, past), blind=True),
         Doubt(
             f"the last two fixes are over {model.patience:.3g} s apart, unlike those in training",
             past.silence[:, 1] > model.patience,
@@ -113,12 +129,14 @@ def _winners(model: ForecastModel) -> tuple[Any, Any]:
     """At each lead, the best baseline and whether the learned model beat them all.
 
     A method displaces the presumed one only by a margin, which is wide where the cases were few.
+    The learned depth needs none, since no depth moves the search area.
     """
     rmse = model.validation.rmse
     needed = 1 - EVIDENCE / np.sqrt(model.validation.independent)
     handicap = np.where(np.arange(LEARNED) == PRESUMED[:, None], 0, 1)[..., None]
     baseline = (rmse[:, :LEARNED] / needed**handicap).argmin(axis=1)
-    return baseline, rmse[:, LEARNED] < needed * rmse[:, :LEARNED].min(axis=1)
+    margins = np.stack([needed, np.ones_like(needed)])
+    return baseline, rmse[:, LEARNED] < margins * rmse[:, :LEARNED].min(axis=1)
 
 
 def choose(model: ForecastModel, times: Array, trusted: Any) -> Any:

@@ -1,6 +1,7 @@
 """A log's fixes, depth and attitude, cleaned and checked."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,7 @@ LATEST_SECONDS = 1e11  # a later stamp counts milliseconds or less since 1970
 TOP_SPEED = 100.0  # m/s: a track that is mostly faster has its time or position in another unit
 FEWEST = 10  # fixes from which a unit is judged
 COURSES = 200  # stretches of a track over which its heading and its course are compared
+PAUSE = 3000  # a silence this many times longer than nearly all the others lies between two dives
 Origin = tuple[float, float]
 NOWHERE = (45.0, 0.0)  # serves as the origin where only offsets matter
 
@@ -39,6 +41,13 @@ class Track:
     @property
     def duration(self) -> float:
         return float(self.t[-1] - self.t[0])
+
+    @cached_property
+    def dives(self) -> Array:
+        """How long each part lasts. One log may hold several, with days between them."""
+        steps = np.diff(self.t)
+        pauses = np.flatnonzero(steps > PAUSE * np.quantile(steps, 0.99))
+        return np.asarray(self.t[np.append(pauses, -1)] - self.t[np.append(0, pauses + 1)])
 
 
 def _location(log: Log, origin: Origin | None) -> Signal:

@@ -89,14 +89,15 @@ def _times(tracks: Sequence[Track], settings: ForecastSettings) -> tuple[Array, 
     for track in tracks:
         if len(track.t) <= HISTORY_STEPS:
             raise WaveholdError(f"{track.name}: {len(track.t)} distinct fixes are too few to learn")
-    longest = max(tracks, key=lambda track: track.duration)
+    track = max(tracks, key=lambda track: track.dives.max())
+    longest = float(track.dives.max())
     interval = float(np.median([np.median(np.diff(track.t)) for track in tracks]))
-    furthest = MAX_STEPS * max(longest.duration / len(longest.t), 1.0)
-    horizon = settings.horizon or float(f"{min(longest.duration / 6, furthest, MAX_HORIZON):.2g}")
-    if horizon > longest.duration / 3:
+    furthest = MAX_STEPS * max(track.dives.sum() / len(track.t), 1.0)
+    horizon = settings.horizon or float(f"{min(longest / 6, furthest, MAX_HORIZON):.2g}")
+    if horizon > (span := max(track.duration for track in tracks)) / 3:
         raise WaveholdError(
             f"a horizon of {horizon:g} s needs a track of {3 * horizon:g} s, "
-            f"and the longest has {longest.duration:.0f} s"
+            f"and the longest has {span:.0f} s"
         )
     if horizon < interval:
         raise WaveholdError(
@@ -119,9 +120,11 @@ def cases_of(
 
 
 def prepare(tracks: Sequence[Track], settings: ForecastSettings) -> Lessons:
+    # A copy would be learned in one fold and scored in another, and the radius come out too small.
+    tracks = list({track.location.tobytes(): track for track in tracks}.values())
     lags, leads = _times(tracks, settings)
     needed = np.all([[track.depth is not None, track.attitude is not None] for track in tracks], 0)
-    spacing = sum(track.duration for track in tracks) / MAX_CASES
+    spacing = sum(track.dives.sum() for track in tracks) / MAX_CASES
     pasts, futures, echoes, clocks, elapsed = [], [], [], [], 0.0
     for track in tracks:
         depth, attitude = track.depth if needed[0] else None, track.attitude if needed[1] else None

@@ -1,14 +1,17 @@
 """The search for a network's settings, scored on validation data."""
 
+import hashlib
 from collections.abc import Callable
 from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from optuna.distributions import FloatDistribution, IntDistribution
 from optuna.samplers import BaseSampler
 
 from wavehold.errors import WaveholdError
+from wavehold.files import write_json
 from wavehold.forecast.cases import Future
 from wavehold.forecast.settings import ForecastSettings
 from wavehold.forecast.training import Lessons, train_member, validation_cost
@@ -45,6 +48,18 @@ def cost_of(lessons: Lessons, settings: ForecastSettings, values: Values) -> flo
     return validation_cost(lessons, Future.joined(forecasts))
 
 
+def _claim(journal: Path, lessons: Lessons, settings: ForecastSettings) -> None:
+    """A trial's cost holds only for the cases and the settings that it was found with."""
+    cases = np.nan_to_num(lessons.future.offset).round(3).tobytes()
+    digest = hashlib.sha256(cases + settings.model_dump_json().encode()).hexdigest()
+    if not (mark := journal / f"for-{digest[:16]}.json").exists():
+        if any(journal.glob("for-*.json")):
+            raise WaveholdError(
+                f"{journal} is from other tracks or settings; choose another folder"
+            )
+        write_json(mark, {"tracks": lessons.names, "settings": settings.model_dump()})
+
+
 def tune(
     lessons: Lessons,
     settings: ForecastSettings,
@@ -56,6 +71,8 @@ def tune(
 ) -> list[Trial]:
     """Every search begins with the settings as they stand, so it cannot end on worse ones."""
     require_sampler(sampler)
+    if journal:
+        _claim(journal, lessons, settings)
     first = {
         name: min(max(getattr(settings, name), kind.low), kind.high)  # type: ignore[attr-defined]
         for name, kind in SPACE.items()

@@ -1,7 +1,6 @@
 """The files, tables and plots of rides on a motion platform."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,6 @@ import numpy as np
 
 from wavehold.cueing.ride import Ride, Score
 from wavehold.files import write_json
-from wavehold.logs.bag import BagWriter
-from wavehold.logs.messages import encode_platform
 from wavehold.logs.table import write_table
 from wavehold.report.page import Chart, Trace, line, stacked, write_page
 from wavehold.report.scores import Grid
@@ -137,13 +134,3 @@ def report_ride(
     show(grid)
     for warning in warnings:
         print(f"note: {warning}")
-
-
-def write_ride_bag(folder: Path, ride: Ride, settings: dict[str, Any]) -> None:
-    """The topics that the `mca` node would have published."""
-    times = ride.t - min(ride.start, 0.0)  # ROS time cannot be negative
-    columns = (ride.poses, ride.workspace.legs(ride.poses), ride.wanted, ride.sensed)
-    with closing(BagWriter(folder, settings)) as bag:
-        for row, t in enumerate(times.tolist()):
-            for topic, message in encode_platform(t, *(each[row] for each in columns)).items():
-                bag.write(topic, t, message)

@@ -1,15 +1,19 @@
-"""The tables and the page of the cueing studies."""
+"""What the cueing studies write."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from wavehold.report.cueing import COLOURS, DEGREES, ride_charts, score_grid
-from wavehold.report.page import Chart, write_page
+from wavehold.logs.table import write_table
+from wavehold.report.cueing import COLOURS, DEGREES, notice_lines, ride_charts, score_grid
+from wavehold.report.page import Chart
 from wavehold.report.scores import Grid
-from wavehold.studies.cueing import MPCS, OWN_WASHOUT, Case
+from wavehold.report.studies import write_study
+from wavehold.studies.cueing import limits
+from wavehold.studies.cueing.methods import MPCS, OWN_WASHOUT, Case, verdict
 
 _RATIOS = {
     **{method: (method, "washout") for method in MPCS},
@@ -20,7 +24,7 @@ _RATIOS = {
 POINTS = 1500
 
 
-def ratio_grid(cases: Sequence[Case]) -> Grid:
+def _ratio_grid(cases: Sequence[Case]) -> Grid:
     values = np.array(
         [
             [case.ratio(*pair) for pair in _RATIOS.values()]
@@ -38,28 +42,36 @@ def ratio_grid(cases: Sequence[Case]) -> Grid:
     )
 
 
-def limit_grid(cases: Sequence[Mapping[str, Any]]) -> Grid:
-    rows = [
-        [
-            case["method"],
-            *(f"{share:.5f}" for share in case["most_used"].values()),
-            f"{case['steps_spent'].get('cueing', 0):,}",
-            "kept" if case["kept"] else "BROKEN",
-        ]
-        for case in cases
-    ]
+def report_limits(
+    folder: Path, found: Sequence[limits.Outcome], settings: Mapping[str, Any]
+) -> list[Grid]:
+    cases, rows = [case for case, _ in found], []
+    for case, peaks in found:
+        write_table(folder / f"{case['method']}.csv", peaks)
+        shares = (f"{share:.5f}" for share in case["most_used"].values())
+        cueing = f"{case['steps_spent'].get('cueing', 0):,}"
+        rows.append([case["method"], *shares, cueing, "kept" if case["kept"] else "BROKEN"])
     header = ["", *cases[0]["most_used"], "steps cueing", "limits"]
-    return Grid("The most that was used of each limit", header, rows)
+    grid = Grid("The most that was used of each limit", header, rows)
+    facts = [f"{cases[0]['steps']:,} steps of random and extreme input for each method."]
+    write_study(folder, "Platform limits", facts, [grid], {"cases": cases, "settings": settings})
+    return [grid]
 
 
-def write_study(
-    path: Path,
+def report_methods(
+    folder: Path,
     cases: Sequence[Case],
     facts: Sequence[str],
-    warnings: Sequence[str],
+    notes: Sequence[str],
     settings: Mapping[str, Any],
-) -> None:
-    sections: list[Grid | Chart] = [ratio_grid(cases)]
+) -> list[Grid | str]:
+    facts, notes, ratios = [verdict(cases), *facts], list(notes), _ratio_grid(cases)
+    for number, case in enumerate(cases, start=1):
+        for method, ride in case.rides.items():
+            stem = re.sub(r"\W+", "-", f"{number} {case.trace[:80]} {method}")
+            write_table(folder / f"{stem}.csv", ride.columns())
+            notes += [f"{case.trace}, {method}, {notice}" for notice in notice_lines(ride)]
+    sections: list[Grid | Chart] = [ratios]
     sections += [score_grid(case.trace, case.scores) for case in cases]
     # Of a manoeuvre's several seeds, only the first is plotted.
     kinds = {case.trace.rstrip("0123456789"): case for case in reversed(cases)}
@@ -67,4 +79,7 @@ def write_study(
         rides = {method: ride for method, ride in case.rides.items() if method in COLOURS}
         every = -(-len(rides["fixed"].t) // POINTS)
         sections += ride_charts(rides, f"{case.trace}: ", every)
-    write_page(path, "Motion cueing", facts, sections, warnings, settings)
+    rows = [row for case in cases for row in case.as_json()]
+    results = {"cases": rows, "verdict": facts[0], "settings": settings}
+    write_study(folder, "Motion cueing", facts, sections, results, notes)
+    return [ratios, *facts, *(f"note: {note}" for note in notes)]

@@ -10,6 +10,7 @@ import numpy as np
 
 from wavehold.control.steering.law import Law, Tracking, clip
 from wavehold.frames import wrap
+from wavehold.metrics import rmse
 from wavehold.state import GRAVITY, Array
 
 PERIOD, SUBSTEPS = 0.05, 2  # a command also takes one period to reach the thrusters
@@ -65,11 +66,11 @@ class Dive:
 
     @property
     def error(self) -> float:
-        return float(np.sqrt(np.mean((self.reference - self.output) ** 2)))
+        return float(rmse(self.reference - self.output))
 
     @property
     def effort(self) -> float:
-        return float(np.sqrt(np.mean(self.thrust**2)))
+        return float(rmse(self.thrust))
 
 
 def effort_limit(task: Task) -> float:

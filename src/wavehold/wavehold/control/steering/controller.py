@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from wavehold.control.base import Controller
+from wavehold.control.guidance import wanted_velocity
 from wavehold.control.pid import Pid
 from wavehold.control.settings import ControlSettings
 from wavehold.control.steering.anfis import Anfis
@@ -111,6 +112,7 @@ class Steering(Pid):
         self._proportional[STEERED_AXES] = self._integral_gain[STEERED_AXES] = 0.0
         self._derivative[STEERED_AXES] = mass * route.inner * self._pace
         self._handover_time[STEERED_AXES] = HANDOVER_TIME
+        self._adrift, self._upright = False, 1.0
         self._metres, self._efforts = (1.0, route.arm), [0.0, 0.0]
         units = mass * self._pace**2 / self._metres
         self._units: list[float] = units.tolist()  # the wrench of one unit of effort
@@ -133,13 +135,14 @@ class Steering(Pid):
         return SteeringModel(self.name, axes, self._vehicle, self._dead_time)
 
     def _control(self, state: State, reference: Reference, elapsed: float) -> Array:
-        if not state.aided and math.isnan(
-            sum(state.position.tolist()[:2] + state.velocity.tolist()[:2])
-        ):
-            # With no sense of surge and sway at all, it leaves them alone.
+        level = state.position.tolist()[:2] + state.velocity.tolist()[:2]
+        self._adrift = not state.aided and math.isnan(sum(level))
+        if self._adrift:
+            # With no sense of surge and sway, it takes them to be as wanted and leaves them alone.
             goal = state.position if reference.position is None else reference.position
             position = *np.nan_to_num(goal[:2]), state.position[2]
-            state = State(state.t, position, state.attitude, (0, 0, *state.velocity[2:]), False)
+            state = State(state.t, position, state.attitude, state.velocity.copy(), False)
+            state.velocity[:2] = wanted_velocity(state, reference, self._hold)[:2]
         if not math.isfinite(state.position[2]):
             return self._coast(elapsed)
         return super()._control(state, reference, elapsed)
@@ -153,6 +156,10 @@ class Steering(Pid):
         )
         velocity, wanted = state.velocity.tolist(), reference.velocity.tolist()
         down = to_body(attitude, (0.0, 0.0, 1.0))
+        # Past 60 degrees of tilt the laws let go, and upside down they push the other way.
+        self._upright = upright = clip(2 * down[2], 1.0)
+        if self._adrift:
+            direct[:2] = 0.0
         for index, axis in enumerate(STEERED_AXES):
             # Along and about the vertical, however the hull is tilted.
             rate, speed = dot(down, velocity[3 * index :]), dot(down, wanted[3 * index :])
@@ -165,11 +172,11 @@ class Steering(Pid):
                 seen.acceleration * metres / pace**2,
             )
             self._efforts[index] = self._laws[index].step(tracking, elapsed * pace)
-            direct[axis] += self._units[index] * self._efforts[index]
+            direct[axis] += upright * self._units[index] * self._efforts[index]
 
     def _limited(self, wish: Array, wrench: Array) -> None:
         for index, axis in enumerate(STEERED_AXES):
-            shortfall = float(wish[axis] - wrench[axis]) / self._units[index]
+            shortfall = self._upright * float(wish[axis] - wrench[axis]) / self._units[index]
             self._laws[index].applied(self._efforts[index] - shortfall, shortfall)
 
 

@@ -1,13 +1,13 @@
 """The neuro-sliding paper's half hour of loading and unloading, and the same in currents."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from wavehold.parallel import workers
 from wavehold.sim.mini_rov import TASKS, TEST, Dive, Tracker, dive, effort_limit
 from wavehold.sim.run import SETTLING_TIME
 from wavehold.studies.steering.contenders import make_law, tuned
@@ -77,11 +77,9 @@ def run_job(job: tuple[str, str, Sequence[int]]) -> Outcome:
     return Outcome(task, name, figures, dives[0])
 
 
-def study_payload(seeds: int, advance: Callable[[], None], cluster: str | None) -> list[Outcome]:
-    outcomes = []
-    with workers(cluster) as pool:
-        jobs = product(TASKS, CONTENDERS, [range(FIRST_SEED, FIRST_SEED + seeds)])
-        for outcome in pool.map(run_job, jobs):
-            outcomes.append(outcome)
-            advance()
+def study_payload(seeds: int, pool: Executor, advance: Callable[[], None]) -> list[Outcome]:
+    jobs, outcomes = product(TASKS, CONTENDERS, [range(FIRST_SEED, FIRST_SEED + seeds)]), []
+    for outcome in pool.map(run_job, jobs):
+        outcomes.append(outcome)
+        advance()
     return outcomes

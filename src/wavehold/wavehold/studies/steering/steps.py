@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -12,7 +13,7 @@ from wavehold.control.steering.anfis import FIXED, Anfis
 from wavehold.control.steering.gains import AnfisOptions
 from wavehold.control.steering.law import Law
 from wavehold.control.steering.sugeno import SETS
-from wavehold.parallel import workers
+from wavehold.metrics import rmse
 from wavehold.sim.channels import Episode, respond, step_episode
 from wavehold.state import Array
 from wavehold.studies.steering.contenders import make_law, tuned
@@ -93,7 +94,7 @@ def _measure(name: str, controller: str, law: Law, tightness: float) -> Iterator
         output, fin = respond(law, episode, tightness)
         error = (episode.reference - output) / case.step
         figures: dict[str, float | None] = {
-            "rms_error_percent": 100 * float(np.sqrt(np.mean(error**2))),
+            "rms_error_percent": 100 * float(rmse(error)),
             "final_error_percent": 100 * abs(float(error[-1])),
             "peak_fin": float(np.abs(fin).max()),
         }
@@ -124,15 +125,14 @@ def run_job(job: tuple[str, str]) -> tuple[list[Response], Trained | None]:
     ], trained
 
 
-def study_steps(cases: Sequence[str], advance: Callable[[], None], cluster: str | None) -> Steps:
+def study_steps(cases: Sequence[str], pool: Executor, advance: Callable[[], None]) -> Steps:
     jobs, found = list(product(cases, CONTENDERS)), Steps([], {}, {})
-    with workers(cluster) as pool:
-        limited = [name for name in cases if math.isfinite(CASES[name].channel.limit)]
-        fastest = pool.map(fastest_settling, [CASES[name] for name in limited])
-        for job, (responses, trained) in zip(jobs, pool.map(run_job, jobs), strict=True):
-            found.responses.extend(responses)
-            if trained and job[1] == "anfis":
-                found.trained[job[0]] = trained
-            advance()
-        found.fastest.update(zip(limited, fastest, strict=True))
+    limited = [name for name in cases if math.isfinite(CASES[name].channel.limit)]
+    fastest = pool.map(fastest_settling, [CASES[name] for name in limited])
+    for job, (responses, trained) in zip(jobs, pool.map(run_job, jobs), strict=True):
+        found.responses.extend(responses)
+        if trained and job[1] == "anfis":
+            found.trained[job[0]] = trained
+        advance()
+    found.fastest.update(zip(limited, fastest, strict=True))
     return found

@@ -10,6 +10,7 @@ from scipy.optimize import Bounds, minimize
 
 from wavehold.control.steering.sugeno import MIN_WIDTH, SETS, Sugeno, odd
 from wavehold.errors import WaveholdError
+from wavehold.metrics import rmse
 from wavehold.state import Array
 from wavehold.studies.steering.course import Course
 
@@ -94,7 +95,7 @@ def imitate(course: Course, rules: int) -> Trained:
             odd(np.append(system.parameters[:PREMISES], prior + change))
         )
         miss = system(inputs) / system.scale[2] - target
-        taught.append(float(np.sqrt(np.mean(miss**2) / np.mean(target**2))))
+        taught.append(float(rmse(miss) / rmse(target)))
         slope = odd(miss @ system.gradients(inputs).parameters)
         slope[PREMISES:] = 0
         stride = STRIDE / max(float(np.linalg.norm(slope)), 1e-12)

@@ -18,6 +18,8 @@ METHODS = {
     "preview": ("fixed", 3.0),
 }
 SEED, STRETCH = 100, 1000
+# The result, and the largest share of each limit in every 10 s, from the poses alone.
+Outcome = tuple[dict[str, Any], dict[str, Array]]
 
 
 def _hostile_stretch(random: np.random.Generator) -> Array:
@@ -58,8 +60,7 @@ def abuse(drive: Drive, steps: int, seed: int) -> tuple[Ride, dict[str, int]]:
     return Ride.along(drive.seat.workspace, vehicle, poses), spent
 
 
-def run_case(rig: Rig, steps: int, name: str) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The result, and the largest share of each limit in every 10 s, from the poses alone."""
+def run_case(rig: Rig, steps: int, name: str) -> Outcome:
     method, preview = METHODS[name]
     ride, spent = abuse(make_drive(rig.workspace, rig.with_method(method), preview), steps, SEED)
     starts = np.arange(0, steps, STRETCH)

@@ -49,7 +49,7 @@ class Case:
 def run_case(
     rig: Rig, policy: Policy, selector: Sequence[tuple[Array, Array]], preview: float, trace: Trace
 ) -> Case:
-    from wavehold.studies.cueing_tuning import tune_washout  # needs Optuna
+    from wavehold.studies.cueing.tuning import tune_washout  # needs Optuna
 
     def ride(settings: CueingSettings, **options: Any) -> Ride:
         return ride_along(make_drive(rig.workspace, settings, **options), trace)
@@ -62,7 +62,7 @@ def run_case(
         "washout": ride(washout),
     }
     felt = rides["washout"].vehicle  # scaled, and without spikes or gaps
-    own = tune_washout(rig.workspace, washout.washout, [Trace(trace.name, felt)], OWN_TRIALS)
+    own = tune_washout(rig.workspace, washout.washout, [felt], OWN_TRIALS)
     rides |= {
         OWN_WASHOUT: ride(changed(washout, washout=own.model_dump())),
         "preview": ride(fixed, preview=preview),

@@ -11,16 +11,17 @@ from optuna.distributions import FloatDistribution
 from scipy.optimize import Bounds, minimize
 
 from wavehold.cueing.condensed import CHANNELS
-from wavehold.cueing.factory import make_drive
+from wavehold.cueing.factory import Rig, make_drive
 from wavehold.cueing.ride import Ride, ride_along
-from wavehold.cueing.settings import CueingSettings, Washout
+from wavehold.cueing.settings import Washout
 from wavehold.cueing.traces import Trace
 from wavehold.cueing.washout import ClassicalWashout
 from wavehold.cueing.workspace import Workspace
+from wavehold.metrics import rmse
 from wavehold.search import Values, best, search
 from wavehold.settings import changed
 from wavehold.state import Array
-from wavehold.studies.driving import manoeuvres
+from wavehold.studies.cueing.driving import manoeuvres
 
 TUNING_SEEDS, GENTLE = range(2000, 2004), 0.4
 # Of the rate's error in the objective, beside 1 for the force's.
@@ -53,7 +54,7 @@ MPC_SPACE = {
     "tilt": _log(3, 40),
     "yaw": _log(0.3, 30),
     "persistence": _log(0.7, 5),
-    "caution": _log(0.1, 5),
+    "caution": _log(0.3, 20),
 }
 
 
@@ -69,7 +70,7 @@ def cost(rides: Sequence[Ride]) -> float:
     """The mean error, as a share of what a platform standing still would leave."""
     shares = []
     for ride in rides:
-        still = np.sqrt(np.square(ride.wanted).mean(axis=0).reshape(2, 3).sum(axis=1))
+        still = np.linalg.norm(rmse(ride.wanted).reshape(2, 3), axis=1)
         shares.append(ride.agreement()[:2] / np.maximum(still, 1e-3) @ [1, RATE_SHARE])
     return float(np.mean(shares))
 
@@ -120,12 +121,11 @@ def _polished(
 def tune_washout(
     workspace: Workspace,
     washout: Washout,
-    traces: Sequence[Trace],
-    trials: int = WASHOUT_TRIALS,
+    motions: Sequence[Array],
+    trials: int,
     advance: Advance = lambda: None,
 ) -> Washout:
     """One channel at a time, with that many trials each, since they barely interact."""
-    motions = [np.nan_to_num(trace.motion) for trace in traces]
 
     def objective(start: Washout, channel: tuple[int, int, float], values: Values) -> float:
         filters = ClassicalWashout(workspace, _with(start, channel, values))
@@ -145,38 +145,24 @@ def tune_washout(
     return washout
 
 
-def _mpc_cost(
-    workspace: Workspace, settings: CueingSettings, traces: Sequence[Trace], values: Values
-) -> float:
-    tried = changed(settings, method="fixed", mpc=values)
-    return cost([ride_along(make_drive(workspace, tried), trace) for trace in traces])
+def _mpc_cost(rig: Rig, traces: Sequence[Trace], values: Values) -> float:
+    tried = changed(rig.settings, method="fixed", mpc=values)
+    return cost([ride_along(make_drive(rig.workspace, tried), trace) for trace in traces])
 
 
-def tune_mpc(
-    workspace: Workspace,
-    settings: CueingSettings,
-    traces: Sequence[Trace],
-    trials: int = MPC_TRIALS,
-    pool: Executor | None = None,
-    advance: Advance = lambda: None,
-) -> Values:
-    objective = partial(_mpc_cost, workspace, settings, traces)
-    first = {name: getattr(settings.mpc, name) for name in MPC_SPACE}
-    found = search(objective, MPC_SPACE, trials, first=[first], pool=pool, advance=advance)
-    return best(found).values
-
-
-def tune(
-    workspace: Workspace,
-    settings: CueingSettings,
-    traces: Sequence[Trace],
-    pool: Executor | None = None,
-    advance: Advance = lambda: None,
-) -> dict[str, Any]:
+def tune(rig: Rig, traces: Sequence[Trace], pool: Executor, advance: Advance) -> dict[str, Any]:
     """What a settings file needs, to hold both methods as tuned for this platform."""
-    washout = tune_washout(workspace, settings.washout, traces, advance=advance)
-    weights = tune_mpc(workspace, settings, traces, pool=pool, advance=advance)
+    # The washout's quick pass takes its input as it comes, so it gets what a drive lets through.
+    washing = rig.with_method("washout")
+    felt = [ride_along(make_drive(rig.workspace, washing), trace).vehicle for trace in traces]
+    washout = tune_washout(rig.workspace, washing.washout, felt, WASHOUT_TRIALS, advance)
+    first = {
+        name: min(max(getattr(rig.settings.mpc, name), span.low), span.high)
+        for name, span in MPC_SPACE.items()
+    }
+    objective = partial(_mpc_cost, rig, traces)
+    found = search(objective, MPC_SPACE, MPC_TRIALS, first=[first], pool=pool, advance=advance)
     return {
-        "mpc": {name: float(f"{value:.3g}") for name, value in weights.items()},
+        "mpc": {name: float(f"{value:.3g}") for name, value in best(found).values.items()},
         "washout": washout.model_dump(mode="json"),
     }

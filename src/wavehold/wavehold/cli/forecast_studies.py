@@ -8,16 +8,16 @@ from pathlib import Path
 
 from rich.progress import Progress
 
-from wavehold.cli.forecasting import read_track
+from wavehold.cli.forecast import read_track
+from wavehold.cli.running import advancing, running
 from wavehold.errors import WaveholdError, require_extra
-from wavehold.files import new_file, new_folder, next_run_folder, write_json
+from wavehold.files import new_file
 from wavehold.forecast.model import save_forecast
 from wavehold.forecast.settings import ForecastSettings, load_forecast
 from wavehold.forecast.track import NOWHERE
 from wavehold.forecast.training import Lessons, prepare, train
-from wavehold.logs.table import write_table
 from wavehold.parallel import workers
-from wavehold.report.forecast_scores import study_grids, validation_grid, write_study
+from wavehold.report.forecast_study import report_networks, validation_grid
 from wavehold.report.terminal import progress_bars, show
 from wavehold.settings import changed
 from wavehold.weights import require_replaceable
@@ -40,7 +40,7 @@ def _tuned(
     from wavehold.forecast.tuning import tune
     from wavehold.search import best
 
-    advance = partial(bars.advance, bars.add_task("searching", total=search.trials))
+    advance = advancing(bars, "searching", search.trials)
     with workers(search.cluster) as pool:
         trials = tune(
             lessons, settings, search.sampler, search.trials, pool, search.journal, advance
@@ -71,8 +71,8 @@ def train_on_tracks(
     lessons = prepare(tracks, settings)
     with new_file(out) as target, progress_bars() as bars:
         settings = _tuned(lessons, settings, search, bars)
-        task = bars.add_task("training", total=settings.members * settings.updates)
-        model = train(lessons, settings, partial(bars.advance, task))
+        advance = advancing(bars, "training", settings.members * settings.updates)
+        model = train(lessons, settings, advance)
         save_forecast(model, target)
     show(validation_grid(model))
     print(f"Model: {out} (up to {model.horizon:g} s ahead, from {len(lessons.past)} cases)")
@@ -87,30 +87,22 @@ def run_forecast_study(
 ) -> None:
     for module in ("torch", "optuna"):
         require_extra(module, "train", "this study")
-    from wavehold.studies.forecast import SEED, measured_fleet, simulated_fleet, study_forecast
+    from wavehold.studies.forecast.networks import (
+        SEED,
+        measured_fleet,
+        simulated_fleet,
+        study_forecast,
+    )
 
     if tracks is None and (data := os.environ.get("WAVEHOLD_DATA")):
         tracks = Path(data, "tracks")
     if tracks is None:
         print("note: no --tracks, so the tracks are simulated", file=sys.stderr)
     fleet = measured_fleet(tracks) if tracks else simulated_fleet()
-    settings, out = (
-        changed(load_forecast(settings_file), seed=SEED),
-        out or next_run_folder("forecast"),
-    )
-    with new_folder(out) as folder, progress_bars() as bars, workers(cluster) as pool:
-        task = bars.add_task("searches and models")
-        results, tables = study_forecast(
-            fleet,
-            settings,
-            trials,
-            pool,
-            lambda total: bars.update(task, advance=1, total=total),
+    settings = changed(load_forecast(settings_file), seed=SEED)
+    with running("forecast", out, cluster) as run:
+        advance = partial(run.bars.update, run.bars.add_task("searches and models"), advance=1)
+        found = study_forecast(
+            fleet, settings, trials, run.pool, lambda total: advance(total=total)
         )
-        for name, columns in tables.items():
-            write_table(folder / f"{name}.csv", columns)
-        write_json(folder / "results.json", results)
-        write_study(folder / "report.html", results)
-    for grid in study_grids(results):
-        show(grid)
-    print(f"Report: {out / 'report.html'}")
+        run.shown += report_networks(run.folder, *found)

@@ -33,7 +33,7 @@ def _write(path: Path, track: Track, forecast: Forecast) -> None:
 
         write_table(path, forecast.columns())
     elif suffix == ".html":
-        from wavehold.report.forecast_map import write_map
+        from wavehold.report.forecast import write_map
 
         write_map(path, track, forecast)
     else:

@@ -10,9 +10,11 @@ import numpy as np
 from wavehold.forecast.baselines import BASELINES
 from wavehold.forecast.model import METHODS, ForecastModel
 from wavehold.forecast.prediction import choose
-from wavehold.forecast.scoring import CHOSEN, QUANTITIES
-from wavehold.report.page import Chart, line, stacked, write_page
+from wavehold.forecast.scoring import CHOSEN, QUANTITIES, Columns
+from wavehold.logs.table import write_table
+from wavehold.report.page import Chart, line, stacked
 from wavehold.report.scores import Grid
+from wavehold.report.studies import write_study
 
 Results = Mapping[str, Any]
 DEFAULT_NETWORK = "DBiLSTM"
@@ -112,7 +114,7 @@ def _default_cases(results: Results) -> list[Results]:
     return [case for case in results["cases"] if case["network"] == DEFAULT_NETWORK]
 
 
-def study_grids(results: Results) -> list[Grid]:
+def _study_grids(results: Results) -> list[Grid]:
     """What `predict` does against the baselines, and what the searches found."""
     return [
         *(
@@ -134,16 +136,20 @@ def _track_grid(results: Results) -> Grid:
     return Grid("Each track, when left out", ["", *_HEADLINE], rows)
 
 
-def write_study(path: Path, results: Results) -> None:
+def report_networks(folder: Path, results: Results, tables: Mapping[str, Columns]) -> list[Grid]:
+    for name, columns in tables.items():
+        write_table(folder / f"{name}.csv", columns)
     progress = [
         line(name, np.arange(1.0, len(found["costs"]) + 1), np.minimum.accumulate(found["costs"]))
         for name, found in results["searches"].items()
     ]
     sections: list[Grid | Chart] = [
-        *study_grids(results),
+        *(grids := _study_grids(results)),
         stacked("The searches", {"least validation cost": progress}, "trials", 260),
         *_paper_tables(results),
         _track_grid(results),
     ]
-    settings = results["settings"] | {"found by awoa": results["searches"]["awoa"]["best"]}
-    write_page(path, "Where a lost vehicle is", [results["source"]], sections, [], settings)
+    found = ", ".join(f"{k} {v:.3g}" for k, v in results["searches"]["awoa"]["best"].items())
+    facts = [results["source"], f"AWOA-DBiLSTM has {found}"]
+    write_study(folder, "Where a lost vehicle is", facts, sections, results)
+    return grids

@@ -15,9 +15,9 @@ from wavehold.cueing.workspace import Workspace
 from wavehold.settings import changed
 from wavehold.state import Array
 from wavehold.studies.bench import SEED, Cost
-from wavehold.studies.cueing import PREVIEW
-from wavehold.studies.cueing_paper import rebuilt_plan
-from wavehold.studies.driving import manoeuvres
+from wavehold.studies.cueing.driving import manoeuvres
+from wavehold.studies.cueing.methods import PREVIEW
+from wavehold.studies.cueing.paper import rebuilt_plan
 
 COLD_STEPS = 40
 

@@ -1,18 +1,39 @@
-"""The tables and charts of the depth and heading studies, and of a trained ANFIS."""
+"""What the depth and heading studies write, and the page of a trained ANFIS."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from wavehold.control.steering.sugeno import Sugeno
-from wavehold.report.page import Chart, Trace, chart, line, stacked
+from wavehold.logs.table import write_table
+from wavehold.report.page import Chart, Trace, chart, line, stacked, write_page
 from wavehold.report.scores import Grid
+from wavehold.report.studies import write_study
 from wavehold.sim.mini_rov import TASKS, TEST
 from wavehold.studies.steering import payload, steps
+from wavehold.studies.steering.contenders import tuned
 from wavehold.studies.steering.training import Trained
 
 FINS = {"": "unlimited fins", "limited": "fins within 25°", "slow": "25° fins at 60°/s and 50 Hz"}
 SHOWN = ("neuro-sliding", "smc", "bpnn")
+STEPS_FACTS = (
+    "Simulated on the paper's linear models. Settling is to within 2%, and rise from 10% to 90%.",
+    "'At best' is the fastest settling of any fin history without overshoot, to 20 ms.",
+    "Each law is trained or tuned for its case, on one cost, over other steps than these.",
+    "With limited fins, that includes plants that are up to 35% off, though not those below.",
+    "anfis has 49 rules, anfis-7 the paper's seven, and anfis-adapting also learns online.",
+    "hull70-fin130 has 70% of the hull's coefficients and 130% of the fin's effect.",
+)
+PAYLOAD_FACTS = (
+    "Ours are simulated. The paper's were measured on hardware, whose thrusters, drag and sensor "
+    "noise it does not give, so they are no like-for-like comparison.",
+    "A test is 120 s each without, with and without the 1 kg load. Test 1 leaves out the first "
+    "10 s, the way down from the surface; 'from rest' counts them.",
+    "blend-20-80 is 20% sliding mode; neuro-sliding sets its own share. "
+    "No gain was tuned on the current or the heading.",
+)
 
 
 def _cells(values: Iterable[float | None], digits: int = 3) -> list[str]:
@@ -24,7 +45,7 @@ def _about(case: str) -> str:
     return f"{axis.capitalize()}, {FINS[fins]}"
 
 
-def step_grid(found: steps.Steps, case: str) -> Grid:
+def _step_grid(found: steps.Steps, case: str) -> Grid:
     keys, paper = ("rise_time", "settling_time", "overshoot_percent"), steps.PAPER.get(case, {})
     header = ["", "rise s", "settle s", "over %", "peak fin"]
     rows = []
@@ -73,7 +94,7 @@ def _set_lines(system: Sugeno, label: str, index: int) -> Iterator[Trace]:
         yield line(label, x, np.exp(-(((x - centre) / width) ** 2) / 2))
 
 
-def anfis_charts(title: str, trained: Trained) -> list[Chart]:
+def _anfis_charts(title: str, trained: Trained) -> list[Chart]:
     system = trained.system
     sets = {
         f"{name} / {system.scale[index]:.3g}": [
@@ -97,22 +118,49 @@ def anfis_charts(title: str, trained: Trained) -> list[Chart]:
     ]
 
 
-def steps_sections(found: steps.Steps) -> Iterator[Grid | Chart]:
-    yield from (step_grid(found, case) for case in found.trained)
+def report_fit(
+    page: Path, about: str, trained: Mapping[str, Trained], vehicle: Mapping[str, Any]
+) -> list[str]:
+    """Also gives a line on each axis."""
+    costs = [
+        f"{name}: loop cost {own.costs[0]:.3f} from the teacher, {own.costs[-1]:.3f} trained."
+        for name, own in trained.items()
+    ]
+    charts = [each for name, own in trained.items() for each in _anfis_charts(name, own)]
+    write_page(page, page.stem, [about, *costs], charts, [], vehicle)
+    return costs
+
+
+def _step_details(found: steps.Steps) -> Iterator[Grid | Chart]:
     for case, trained in found.trained.items():
         own = [each for each in found.responses if each.case == case]
         yield _response_chart(_about(case), [each for each in own if each.trial == "step"])
         if others := [each for each in own if each.trial != "step"]:
             yield _trial_grid(case, others)
             yield _response_chart(f"{_about(case)}: the trials", others)
-        yield from anfis_charts(_about(case), trained)
+        yield from _anfis_charts(_about(case), trained)
+
+
+def report_steps(folder: Path, found: steps.Steps) -> list[Grid]:
+    for response in found.responses:
+        write_table(folder / f"{response.name}.csv", response.columns)
+    results = {
+        "cases": [response.as_json() for response in found.responses],
+        "fastest_settling_time": found.fastest,
+        "paper": steps.PAPER,
+        "settings": {case: tuned(case) for case in found.trained},
+    }
+    grids = [_step_grid(found, case) for case in found.trained]
+    title = "Depth and heading steps of a finned vehicle"
+    write_study(folder, title, STEPS_FACTS, [*grids, *_step_details(found)], results)
+    return grids
 
 
 def _display(task: str) -> tuple[float, str]:
     return (180 / np.pi, "°") if TASKS[task].vane else (100.0, "cm")
 
 
-def payload_grid(outcomes: Sequence[payload.Outcome], task: str) -> Grid:
+def _payload_grid(outcomes: Sequence[payload.Outcome], task: str) -> Grid:
     (factor, unit), paper = _display(task), payload.PAPER.get(task, {})
     own = {each.controller: each.figures for each in outcomes if each.task == task}
     header = ["", f"1: {unit}", "1: N", f"5: {unit}", "5: N", "5: of smc", "1 from rest"]
@@ -131,8 +179,7 @@ def payload_grid(outcomes: Sequence[payload.Outcome], task: str) -> Grid:
     return Grid(f"{task.capitalize()}: RMS error and thrust in tests 1 and 5", header, rows)
 
 
-def payload_sections(outcomes: Sequence[payload.Outcome]) -> Iterator[Grid | Chart]:
-    yield from (payload_grid(outcomes, task) for task in TASKS)
+def _payload_charts(outcomes: Sequence[payload.Outcome]) -> Iterator[Chart]:
     for task in TASKS:
         (factor, unit), panels = _display(task), {}
         dives = {each.controller: each.first for each in outcomes if each.task == task}
@@ -147,3 +194,20 @@ def payload_sections(outcomes: Sequence[payload.Outcome]) -> Iterator[Grid | Cha
             line(name, part.t % TEST, part.thrust) for name, part in parts.items()
         ]
         yield stacked(f"{task.capitalize()}: error and thrust", panels, "seconds into the test")
+
+
+def report_payload(
+    folder: Path, outcomes: Sequence[payload.Outcome], seeds: int
+) -> list[Grid | str]:
+    for each in outcomes:
+        columns = {name: column.round(5) for name, column in vars(each.first).items()}
+        write_table(folder / f"{each.controller}-{each.task}.csv", columns)
+    results = {
+        "cases": [each.as_json() for each in outcomes],
+        "paper": payload.PAPER,
+        "settings": {"seeds": seeds, **tuned("payload")},
+    }
+    facts = [*PAYLOAD_FACTS, f"Means over {seeds} seeds; the plots and CSV files show the first."]
+    grids = [_payload_grid(outcomes, task) for task in TASKS]
+    write_study(folder, "Loading a mini-ROV", facts, [*grids, *_payload_charts(outcomes)], results)
+    return [*grids, facts[0]]

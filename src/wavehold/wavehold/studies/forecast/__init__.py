@@ -1,0 +1,1 @@
+"""Comparing the forecast's networks, baselines and searches."""
