@@ -1,5 +1,8 @@
 """A person sits on the platform: its limits, its modes, and what it does about bad input."""
 
+import os
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -108,6 +111,69 @@ def test_no_input_breaks_a_limit_and_the_platform_can_always_park(seed, method, 
     drive.park()
     assert_within(platform, np.vstack([ride.poses, run(drive, None, 2000)]))
     assert drive.mode is Mode.STOPPED or np.abs(drive.seat.pose).max() < 1e-3
+
+
+def any_rig(random):
+    """From a toy to a crane: any platform and settings that their files accept."""
+
+    def some(low, high, count=3):
+        return np.exp(random.uniform(np.log(low), np.log(high), count))
+
+    size, speed, turning = some(0.05, 8, 1)[0], some(0.005, 20), some(1, 1000)
+    geometry = {"base_radius": size, "base_gap": random.uniform(0, 59)}
+    geometry |= {"top_radius": size * random.uniform(0.2, 2), "top_gap": random.uniform(0, 59)}
+    legs = changed(RIG.workspace.platform.legs, **geometry, height=size * random.uniform(0.2, 1.2))
+    rest, (inward, outward) = leg_lengths(legs, np.zeros((1, 6))).mean(), some(0.002, 0.5, 2)
+    platform = changed(
+        RIG.workspace.platform,
+        travel=(size * some(0.002, 2)).tolist(),
+        speed=speed.tolist(),
+        acceleration=(speed / some(0.001, 1.99)).tolist(),
+        rotation=some(1, 45).tolist(),
+        rotation_speed=turning.tolist(),
+        rotation_acceleration=(turning / some(0.001, 1.99)).tolist(),
+        tilt_rate=some(0.5, turning.min(), 1)[0],
+        legs=vars(legs)
+        | {"shortest": rest * (1 - inward), "longest": min(rest * (1 + outward), 20)},
+    )
+    weights = ("rate", "position", "velocity", "tilt", "yaw", "jerk", "rate_change")
+    settings = changed(
+        RIG.settings,
+        method=str(random.choice(["fixed", "washout"])),
+        scale=some(0.1, 10, 6).tolist(),
+        safety={"resume_after": 0, "fade": some(0.01, 1, 1)[0]},
+        mpc=dict(zip(weights, some(1e-4, 1e3, 7), strict=True)) | {"moves": random.integers(4, 20)},
+    )
+    return Rig(Workspace(platform), settings)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("WAVEHOLD_SEEDS", 16))))
+def test_no_platform_input_or_order_of_buttons_breaks_a_limit(seed):
+    random = np.random.default_rng(seed)
+    rig = any_rig(random)
+    drive, poses, felt = make_drive(rig.workspace, rig.settings), [], []
+    found = random.uniform(-1, 1, 6) * rig.workspace.limits[0] * (seed % 4 == 0)
+    while not rig.workspace.holds(found):
+        found /= 2
+    drive.enable(found)
+    buttons = [drive.stop, drive.park, *[drive.reset, drive.enable] * 6]
+    for _ in range(40):
+        for place in random.integers(len(buttons), size=random.integers(3)):
+            with suppress(WaveholdError):
+                buttons[place]()
+        known = random.choice([-1, -0.05, 0, 0.05, 1], (1, 6)) * RIG.settings.safety.spikes()
+        if random.random() < 0.1:
+            known[0, random.integers(6)] = random.choice([np.nan, np.inf, -1e308])
+        silent = random.random() < 0.05
+        for _ in range(random.choice([1, 2, 10, 100])):
+            held, speed = drive.mode in (Mode.IDLE, Mode.STOPPED), np.abs(drive.seat.velocity)
+            drive.step(None if silent else known)
+            assert not held or (np.abs(drive.seat.velocity) <= speed).all()
+            poses.append(drive.seat.pose.copy())
+            felt.append(drive.seat.vehicle)
+    assert_within(rig.workspace.platform, np.array([found, found, *poses]))
+    assert rig.workspace.usage(states_along(np.array(poses)), np.array(felt))["tilt"].max() <= 1
+    assert np.ptp(poses, axis=0).any()
 
 
 def test_usage_shows_each_kind_of_broken_limit():
