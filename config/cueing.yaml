@@ -13,8 +13,8 @@ mpc:
   rate: 10
   position: 0.2
   velocity: 0.05
-  tilt: 10
-  yaw: 2
+  tilt: 14
+  yaw: 4
   jerk: 0.000001
   rate_change: 0.01
   preview_relief: 0.02

@@ -76,7 +76,8 @@ def _rate_window(
         )
         leak = yaw_rate * (math.cos(pitch) * math.sin(roll) if axis == 4 else -math.sin(pitch))
         leak = min(max(leak, -2 * threshold), 2 * threshold)
-        low, high = followed - threshold - min(leak, 0.0), followed + threshold - max(leak, 0.0)
+        low = min(followed, 0.0) - threshold - min(leak, 0.0)
+        high = max(followed, 0.0) + threshold - max(leak, 0.0)
     change, fastest = PERIOD * table[ACCELERATION, axis], table[SPEED, axis]
     slowest, fastest = max(state[1, axis] - change, -fastest), min(state[1, axis] + change, fastest)
     return min(max(low, slowest), fastest), min(max(high, low, slowest), fastest)
@@ -115,18 +116,13 @@ def _prepare(
         known[2 + STATES + cell] = outlook[cell, along] - missed - crossed
         crossed *= math.exp(-seconds[cell] / CROSSTALK)
         known[2 + STATES + len(outlook) + cell] = outlook[cell, about]
-    moves, fastest, angle = len(cells), table[SPEED, about], state[0, about]
+    moves, fastest = len(cells), table[SPEED, about]
     for move in range(moves):
-        slow = fast = min(max(outlook[cells[move], about], -fastest), fastest)
-        # Tilt adds to the vehicle's own roll and pitch, for as long as there is room to follow it.
-        turned = angle + slow * seconds[move]
-        if gravity and abs(turned) < table[POSE, about] + threshold * seconds[: move + 1].sum():
-            angle = turned
-        else:
-            slow, fast = min(slow, 0.0), max(fast, 0.0)
+        # Tilt adds to as much of the vehicle's own rotation as is worth following.
+        rate = outlook[cells[move], about]
         bounds[0, move], bounds[1, move] = -table[ACCELERATION, along], table[ACCELERATION, along]
-        bounds[0, moves + move] = max(slow - threshold, -fastest)
-        bounds[1, moves + move] = min(fast + threshold, fastest)
+        bounds[0, moves + move] = max(min(rate, 0.0) - threshold, -fastest)
+        bounds[1, moves + move] = min(max(rate, 0.0) + threshold, fastest)
     bounds[0, moves], bounds[1, moves] = _rate_window(
         table, state, about, outlook[0, about], yaw_rate, threshold
     )

@@ -9,23 +9,12 @@ from scipy import sparse
 
 from wavehold.cueing.condensed import CHANNELS, channel_model
 from wavehold.cueing.ride import Ride
-from wavehold.cueing.settings import PERIOD
 from wavehold.cueing.workspace import Workspace
 from wavehold.errors import WaveholdError, require_extra
 from wavehold.state import Array
 
 # The states that force depends on: the otolith's two modes, position, speed and angle.
 _KEPT = [0, 1, 4, 5, 6]
-
-
-def _can_follow(rates: Array, tilt_rate: float, limit: float) -> bool:
-    low = high = 0.0
-    for rate in rates.tolist():
-        low = max(low + PERIOD * (rate - tilt_rate), -limit)
-        high = min(high + PERIOD * (rate + tilt_rate), limit)
-        if low > high:
-            return False
-    return True
 
 
 def _channel(workspace: Workspace, motion: Array, along: int, about: int, gravity: float) -> Array:
@@ -42,13 +31,10 @@ def _channel(workspace: Workspace, motion: Array, along: int, about: int, gravit
         [acceleration[along], 0, np.inf, np.inf, pose[along], speed[along], pose[about]], (steps, 1)
     )
     least = -most
-    # Tilt coordination adds to the vehicle's own rotation, where the platform can follow that.
+    # Tilt coordination adds to any part of the vehicle's own rotation.
     followed = motion[:, about].clip(-speed[about], speed[about])
-    if not _can_follow(followed, workspace.tilt_rate, pose[about]):
-        slowest, fastest = np.minimum(followed, 0), np.maximum(followed, 0)
-    else:
-        slowest = fastest = followed
-    least[:, 1], most[:, 1] = slowest - workspace.tilt_rate, fastest + workspace.tilt_rate
+    least[:, 1] = np.minimum(followed, 0) - workspace.tilt_rate
+    most[:, 1] = np.maximum(followed, 0) + workspace.tilt_rate
     solver = piqp.SparseSolver()
     solver.settings.eps_abs = solver.settings.eps_duality_gap_rel = 1e-6
     solver.setup(

@@ -15,6 +15,7 @@ from wavehold.errors import WaveholdError, require_extra
 from wavehold.state import Array
 
 SEEDS, UPDATES = range(1000, 1160), 12_000
+STEPS = round(SECONDS / PERIOD)
 STRIDE, MOST_EXAMPLES, LEAST_SECONDS = 15, 400_000, 60
 # Of the seeded drives, the shares that get a sensor turned about the vertical, and vibration.
 TURNED, SHAKEN = 0.25, 0.5
@@ -42,21 +43,40 @@ def circuit(random: np.random.Generator) -> Array:
     return np.column_stack([gaussian_filter1d(np.gradient(speed, PERIOD), 10), speed**2 * bend])
 
 
-def _swinging(random: np.random.Generator, hertz: float, damping: float, size: float) -> Array:
-    steps, sizes = round(SECONDS / PERIOD), size * random.uniform(0.2, 1, 2)
+def _swinging(
+    random: np.random.Generator, steps: int, hertz: float, damping: float, size: float
+) -> Array:
+    sizes = size * random.uniform(0.2, 1, 2)
     return np.column_stack([noise(random, steps, hertz, damping, each) for each in sizes])
+
+
+def _levels(random: np.random.Generator) -> Array:
+    """Levels of random size and length, as from a driver who does one thing after another."""
+    dwell = 10 ** random.uniform(0.2, 0.9) / PERIOD
+    lengths = 1 + random.gamma(2, dwell / 2, (2, 200)).astype(int)
+    levels = np.column_stack([random.normal(size=200).repeat(each)[:STEPS] for each in lengths])
+    return np.asarray(gaussian_filter1d(levels, random.uniform(5, 60), axis=0))
+
+
+def _retimed(random: np.random.Generator, motion: Array) -> Array:
+    """Half to twice as fast, and with more or less surge."""
+    pace, surge = 10 ** random.uniform([-0.3, -0.2], [0.3, 0.4])
+    rows = np.arange(0, len(motion), pace).astype(int)
+    return np.asarray(motion[rows] * [surge, 1])
 
 
 def seeded_motions() -> Iterator[Array]:
     for seed in SEEDS:
         random = np.random.default_rng(seed)
-        waves = _swinging(random, *10 ** random.uniform([-1.1, -1.5], 0), 1.0)
+        waves = _swinging(random, STEPS, *10 ** random.uniform([-1.1, -1.5], 0), 1.0)
         drives = [manoeuvre(name, seed)[:, :2] for name in MANOEUVRE_NAMES]
-        for motion in (*drives, circuit(random), waves):
+        laps = circuit(random), _retimed(random, circuit(random))
+        for motion in (*drives, *laps, waves, _levels(random)):
             angle = random.uniform(0, 2 * np.pi) * (random.random() < TURNED)
             turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
             shaking = motion.std() * 10 ** random.uniform(-1.3, 0.2) * (random.random() < SHAKEN)
-            yield motion @ turn + _swinging(random, 10 ** random.uniform(0, 1.5), 0.5, shaking)
+            hertz = 10 ** random.uniform(0, 1.5)
+            yield motion @ turn + _swinging(random, len(motion), hertz, 0.5, shaking)
 
 
 def examples_of(motion: Array, stride: int = STRIDE) -> Examples:
