@@ -103,8 +103,11 @@ def test_a_reversal_of_tilt_can_be_kept_below_the_threshold_as_sensed_too():
 
 
 def test_the_vehicles_own_rotation_is_passed_on_faster_than_tilt():
-    t, motion = 0.01 * np.arange(600), np.zeros((600, 6))
+    t, motion = 0.01 * np.arange(2000), np.zeros((2000, 6))
     motion[:, 3:] = np.radians(15) * np.sin(np.outer(t, [3, 4, 5]))
+    # With no force to go with it, the rotation is a false tilt, and so part of it is left out.
+    assert ride(Trace("spinning", motion[:600])).score().rate_correlation > 0.92
+    motion[:, :2] = -GRAVITY * np.radians(15) * np.cos(np.outer(t, [4, 3])) / [4, -3]
     score = ride(Trace("waves", motion)).score()
     assert score.rate_correlation > 0.95
     assert score.false_rotation < 1e-4

@@ -256,6 +256,11 @@ def test_after_a_fault_it_eases_to_the_centre_before_it_resumes(known, solver, r
     assert np.abs(np.diff(poses[:-1], axis=0)[:, 3:5]).max() <= np.radians(3) * 0.01
 
 
+def test_weights_that_the_solver_refuses_are_refused_before_anything_moves():
+    with pytest.raises(WaveholdError, match="too far apart"):
+        make_drive(RIG.workspace, changed(RIG.settings, mpc={"position": 1e99}))
+
+
 def test_a_fast_source_is_averaged_without_hiding_a_spike():
     feed, level = Feed(RIG.settings.safety), (0.0, 0.0, 0.0)
     assert feed.take(0.0) == (None, "the source is silent")

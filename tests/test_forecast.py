@@ -306,8 +306,14 @@ def test_a_model_file_gives_the_same_forecast_and_a_damaged_one_a_message(tmp_pa
     again = forecast_from(survey(24, 150), model=load_forecast_model(path))
     assert_allclose(again.offset, forecast_from(survey(24, 150)).offset, atol=1e-12)
     stored = read_weights(path, KIND, VERSION, lambda stored: stored)
-    for name, tensor in stored.tensors.items():
-        damaged = tensor[::-1] if name == "frame.lags" else tensor[..., 1:]
+    lags, leads = stored.tensors["frame.lags"], stored.tensors["frame.leads"]
+    for name, damaged in (
+        *((name, each[..., 1:]) for name, each in stored.tensors.items() if each is not lags),
+        ("frame.lags", lags[::-1]),
+        ("frame.lags", 1e12 * lags),
+        ("frame.leads", leads[:1]),
+        ("frame.position_standard", 0 * stored.tensors["frame.position_standard"]),
+    ):
         write_weights(path, KIND, VERSION, stored.header, stored.tensors | {name: damaged})
         with pytest.raises(WaveholdError, match="not a whole"):
             load_forecast_model(path)

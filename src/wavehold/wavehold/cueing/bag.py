@@ -23,7 +23,7 @@ def platform_messages(
 ) -> Iterator[tuple[str, float, bytes]]:
     """`encode_platform` for each row, at a twentieth of its cost: only the numbers differ."""
     w, *axis = from_euler(*poses.T[3:])
-    numbers = [
+    numbers: list[dict[int, Any]] = [
         {POSE: [*flip_body(poses.T[:3]), *flip_body(axis), w]},
         {LEGS: legs.T},
         *({RATE: flip_body(cues.T[3:]), FORCE: flip_body(cues.T[:3])} for cues in (wanted, sensed)),

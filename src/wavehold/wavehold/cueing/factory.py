@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from wavehold import __version__
+from wavehold.control.qp import SolveError
 from wavehold.cueing.drive import Drive
 from wavehold.cueing.foresight import SHIPPED_FORESIGHT, load_foresight
 from wavehold.cueing.horizons import SHIPPED_POLICY, LstmHorizons, load_policy
@@ -50,7 +51,10 @@ def make_drive(
         planner = ClassicalWashout(workspace, settings.washout)
     # Load the kernels now, on a seat that is thrown away, so that no live step waits for them.
     seat, known = Seat(workspace), np.zeros((1 + planner.preview, 6))
-    seat.move(planner.step(seat, known), known[0])
+    try:
+        seat.move(planner.step(seat, known), known[0])
+    except SolveError as error:
+        raise WaveholdError(f"the mpc weights lie too far apart to solve with ({error})") from None
     return Drive(workspace, planner, settings)
 
 

@@ -172,9 +172,11 @@ class Channel:
         else:
             self._solver = daqp.Model()
             self._solver.settings = {"iter_limit": ITERATIONS_A_MOVE * self.moves}
-            self._solver.setup(
+            status, _ = self._solver.setup(
                 problem.hessian, gradient, problem.limited, upper, lower, self._sense.copy()
             )
+            if status < 0:
+                raise SolveError(f"DAQP refused the problem with status {status}")
         plan, _, status, _ = self._solver.solve()
         self._loaded = problem
         if status > 0 and math.isfinite(plan[0] + plan[self.moves]):

@@ -8,11 +8,14 @@ import numpy as np
 
 from wavehold.forecast.baselines import BASELINES, Reckoning, reckon
 from wavehold.forecast.cases import Past
+from wavehold.forecast.features import ATTITUDE_MIRROR, POSITION_MIRROR
 from wavehold.forecast.members import Frame, Member
+from wavehold.forecast.settings import MAX_HORIZON
 from wavehold.state import Array
 from wavehold.weights import Stored, read_weights, write_weights
 
 KIND, VERSION = "forecast model", 1
+LONGEST_TIME = 10 * MAX_HORIZON  # the most that `memory` allows
 METHODS = (*BASELINES, "learned")
 STRAIGHT, TURN, LEARNED = map(METHODS.index, ("constant velocity", "decaying turn", "learned"))
 MOTIONS = {"speed": "m/s", "turn rate": "°/s", "vertical speed": "m/s", "unsteadiness": "m/s"}
@@ -70,11 +73,17 @@ def _try_out(model: ForecastModel) -> None:
     ago = np.append(0, frame.lags)[None]
     if (np.diff(ago) <= 0).any() or (np.diff(frame.leads, prepend=0) <= 0).any():
         raise ValueError("its times do not rise")
-    if (frame.usual.shape, frame.widest.shape) != ((2,), (1,)):
+    if max(frame.lags[-1], frame.leads[-1]) > LONGEST_TIME:
+        raise ValueError("its times are too long")
+    scales = frame.usual, frame.widest, frame.attitude_standard, frame.position_standard
+    sizes = [(2,), (1,), (2, len(ATTITUDE_MIRROR)), (2, len(POSITION_MIRROR))]
+    if [each.shape for each in scales] != sizes or min(each[1].min() for each in scales[2:]) <= 0:
         raise ValueError("its scales are damaged")
     past = Past(ago, 0j * ago, 0 * ago, np.zeros((*ago.shape, 3)), 0 * ago, np.zeros((1, 2)))
     turning = reckon(model.reckoning, past, frame.leads)[TURN]
-    table = (len(METHODS), frame.learned(model.members, past, turning).sink.size)
+    if not np.isfinite(frame.learned(model.members, past, turning).offset).all():
+        raise ValueError("its numbers are damaged")
+    table = (len(METHODS), len(frame.leads))
     shapes = [np.shape(getattr(validation, field.name)) for field in fields(validation)]
     if shapes != [(2, *table), table, table[1:], (2, table[1]), (2, len(MOTIONS))]:
         raise ValueError("its validation does not fit its leads")

@@ -137,7 +137,10 @@ def _step_details(found: steps.Steps) -> Iterator[Grid | Chart]:
         yield _response_chart(_about(case), [each for each in own if each.trial == "step"])
         if others := [each for each in own if each.trial != "step"]:
             yield _trial_grid(case, others)
-            yield _response_chart(f"{_about(case)}: the trials", others)
+            for rows in sorted({len(each.columns["t"]) for each in others}):
+                alike = [each for each in others if len(each.columns["t"]) == rows]
+                title = f"{_about(case)}: the trials of {alike[0].columns['t'][-1]:.0f} s"
+                yield _response_chart(title, alike)
         yield from _anfis_charts(_about(case), trained)
 
 

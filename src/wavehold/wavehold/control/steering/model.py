@@ -59,7 +59,8 @@ def load_steering(path: Path | str) -> SteeringModel:
         )
         vehicle = stored_vehicle(dict(header["vehicle"]), path)
         name, dead_time = header["controller"], float(header["dead_time"])
-        if not (name in LEARNERS and 0 < dead_time < 10 and all(_fits(name, own) for own in axes)):
+        fitting = all(_fits(name, own) for own in axes)
+        if not (name in LEARNERS and 1e-3 < dead_time < 10 and fitting):
             raise ValueError("its numbers are damaged or do not fit together")
         return SteeringModel(name, axes, vehicle, dead_time, stored.sha256)
 

@@ -68,7 +68,8 @@ def _retimed(random: np.random.Generator, motion: Array) -> Array:
 def seeded_motions() -> Iterator[Array]:
     for seed in SEEDS:
         random = np.random.default_rng(seed)
-        waves = _swinging(random, STEPS, *10 ** random.uniform([-1.1, -1.5], 0), 1.0)
+        hertz, damping = 10 ** random.uniform([-1.1, -1.5], 0)
+        waves = _swinging(random, STEPS, hertz, damping, 1.0)
         drives = [manoeuvre(name, seed)[:, :2] for name in MANOEUVRE_NAMES]
         laps = circuit(random), _retimed(random, circuit(random))
         for motion in (*drives, *laps, waves, _levels(random)):
