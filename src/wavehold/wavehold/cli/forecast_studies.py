@@ -71,7 +71,7 @@ def train_on_tracks(
     lessons = prepare(tracks, settings)
     with new_file(out) as target, progress_bars() as bars:
         settings = _tuned(lessons, settings, search, bars)
-        advance = advancing(bars, "training", settings.members * settings.updates)
+        advance = advancing(bars, "training", settings.members * lessons.updates(settings))
         model = train(lessons, settings, advance)
         save_forecast(model, target)
     show(validation_grid(model))

@@ -19,7 +19,7 @@ class ForecastSettings(Settings):
     network: Literal["dbilstm", "bilstm"] = setting("Two gated layers, or one for all inputs.")
     members: int = setting("Networks to average, each validated on its own fold.", ge=2, le=32)
     units: int = setting("Size of each direction of each LSTM.", ge=1, le=256)
-    updates: int = setting("Batches that each network learns from.", ge=1, le=10**6)
+    updates: int = setting("Batches for each network; at most one for each case.", ge=1, le=10**6)
     batch: int = setting("Cases in a batch.", ge=1, le=4096)
     learning_rate: Positive = setting("Adam's peak step size.", le=1)
     weight_decay: NonNegative = setting("AdamW's weight decay.", le=10)

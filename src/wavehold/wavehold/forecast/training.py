@@ -34,6 +34,7 @@ from wavehold.forecast.model import TURN, ForecastModel, Validation
 from wavehold.forecast.prediction import motions, present
 from wavehold.forecast.settings import MAX_HORIZON, ForecastSettings
 from wavehold.forecast.track import Track
+from wavehold.settings import changed
 from wavehold.state import Array
 
 LAGS, LEADS = 16, 16
@@ -66,6 +67,10 @@ class Lessons:
                 for some, lead in zip(known, self.frame.leads, strict=True)
             ]
         )
+
+    def updates(self, settings: ForecastSettings) -> int:
+        """For each network: at most one for each case, since more only learn them by heart."""
+        return min(settings.updates, len(self.past))
 
     def fold(self, number: int, folds: int) -> tuple[Any, Any]:
         """Rows that train and that validate. No moment is in the future of both."""
@@ -189,7 +194,7 @@ def train_member(
         future,
         _rms(misses(turning, future)).clip(FLOOR),
         (rows, held[:: -(-len(held) // MAX_VALIDATION)]),
-        settings,
+        changed(settings, updates=lessons.updates(settings)),
         settings.seed * 100 + number,
         advance,
     )
