@@ -18,6 +18,7 @@ from wavehold.cueing.condensed import (
     move_edges,
     output_weights,
 )
+from wavehold.cueing.foresight import Foresight
 from wavehold.cueing.outlook import Outlook
 from wavehold.cueing.seat import Seat
 from wavehold.cueing.senses import CANAL, felt_force, sense
@@ -75,7 +76,8 @@ def _rate_window(
         )
         leak = yaw_rate * (math.cos(pitch) * math.sin(roll) if axis == 4 else -math.sin(pitch))
         leak = min(max(leak, -2 * threshold), 2 * threshold)
-        low, high = followed - threshold - min(leak, 0.0), followed + threshold - max(leak, 0.0)
+        low = min(followed, 0.0) - threshold - min(leak, 0.0)
+        high = max(followed, 0.0) + threshold - max(leak, 0.0)
     change, fastest = PERIOD * table[ACCELERATION, axis], table[SPEED, axis]
     slowest, fastest = max(state[1, axis] - change, -fastest), min(state[1, axis] + change, fastest)
     return min(max(low, slowest), fastest), min(max(high, low, slowest), fastest)
@@ -114,18 +116,13 @@ def _prepare(
         known[2 + STATES + cell] = outlook[cell, along] - missed - crossed
         crossed *= math.exp(-seconds[cell] / CROSSTALK)
         known[2 + STATES + len(outlook) + cell] = outlook[cell, about]
-    moves, fastest, angle = len(cells), table[SPEED, about], state[0, about]
+    moves, fastest = len(cells), table[SPEED, about]
     for move in range(moves):
-        slow = fast = min(max(outlook[cells[move], about], -fastest), fastest)
-        # Tilt adds to the vehicle's own roll and pitch, for as long as there is room to follow it.
-        turned = angle + slow * seconds[move]
-        if gravity and abs(turned) < table[POSE, about] + threshold * seconds[: move + 1].sum():
-            angle = turned
-        else:
-            slow, fast = min(slow, 0.0), max(fast, 0.0)
+        # Tilt adds to as much of the vehicle's own rotation as is worth following.
+        rate = outlook[cells[move], about]
         bounds[0, move], bounds[1, move] = -table[ACCELERATION, along], table[ACCELERATION, along]
-        bounds[0, moves + move] = max(slow - threshold, -fastest)
-        bounds[1, moves + move] = min(fast + threshold, fastest)
+        bounds[0, moves + move] = max(min(rate, 0.0) - threshold, -fastest)
+        bounds[1, moves + move] = min(max(rate, 0.0) + threshold, fastest)
     bounds[0, moves], bounds[1, moves] = _rate_window(
         table, state, about, outlook[0, about], yaw_rate, threshold
     )
@@ -166,7 +163,7 @@ class Channel:
     def solve(self, horizon: int) -> Array:
         """The plan for the `known` and `bounds` that were filled in."""
         problem = self.problems[horizon]
-        gradient, (lower, upper) = problem.gradient @ self.known, self.bounds
+        gradient, (lower, upper) = problem.gradient.dot(self.known), self.bounds
         warm = self._loaded is not None
         if self._loaded is problem:
             self._solver.update(f=gradient, bupper=upper, blower=lower)
@@ -175,9 +172,11 @@ class Channel:
         else:
             self._solver = daqp.Model()
             self._solver.settings = {"iter_limit": ITERATIONS_A_MOVE * self.moves}
-            self._solver.setup(
+            status, _ = self._solver.setup(
                 problem.hessian, gradient, problem.limited, upper, lower, self._sense.copy()
             )
+            if status < 0:
+                raise SolveError(f"DAQP refused the problem with status {status}")
         plan, _, status, _ = self._solver.solve()
         self._loaded = problem
         if status > 0 and math.isfinite(plan[0] + plan[self.moves]):
@@ -190,7 +189,12 @@ class Channel:
 
 class CueingMpc:
     def __init__(
-        self, workspace: Workspace, settings: Mpc, horizons: Horizons, preview: int = 0
+        self,
+        workspace: Workspace,
+        settings: Mpc,
+        horizons: Horizons,
+        foresight: Foresight,
+        preview: int = 0,
     ) -> None:
         """A `preview` longer than the chosen horizon takes its place."""
         self._workspace, self._horizons, self.preview = workspace, horizons, preview
@@ -200,7 +204,7 @@ class CueingMpc:
         self.cells = move_edges(choices[-1], moves)
         # Room is kept in reserve against surprises, of which a preview leaves fewer.
         relief = settings.preview_relief ** min(preview / LONGEST_HORIZON, 1.0)
-        self._outlook, self.channels = Outlook(self.cells, preview, settings), []
+        self._outlook, self.channels = Outlook(self.cells, preview, settings, foresight), []
         for axes in CHANNELS:
             responses = Responses(axes[2], self.cells)
             weights = output_weights(settings, axes[2], relief)
