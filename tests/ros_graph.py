@@ -6,25 +6,19 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 NAMESPACE = f"/test_{os.getpid()}"
+ROS_PARAMETERS = {"use_sim_time", "start_type_description_service"}
+ROS_TYPES = ("rcl_interfaces/", "type_description_interfaces/")
 
 
 @contextmanager
 def graph(out, *arguments, name="sim"):
     # The generous timeout keeps a busy test machine from tripping the supervisor.
-    command = [
-        sys.executable,
-        "-m",
-        "wavehold",
-        "up",
-        name,
-        f"out:={out}",
-        f"namespace:={NAMESPACE}",
-        "timeout:=1",
-    ]
+    command = [sys.executable, "-m", "wavehold", "up", name]
+    command += [f"out:={out}", f"namespace:={NAMESPACE}", "timeout:=1"]
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen([*command, *arguments], **options) as process:
         try:
@@ -40,6 +34,16 @@ def node_ids(process):
     return {
         name.rpartition(".")[2]: int(child) for name, child in zip(names, children, strict=True)
     }
+
+
+def running(ids):
+    """Those that have not ended. Nothing may be left to reap the others."""
+
+    def state(each):
+        with suppress(OSError):
+            return Path(f"/proc/{each}/stat").read_text().rpartition(") ")[2][0]
+
+    return [each for each in ids if state(each) not in ("Z", None)]
 
 
 class Observer:
@@ -79,6 +83,29 @@ class Observer:
     def state(self, state):
         self.wait(lambda: self.heard["status"] and self.heard["status"][-1].state == state)
         return self.heard["status"][-1]
+
+    def assert_as_declared(self, node, unused=(), remapped=None):
+        """That it has just the names which the reference page gives it, less the `unused`."""
+        from rcl_interfaces.srv import ListParameters
+
+        from wavehold.logs.messages import TOPICS
+        from wavehold_ros.interface import NODES, SERVICES
+
+        declared, graph = NODES[node], self.node
+        parameters = self.call(ListParameters, f"{node}/list_parameters").result.names
+        assert set(parameters) - ROS_PARAMETERS == set(declared.parameters)
+        types = TOPICS | {name: kind for name, (kind, _) in SERVICES.items()}
+        for ask, names in (
+            (graph.get_publisher_names_and_types_by_node, (*declared.writes, "diagnostics")),
+            (graph.get_subscriber_names_and_types_by_node, declared.reads),
+            (graph.get_service_names_and_types_by_node, declared.serves),
+        ):
+            found = {
+                name.removeprefix(f"{NAMESPACE}/"): kind for name, kind in ask(node, NAMESPACE)
+            }
+            found = {(remapped or {}).get(name, name): kind for name, kind in found.items()}
+            ours = {name: kind for name, kind in found.items() if not kind[0].startswith(ROS_TYPES)}
+            assert ours == {name: [types[name]] for name in names if name not in unused}, node
 
     def call(self, kind, name, **fields):
         client = self.node.create_client(kind, name)

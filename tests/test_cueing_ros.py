@@ -37,6 +37,7 @@ def test_the_platform_waits_for_its_operator_follows_an_imu_and_stops(observer, 
         assert (states[0].data, poses) == ("idle: not enabled", [])
         observer.wait(lambda: observer.call(Trigger, "platform/engage").success)  # once measured
         observer.wait(lambda: poses and poses[-1].pose.orientation.x > 0.01)
+        observer.assert_as_declared("mca", ("accel", "twist"), {"car/imu": "imu/data"})
         assert poses[0].pose.position.z == -0.004
         assert max(pose.pose.position.y for pose in poses) > 0.02
 
@@ -52,13 +53,13 @@ def test_the_platform_waits_for_its_operator_follows_an_imu_and_stops(observer, 
     assert (out / "bag" / "metadata.yaml").is_file()
 
 
-def test_a_simulated_vehicle_gets_a_namespace_of_its_own(tmp_path, monkeypatch):
-    from wavehold_ros import graphs
+def test_a_simulated_vehicle_gets_a_namespace_of_its_own(tmp_path):
+    from wavehold_ros.graphs import plan_graph
 
-    monkeypatch.setattr(graphs, "require_vacant", lambda *_: None)
-    made = graphs.make_graph("cueing", {"source": "sim", "controller": "pid", "out": str(tmp_path)})
+    given = {"source": "sim", "controller": "pid", "out": str(tmp_path)}
+    made = plan_graph("cueing", given)
     assert made.nodes["mca"]["engage"] is False
-    assert (made.namespace_of("mca"), made.namespace_of("supervisor")) == ("", "/vehicle")
+    assert (made.namespace_of("mca"), made.namespace_of("supervisor")) == ("/", "/vehicle")
     assert made.remaps["mca"]["imu/data"] == "vehicle/imu/data"
 
 

@@ -88,6 +88,7 @@ def test_the_node_follows_odometry_then_fixes_and_goes_on_when_they_stop(tmp_pat
             observer.wait(lambda: fixes.get_subscription_count() and poses.get_subscription_count())
             # Once the node speaks, it has finished its own discovery too.
             observer.more("diagnostics", 1)
+            observer.assert_as_declared("forecast")
             for row, (at, angles) in enumerate(zip(local, track.attitude.values, strict=True)):
                 pose = (message := Odometry()).pose.pose
                 pose.position.x, pose.position.y = at.imag, at.real

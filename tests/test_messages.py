@@ -1,11 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from wavehold import Reference, State
 from wavehold.frames import from_euler
 from wavehold.logs import messages
-from wavehold.state import DVL, HEADING, IMU, PRESSURE
+from wavehold.state import DVL, HEADING, IMU, POSE, PRESSURE
 
 STATE = State(1800000000.25, (1, 2, 3), from_euler(0.1, 0.2, 0.3), (1, 2, 3, 4, 5, 6))
 
@@ -29,7 +33,7 @@ def test_odometry_follows_rep103_and_round_trips():
     assert_allclose(message.pose.covariance[::7], [2, 1, 3, 8, 7, 9])
     assert_allclose(message.twist.covariance[:15:7], [5, 4, 6])
 
-    back = messages.state_from(messages.decode("odometry", messages.encode_odometry(STATE)))
+    back = messages.decode_state(messages.encode_odometry(STATE))
     for name in ("t", "position", "attitude", "velocity"):
         assert_allclose(getattr(back, name), getattr(STATE, name), rtol=1e-15, atol=1e-12)
 
@@ -41,17 +45,35 @@ def test_readings_round_trip_and_an_imu_at_rest_points_up():
             [1.0, HEADING, -2.5, 0, 0, 0, 0, 0],
             [1.0, PRESSURE, 104000, 0, 0, 0, 0, 0],
             [0.9, DVL, 1, 2, 3, 0.1, 0.2, 0.3],
+            [1.0, POSE, 1, 2, 3, 0.1, 0.2, 0.3],
             [1.01, IMU, 0.1, 0.2, 0.3, 0, 0, -9.8],
         ]
     )
-    decoded = [
-        (topic, messages.decode(topic, data))
-        for topic, _, data in messages.encode_readings(readings)
-    ]
-    assert decoded[0][1].linear_acceleration.z == 9.8
-    assert_allclose(
-        np.concatenate([messages.readings_from(*each) for each in decoded]), readings, atol=1e-12
-    )
+    sent = [(topic, data) for topic, _, data in messages.encode_readings(readings)]
+    imu, _, dvl, pose, later = (messages.decode(*each) for each in sent)
+    assert (xyz(imu.angular_velocity), imu.linear_acceleration.z) == ((0.1, -0.2, -0.3), 9.8)
+    assert (imu.orientation_covariance[0] > 0, later.orientation_covariance[0]) == (True, -1)
+    assert (xyz(dvl.twist.twist.linear), dvl.twist.covariance[14]) == ((1, -2, -3), 0.3)
+    assert xyz(pose.pose.pose.position) == (2, 1, -3)
+    back = np.concatenate([messages.decode_readings(*each) for each in sent])
+    assert_allclose(back, readings, atol=1e-12)
+
+
+@given(st.text(st.characters(min_codepoint=1, codec="utf-8"), max_size=20), st.booleans())
+def test_any_frame_name_text_and_byte_order_is_read_as_rosbags_writes_it(text, little):
+    def rewritten(topic, data, **fields):
+        message, store = messages.decode(topic, data), messages.typestore()
+        assert bytes(store.serialize_cdr(message, message.__msgtype__)) == data
+        message = replace(message, header=replace(message.header, frame_id=text), **fields)
+        data = bytes(store.serialize_cdr(message, message.__msgtype__, little_endian=little))
+        return data + bytes(-len(data) % 4)  # as DDS pads it
+
+    odometry = rewritten("odometry", messages.encode_odometry(STATE), child_frame_id=text[3:])
+    state = messages.decode_state(odometry)
+    assert (state.t, state.aided, state.velocity.tolist()) == (STATE.t, True, [1, 2, 3, 4, 5, 6])
+    sent = messages.encode_command(2.5, STATE.velocity, 0.7, text)
+    t, axes, solve_ms, notice = messages.decode_command(rewritten("command", sent))
+    assert (t, axes.tolist(), solve_ms, notice) == (2.5, [1, 2, 3, 4, 5, 6], 0.7, text)
 
 
 def test_commands_and_status_round_trip():

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
 
-from ros_graph import NAMESPACE, axes, graph, node_ids
+from ros_graph import NAMESPACE, axes, graph, node_ids, running
 from wavehold.logs.reading import read_log
 
 pytestmark = pytest.mark.ros
@@ -62,6 +62,8 @@ def test_an_operator_engages_steers_asks_and_stops(tmp_path, observer, model):
     from wavehold_interfaces.msg import AxisCommand
     from wavehold_interfaces.srv import Predict
 
+    from wavehold_ros.interface import WISHES
+
     with graph(tmp_path / "out", "engage:=false", "sea:=coastal") as process:
         transform = observer.more("tf", 50)[-1].transforms[0]
         assert (transform.header.frame_id, transform.child_frame_id) == ("odom", "base_link")
@@ -101,13 +103,24 @@ def test_an_operator_engages_steers_asks_and_stops(tmp_path, observer, model):
         assert {each.status[0].name for each in observer.heard["diagnostics"]} == {
             f"{NAMESPACE}/{n}" for n in NODES
         }
+        for node, unused in {
+            "plant": ("odometry", "cmd_vel", "mpc/command", "status"),
+            "estimator": (),
+            "mpc": ("model/weights",),
+            "supervisor": set(WISHES) - {"mpc/command"},
+            "predictor": ("status", "odometry", "command", "model/weights"),
+            "recorder": (),
+        }.items():
+            observer.assert_as_declared(node, unused)
         ids = node_ids(process)
     assert process.returncode == 0
     assert not any(Path(f"/proc/{each}").exists() for each in ids.values())
     assert {path.name for path in (tmp_path / "out").iterdir()} >= {"bag", "report.html", "run.csv"}
 
 
-def test_a_second_graph_keeps_out_and_the_supervisor_steps_down(tmp_path, observer, cli):
+def test_a_hold_outlasts_a_second_graph_and_a_full_disk_and_then_steps_down(
+    tmp_path, observer, cli
+):
     # The gentle gains: starting the second graph makes lag, which the tuned ones do not bear.
     (gentle := tmp_path / "gentle.yaml").write_text(
         "pid: {dead_time: 0.01}\nslow_pid: {dead_time: 0.01}"
@@ -118,6 +131,13 @@ def test_a_second_graph_keeps_out_and_the_supervisor_steps_down(tmp_path, observ
         assert second.stderr.startswith("error: another graph publishes")
         assert len(second.stderr.splitlines()) == 1
         assert not (tmp_path / "second").exists()
+        observer.assert_as_declared("pid")
+
+        observer.more("command", 40)
+        size = (tmp_path / "out" / "bag" / "bag.mcap").stat().st_size + 100_000
+        resource.prlimit(node_ids(process)["recorder"], resource.RLIMIT_FSIZE, (size, size))
+        reports = observer.heard["diagnostics"]
+        observer.wait(lambda: any("recording stopped" in one.status[0].message for one in reports))
         assert np.any([axes(command) for command in observer.more("command", 50)[-10:]])
         assert observer.heard["status"][-1].state == "engaged"
 
@@ -130,24 +150,8 @@ def test_a_second_graph_keeps_out_and_the_supervisor_steps_down(tmp_path, observ
         assert observer.state("disengaged").reason == "the estimate is stale"
         os.kill(estimator, signal.SIGCONT)
         assert not np.any([axes(command) for command in observer.more("command", 75)[-60:]])
-
-
-@pytest.mark.parametrize(
-    ("argument", "named"),
-    [
-        ("sea:=nowhere", "nowhere"),
-        ("sead:=calm", "sead"),
-        ("seed:=x", "seed"),
-        ("controller:=stabilize", "controller"),
-        ("calm", "name:=value"),
-    ],
-)
-def test_a_wrong_argument_starts_nothing(cli, tmp_path, argument, named):
-    done = cli("up", "sim", argument)
-    assert done.returncode == 1
-    assert len(done.stderr.splitlines()) == 1
-    assert named in done.stderr
-    assert not any(tmp_path.iterdir())
+    assert "Traceback" not in process.output
+    assert len(read_log(tmp_path / "out" / "bag").signals["imu"].t) > 100
 
 
 def test_discovery_stays_on_this_host_even_under_a_sourced_default():
@@ -173,41 +177,50 @@ def test_the_launch_file_and_the_nodes_are_installed():
     assert {path.name for path in (prefix / "lib" / "wavehold_ros").iterdir()} >= NODES
 
 
-def test_a_killed_recorder_loses_under_a_second_and_the_hold_goes_on(tmp_path, observer):
-    with graph(tmp_path / "out") as process:
+def test_a_killed_recorder_loses_under_a_second_and_a_killed_launcher_leaves_nothing_running(
+    tmp_path, observer
+):
+    """On the surrogate, with the paper's noise in place of the estimator."""
+    given = "plant:=surrogate", "sensing:=direct", "controller:=pid"
+    with graph(out := tmp_path / "out", *given) as process:
         observer.state("engaged")
-        last = observer.more("command", 100)[-1].header.stamp
-        os.kill(node_ids(process)["recorder"], signal.SIGKILL)
-        assert np.any([axes(command) for command in observer.more("command", 50)[-10:]])
-    log = read_log(tmp_path / "out" / "bag")
+        last, ids = observer.more("command", 60)[-1].header.stamp, node_ids(process)
+        os.kill(ids["recorder"], signal.SIGKILL)
+        assert np.any([axes(command) for command in observer.more("command", 40)[-10:]])
+        process.kill()
+        observer.state("disengaged")
+        observer.wait(lambda: not running(ids.values()))
+    assert not any(axes(observer.heard["command"][-1]))
+    assert "Traceback" not in process.output
+    assert "pid" in json.loads((out / "summary.json").read_text())["scores"]
+    log = read_log(out / "bag")
     assert last.sec + last.nanosec / 1e9 - log.signals["command"].t[-1] < 1
     assert len(log.signals["imu"].gaps) == 0
-    assert log.settings["controller"] == "lstm-mpc"
+    assert log.counts[f"{NAMESPACE}/odometry"] > 40
+    assert log.settings["controller"] == "pid"
     assert any("cut short or not closed" in warning for warning in log.warnings)
 
 
-def test_a_full_disk_stops_the_recording_and_not_the_hold(tmp_path, observer):
-    with graph(tmp_path / "out") as process:
-        observer.state("engaged")
-        observer.more("command", 40)
-        size = (tmp_path / "out" / "bag" / "bag.mcap").stat().st_size + 100_000
-        resource.prlimit(node_ids(process)["recorder"], resource.RLIMIT_FSIZE, (size, size))
-        observer.wait(
-            lambda: any(
-                "recording stopped" in each.status[0].message
-                for each in observer.heard["diagnostics"]
-            )
-        )
-        assert np.any([axes(command) for command in observer.more("command", 50)[-10:]])
-        assert observer.heard["status"][-1].state == "engaged"
-    assert "Traceback" not in process.output
-    assert len(read_log(tmp_path / "out" / "bag").signals["imu"].t) > 100
+def test_a_node_whose_launcher_died_while_it_loaded_does_not_start():
+    with subprocess.Popen(["true"]) as launcher:
+        environment = os.environ | {"WAVEHOLD_LAUNCHER": str(launcher.pid)}
+    command = [sys.executable, "-m", "wavehold_ros.nodes.supervisor"]
+    assert subprocess.run(command, env=environment, timeout=60).returncode == 0
+
+
+@pytest.fixture(scope="module")
+def finished_run(tmp_path_factory):
+    out = tmp_path_factory.mktemp("run")
+    words = ["sim", "--controller", "pid", "--duration", "8", "--out", out]
+    subprocess.run([sys.executable, "-m", "wavehold", *words], check=True, capture_output=True)
+    return out
 
 
 @pytest.mark.parametrize("source", ["bag", "csv"])
-def test_a_replay_over_dds_follows_the_log_and_commands_nothing(tmp_path, observer, cli, source):
-    assert cli("sim", "--controller", "pid", "--duration", 8, "--out", "run").returncode == 0
-    log = tmp_path / "run" / {"bag": "bag", "csv": "run.csv"}[source]
+def test_a_replay_over_dds_follows_the_log_and_commands_nothing(
+    tmp_path, observer, finished_run, source
+):
+    log = finished_run / {"bag": "bag", "csv": "run.csv"}[source]
     published = set()
     with graph(
         tmp_path / "out", f"log:={log}", "controller:=pid", "speed:=2", name="replay"
@@ -233,7 +246,7 @@ def test_a_replay_over_dds_follows_the_log_and_commands_nothing(tmp_path, observ
     assert run["t"][-1] == pytest.approx(8, abs=0.1)
     # Not the same commands: its steps may fall between the logged ones, and a CSV holds the truth.
     assert np.corrcoef(np.diff([run["cmd_surge"], run["logged_cmd_surge"]]))[0, 1] > 0.4
-    logged = np.genfromtxt(tmp_path / "run" / "run.csv", delimiter=",", names=True)
+    logged = np.genfromtxt(finished_run / "run.csv", delimiter=",", names=True)
     assert np.abs(run["u"] - np.interp(run["t"], logged["t"], logged["u"])).mean() < 0.006
     assert read_log(tmp_path / "out" / "bag").duration == pytest.approx(8, abs=0.5)
 
@@ -248,17 +261,14 @@ def test_the_predictor_learns_and_the_mpc_takes_its_weights(observer, monkeypatc
     from wavehold_ros.nodes.mpc import MpcNode
     from wavehold_ros.nodes.predictor import PredictorNode
 
-    monkeypatch.setattr(Node, "declare", lambda self, kind, names: kind(learn=True))
-    monkeypatch.setattr(os, "nice", lambda _: 0)
+    monkeypatch.setattr(Node, "_declare", lambda self, kind: kind(learn=True))
+    monkeypatch.setattr(Node, "give_way", lambda *_: None)
     run = simulate(scenario_after(CHANGES[2], 11, 20), make_controller())
     predictor, mpc = PredictorNode(), MpcNode()
     predictor._on_status(SimpleNamespace(state="engaged"))
     for t, row, command in zip(run.t[50:], run.estimate[50:], run.command[50:], strict=True):
-        odometry = messages.encode_odometry(State(t, row[:3], row[3:7], row[7:]))
-        predictor._commands.append(
-            messages.decode("command", messages.encode_command(t, command, 0))
-        )
-        predictor._on_odometry(messages.decode("odometry", odometry))
+        predictor._on_command(messages.encode_command(t, command))
+        predictor._on_odometry(messages.encode_odometry(State(t, row[:3], row[3:7], row[7:])))
     learned = predictor._model.linear.reshape(6, -1)
     assert np.abs(learned - mpc._controller.model.linear.reshape(6, -1)).max() > 1e-3
 
@@ -269,12 +279,3 @@ def test_the_predictor_learns_and_the_mpc_takes_its_weights(observer, monkeypatc
     observer.wait(taken, 30)
     for node in (predictor, mpc):
         node.ros.destroy_node()
-
-
-def test_the_plant_node_runs_the_surrogate_with_the_papers_noise(tmp_path):
-    given = "plant:=surrogate", "sensing:=direct", "controller:=pid", "duration:=3"
-    with graph(tmp_path / "out", *given) as process:
-        process.wait(120)
-    assert process.returncode == 0, process.output
-    counts = read_log(tmp_path / "out" / "bag").counts
-    assert counts[f"{NAMESPACE}/odometry"] > 40

@@ -14,6 +14,7 @@ from ros_graph import NAMESPACE, graph, node_ids
 from wavehold.ardusub.link import free_port
 from wavehold.ardusub.protocol import Endpoint
 from wavehold.learning.model import load_model
+from wavehold.logs.messages import time_from
 from wavehold.logs.reading import read_log
 from wavehold.sim.stand_in import StandIn
 
@@ -38,6 +39,16 @@ def checked(observer):
     observer.more("autopilot", 20)  # by now the supervisor has heard it too
 
 
+def settled(observer):
+    """An estimate without a DVL needs 5 s."""
+    heard = observer.heard["tf"]
+
+    def stamp(row):
+        return time_from(heard[row].transforms[0])
+
+    observer.wait(lambda: heard and stamp(-1) - stamp(0) > 5.5)
+
+
 def test_an_owner_without_a_dvl_arms_engages_steers_and_stops(tmp_path, observer, say):
     from sensor_msgs.msg import BatteryState
 
@@ -48,12 +59,13 @@ def test_an_owner_without_a_dvl_arms_engages_steers_and_stops(tmp_path, observer
     arguments = (f"link:=udpin:127.0.0.1:{port}", "controller:=pid", "timeout:=0.5")
     with over_udp(autopilot, port), graph(tmp_path / "out", *arguments, name="vehicle") as process:
         checked(observer)
+        observer.assert_as_declared("ardusub_bridge")
         assert say("engage") == "error: cannot engage: the vehicle is disarmed"
         assert "not engaged" in say("hold", "--depth", 2)
         assert "refused" in say("mode", "auto")
         assert not autopilot.armed
         assert say("arm") == "armed"
-        observer.more("tf", 125)
+        settled(observer)
         assert "free to drift, in surge, sway" in say("engage")
         assert list(observer.state("engaged").axes_held) == [False, False, True, True, True, True]
         assert (
@@ -148,7 +160,7 @@ def test_the_same_through_mavros_and_an_interrupt_leaves_neutral(tmp_path, obser
         ) as process:
             checked(observer)
             assert say("arm") == "armed"
-            observer.more("tf", 125)
+            settled(observer)
             assert say("engage").startswith("engaged")
             observer.wait(lambda: max(autopilot.outputs) > 1540)
             autopilot.parameters["FS_PILOT_INPUT"] = (
@@ -189,11 +201,7 @@ def test_the_fault_study_runs_a_case_and_reports_it(tmp_path, cli):
 @pytest.mark.parametrize(
     ("words", "named"),
     [
-        ("up vehicle link:=14550", "udpin"),
-        ("up vehicle ardusub:=x", "ardusub"),
-        ("up vehicle timeout:=1", "timeout"),
-        ("up sitl ardusub:=nowhere", "nowhere"),
-        ("up sitl link:=/dev/ttyACM0", "link"),
+        ("up sim sead:=calm", "did you mean 'sea'"),
         ("study faults --case nothing", "nothing"),
         ("stop --namespace nobody", "is the graph up"),
         ("hold --depth nan", "finite"),

@@ -3,70 +3,21 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from wavehold.control.factory import AnyModel, open_model
 from wavehold.control.settings import ControlSettings, learning, load_control
 from wavehold.settings import Settings, setting
 from wavehold.vehicle.parameters import DEFAULT_VEHICLE, Vehicle, load_vehicle
+from wavehold_ros.interface import CONTROLLER_NODES
 
 if TYPE_CHECKING:
+    from wavehold.control.factory import AnyModel
     from wavehold.studies.replay import Playback
     from wavehold.studies.single import Experiment
 
-DISCOVERY_VARIABLE = "WAVEHOLD_DISCOVERY"
 # In the output folder. The launcher writes it, and the recorder copies it into the bag.
 SETTINGS_FILE = "settings.json"
 VEHICLE_PORT = 14551
 VEHICLE_LINK = f"udpin:127.0.0.1:{VEHICLE_PORT}"
-_PARTS = ("model", "vehicle", "settings")
-_RUN = ("controller", *_PARTS, "duration", "out")
-# The arguments that each node takes as parameters.
-PARAMETERS = {
-    "plant": (
-        *_RUN,
-        "sea",
-        "seed",
-        "engage",
-        "plant",
-        "surrogate",
-        "sensing",
-        "learn",
-        "link",
-        "ardusub",
-        "station",
-        "battery",
-        "factory",
-        "fault",
-    ),
-    "ardusub_bridge": (
-        "controller",
-        *_PARTS,
-        "duration",
-        "sea",
-        "link",
-        "timeout",
-        "system",
-        "untethered",
-        "simulated_model",
-    ),
-    "estimator": ("model", "vehicle", "sea", "link"),
-    "predictor": ("controller", "model", "settings", "learn"),
-    "mpc": ("controller", *_PARTS, "learn"),
-    "pid": (*_PARTS, "link"),
-    "identify": _PARTS,
-    "anfis": ("controller", *_PARTS, "out"),
-    "neuro_sliding": ("controller", *_PARTS, "out"),
-    "supervisor": ("controller", *_PARTS, "link", "timeout"),
-    "recorder": ("out", "link", "ardusub"),
-    "player": (*_RUN, "log", "map", "speed"),
-}
-CONTROLLER_NODES = {
-    "lstm-mpc": "mpc",
-    "lstm-mpc-paper": "mpc",
-    "pid": "pid",
-    "identify": "identify",
-}
-CONTROLLER_NODES |= dict.fromkeys(("anfis", "fuzzy", "fuzzy-pid"), "anfis")
-CONTROLLER_NODES |= dict.fromkeys(("neuro-sliding", "smc", "bpnn"), "neuro_sliding")
+SIMULATED_SECONDS = 120.0
 
 
 class Arguments(Settings):
@@ -134,10 +85,7 @@ class Arguments(Settings):
         "For sim: `direct` is the true velocity with the paper's noise, in place of the estimator.",
         default="estimator",
     )
-    learn: bool = setting(
-        "Adapt the model during the hold.",
-        default=False,
-    )
+    learn: bool = setting("Adapt the model during the hold.", default=False)
     ardusub: str = setting(
         "For sitl: ArduSub's SITL binary, or stand-in; empty takes $ARDUSUB.", default=""
     )
@@ -154,7 +102,8 @@ class Arguments(Settings):
     fault: str = setting("For sitl: a case of `wavehold study faults` to run.", default="")
     namespace: str = setting(
         "Prefix of every name, to run several vehicles.",
-        pattern=r"^(/?[A-Za-z]\w*(/[A-Za-z]\w*)*)?$",
+        pattern="^(/?[A-Za-z][A-Za-z0-9_]*(/[A-Za-z][A-Za-z0-9_]*)*)?$",
+        max_length=100,
         default="",
     )
     discovery: Literal["localhost", "subnet"] = setting(
@@ -165,7 +114,9 @@ class Arguments(Settings):
     def controller_node(self) -> str | None:
         return CONTROLLER_NODES.get(self.controller)
 
-    def parts(self) -> tuple[AnyModel, Vehicle, ControlSettings]:
+    def parts(self) -> tuple["AnyModel", Vehicle, ControlSettings]:
+        from wavehold.control.factory import open_model  # the recorder does without
+
         model = open_model(self.model, self.controller)
         vehicle = load_vehicle(self.vehicle) if self.vehicle else model.vehicle
         return model, vehicle, self._learning(load_control(self.settings or None))
@@ -183,7 +134,7 @@ class Arguments(Settings):
             model,
             settings,
             self.seed,
-            self.duration or 120.0,
+            self.duration or SIMULATED_SECONDS,
             self.plant,
         ).measured_by(self.sensing, self.surrogate)
         return experiment.with_settings(self._learning(experiment.settings))
@@ -203,6 +154,5 @@ class Arguments(Settings):
         )
 
     def _files(self) -> tuple[Path | None, Path | None]:
-        return Path(self.model) if self.model else None, Path(
-            self.settings
-        ) if self.settings else None
+        model, settings = (Path(name) if name else None for name in (self.model, self.settings))
+        return model, settings

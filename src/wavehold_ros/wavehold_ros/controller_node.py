@@ -8,12 +8,13 @@ import numpy as np
 from wavehold.control.factory import make_controller
 from wavehold.control.mpc import WARMING_UP, LstmMpc
 from wavehold.control.settings import ControlSettings
-from wavehold.logs.messages import command_from, encode_command, state_from, time_from, wanted_from
+from wavehold.logs.flat import stamp_of
+from wavehold.logs.messages import decode_command, decode_state, encode_command, wanted_from
 from wavehold.state import Reference
-from wavehold_ros.node import OK, WARN, Health, Node
+from wavehold_ros.node import OK, WARN, Health, VehicleNode
 
 
-class ControllerNode(Node):
+class ControllerNode(VehicleNode):
     controller: ClassVar[str]
 
     def __init__(self) -> None:
@@ -29,8 +30,8 @@ class ControllerNode(Node):
         self._reference: Reference | None = None
         self._engagement, self._notice, self._step_ms = -1, "", 0.0
         self.subscribe("status", self._on_status)
-        self.subscribe("odometry", self._on_odometry)
-        self.subscribe("command", self._on_applied)
+        self.subscribe_raw("odometry", self._on_odometry)
+        self._applied = self.inbox("command")
         self._commands = self.publisher(f"{self.name}/command")
 
     def _adjust(self, settings: ControlSettings) -> ControlSettings:
@@ -40,21 +41,21 @@ class ControllerNode(Node):
         self._reference = wanted_from(status)
         if self._reference is None or status.engagement != self._engagement:
             self._controller.reset()
+            list(self._applied)  # that was another hold's
         self._engagement = status.engagement
 
-    def _on_applied(self, message: Any) -> None:
-        if self._reference is not None and np.isfinite(command := command_from(message)).all():
-            self._controller.applied(command)
-
-    def _on_odometry(self, odometry: Any) -> None:
+    def _on_odometry(self, odometry: bytes) -> None:
         controller = self._controller
         if self._reference is None:
             return
-        if not controller.due(time_from(odometry)):
+        for data, _ in self._applied:
+            if np.isfinite(applied := decode_command(data).axes).all():
+                controller.applied(applied)
+        if not controller.due(stamp_of(odometry)):
             if controller.input_period < controller.period:
-                controller.step(state_from(odometry), self._reference)
+                controller.step(decode_state(odometry), self._reference)
             return
-        state, start = state_from(odometry), time.perf_counter()
+        state, start = decode_state(odometry), time.perf_counter()
         command = controller.step(state, self._reference)
         self._step_ms = 1000 * (time.perf_counter() - start)
         self._commands.publish(encode_command(state.t, command, self._step_ms, controller.notice))

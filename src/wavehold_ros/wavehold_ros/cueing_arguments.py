@@ -15,13 +15,9 @@ if TYPE_CHECKING:
     from wavehold.cueing.factory import Rig
     from wavehold.cueing.traces import Trace
 
-MCA_PARAMETERS = (
-    *("source", "trace", "map", "seed", "preview"),
-    *("platform", "settings", "method", "policy", "engage", "duration", "out"),
-)
 # What source:=sim hands on to the sim graph.
 SIMULATED = ("controller", "sea", "vehicle", "model", "seed", "timeout")
-_TOPIC = r"^(/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*)?$"
+_TOPIC = "^(/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*)?$"
 
 
 def _as_elsewhere(name: str) -> Any:

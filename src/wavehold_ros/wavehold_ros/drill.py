@@ -16,7 +16,7 @@ from wavehold.sim import plant
 from wavehold.sim.cosim import CENTRED, CoSimulation
 from wavehold.sim.faults import FAULTS, FREEZE_SECONDS, WATCH_SECONDS, Judge
 from wavehold.state import Array, State
-from wavehold_ros.node import Node
+from wavehold_ros.node import VehicleNode
 
 # Seconds of holding, which fill the model's window, and then of steering before it gives up.
 HOLD_SECONDS, PATIENCE = 3.0, 10.0
@@ -38,7 +38,7 @@ def _sibling(node: str) -> int:
 
 
 class Drill:
-    def __init__(self, node: Node, sim: CoSimulation) -> None:
+    def __init__(self, node: VehicleNode, sim: CoSimulation) -> None:
         self._arguments, self._sim, self._fault = node.arguments, sim, FAULTS[node.arguments.fault]
         _, vehicle, settings = node.arguments.parts()
         self._judge = Judge(self._fault, vehicle, settings)
@@ -47,7 +47,7 @@ class Drill:
         self._steering = node.publisher("cmd_vel")
         self._poison = node.publisher(topic) if (topic := self._fault.poisoned_topic) else None
         node.subscribe("status", self._on_status, depth=10)
-        node.subscribe("command", self._on_command)
+        node.subscribe_raw("command", self._on_command)
         self._state, self._reasons = "disengaged", list[str]()
         self._t = self._next_steer = 0.0
         self._engaged_at, self._commanded_at = math.inf, -math.inf
@@ -60,7 +60,7 @@ class Drill:
         elif status.engagement and status.reason not in self._reasons:
             self._reasons.append(status.reason)
 
-    def _on_command(self, _: Any) -> None:
+    def _on_command(self, _: bytes) -> None:
         self._commanded_at = self._t
 
     def step(self, truth: Array, epoch: float) -> bool:

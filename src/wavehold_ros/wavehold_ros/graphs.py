@@ -1,72 +1,71 @@
 """The graphs as data. `ros2 launch` and `wavehold up` both start what is described here."""
 
-import json
+import os
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import rclpy
 
 from wavehold import __version__
-from wavehold.ardusub.checks import check_speed
-from wavehold.ardusub.link import MAVROS, check_address, free_port, listening_port
-from wavehold.control.factory import make_controller
 from wavehold.errors import WaveholdError
 from wavehold.files import next_run_folder, require_unused, write_json
 from wavehold.logs.messages import SENSOR_TOPICS, TOPICS
 from wavehold.settings import Settings, changed, validate
-from wavehold.sim.sea import load_sea
 from wavehold.vehicle.parameters import DEFAULT_VEHICLE
-from wavehold_ros.arguments import (
+from wavehold_ros.arguments import SETTINGS_FILE, SIMULATED_SECONDS, VEHICLE_LINK, Arguments
+from wavehold_ros.cueing_arguments import SIMULATED, CueingArguments
+from wavehold_ros.interface import NODES
+from wavehold_ros.wire import (
     DISCOVERY_VARIABLE,
-    PARAMETERS,
-    SETTINGS_FILE,
-    VEHICLE_LINK,
-    Arguments,
+    LAUNCHER_VARIABLE,
+    LISTENING_TIME,
+    limit_discovery,
+    require_alone,
 )
-from wavehold_ros.cueing_arguments import MCA_PARAMETERS, SIMULATED, CueingArguments
-from wavehold_ros.discovery import require_vacant
 
 # The plant runs the baselines and writes its report after an interrupt, which takes a while.
 SHUTDOWN_SECONDS = 900
-SITL_ONLY = ("ardusub", "station", "battery", "factory", "fault")
-SIM_ONLY = ("surrogate", "sensing")
 MAX_VEHICLE_TIMEOUT = 0.5
-SIMULATED_SECONDS = 120.0
+HOLD_TOPICS = ("imu/data", "odometry", "status", "command")
 
 
 @dataclass(frozen=True)
 class Graph:
-    """When any of its nodes ends, the rest are shut down, unless that node is `expendable`."""
-
     nodes: dict[str, dict[str, Any]]  # each node's parameters
-    expendable: tuple[str, ...]
-    namespace: str
-    environment: dict[str, str]
+    vital: tuple[str, ...]  # when one of these ends, so does the graph
+    arguments: Arguments | CueingArguments
+    files: dict[Path, dict[str, Any]]  # written before it starts
+    guarded: tuple[str, ...]  # topics that nothing may be publishing yet
     remaps: dict[str, dict[str, str]] = field(default_factory=dict)  # for each node
     namespaces: dict[str, str] = field(default_factory=dict)  # of nodes that have their own
 
     def namespace_of(self, node: str) -> str:
-        return self.namespaces.get(node, self.namespace)
+        return _absolute(self.namespaces.get(node, self.arguments.namespace))
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {DISCOVERY_VARIABLE: self.arguments.discovery, LAUNCHER_VARIABLE: str(os.getpid())}
 
 
-def _claim_folder(arguments: Arguments, stem: str, settings: dict[str, Any]) -> Arguments:
-    """The last step, after everything has loaded: a mistake gets one line and leaves nothing."""
-    out = Path(arguments.out or next_run_folder(stem))
-    require_unused(out)
-    require_vacant(arguments.namespace, arguments.discovery)
-    write_json(out / SETTINGS_FILE, settings | {"controller": arguments.controller})
-    return changed(arguments, out=str(out))
+def _absolute(*names: str) -> str:
+    return "/" + "/".join(filter(None, (name.strip("/") for name in names)))
 
 
-def _parameters(arguments: Arguments, names: list[str], **extra: Any) -> dict[str, dict[str, Any]]:
+def _parameters(arguments: Settings, names: list[str]) -> dict[str, dict[str, Any]]:
     values = arguments.model_dump()
-    return {name: {key: values[key] for key in PARAMETERS[name]} | extra for name in names}
+    return {name: {key: values[key] for key in NODES[name].parameters} for name in names}
 
 
-def _refuse(arguments: Arguments, graph: str, *names: str) -> None:
-    for name in names:
-        if getattr(arguments, name) != Arguments.model_fields[name].default:
-            raise WaveholdError(f"{name}:= does not belong to the {graph} graph")
+def _graph(
+    arguments: Arguments, names: list[str], vital: tuple[str, ...], settings: dict[str, Any]
+) -> Graph:
+    """Few nodes are vital: the supervisor and the bridge answer for a lost one."""
+    files = {Path(arguments.out, SETTINGS_FILE): settings | {"controller": arguments.controller}}
+    guarded = tuple(_absolute(arguments.namespace, topic) for topic in HOLD_TOPICS)
+    return Graph(_parameters(arguments, names), vital, arguments, files, guarded)
 
 
 def _holding_nodes(arguments: Arguments) -> list[str]:
@@ -74,35 +73,27 @@ def _holding_nodes(arguments: Arguments) -> list[str]:
     return names + ["predictor"] * (arguments.controller == "lstm-mpc" or not arguments.link)
 
 
-def _graph(arguments: Arguments, nodes: dict[str, dict[str, Any]], *vital: str) -> Graph:
-    """The supervisor and the bridge answer for a lost node, and the bag shows how."""
-    expendable = tuple(name for name in nodes if name not in vital)
-    return Graph(nodes, expendable, arguments.namespace, {DISCOVERY_VARIABLE: arguments.discovery})
-
-
-def _simulated(arguments: Arguments, stem: str, **description: Any) -> Arguments:
+def _simulated(arguments: Arguments, names: list[str], *vital: str, **settings: Any) -> Graph:
     experiment = arguments.experiment()
     experiment.controller(arguments.controller)
     arguments = changed(arguments, vehicle=arguments.vehicle or DEFAULT_VEHICLE)
-    return _claim_folder(arguments, stem, experiment.description() | description)
+    return _graph(arguments, ["plant", *names], vital, experiment.description() | settings)
 
 
 def _sim(arguments: Arguments) -> Graph:
-    _refuse(arguments, "sim", "log", "link", *SITL_ONLY)
     if arguments.controller == "stabilize":
         raise WaveholdError("controller:=stabilize needs an autopilot; use the sitl graph")
-    arguments = _simulated(arguments, "ros")
-    nodes = _parameters(arguments, ["plant", *_holding_nodes(arguments)])
+    names = _holding_nodes(arguments)
     if arguments.sensing != "estimator":
-        del nodes["estimator"]
-    return _graph(arguments, nodes, "plant", "supervisor")
+        names.remove("estimator")
+    return _simulated(arguments, names, "plant", "supervisor")
 
 
 def _sitl(arguments: Arguments) -> Graph:
+    from wavehold.ardusub.link import MAVROS, check_address, free_port, listening_port
     from wavehold.sim.cosim import choose_firmware
     from wavehold.sim.faults import FAULTS
 
-    _refuse(arguments, "sitl", "log", *SIM_ONLY)
     if arguments.plant == "surrogate":
         raise WaveholdError("a surrogate has its logs' autopilot inside it; use the sim graph")
     if arguments.fault and arguments.fault not in FAULTS:
@@ -114,15 +105,19 @@ def _sitl(arguments: Arguments) -> Graph:
     ):
         raise WaveholdError("for sitl, link:= is mavros or udpin:127.0.0.1:PORT")
     arguments = changed(arguments, link=link, ardusub=choose_firmware(arguments.ardusub))
-    arguments = _simulated(arguments, "sitl", autopilot=Path(arguments.ardusub).name)
-    nodes = _parameters(arguments, ["plant", "ardusub_bridge", *_holding_nodes(arguments)])
-    nodes["ardusub_bridge"]["duration"] = 0.0
-    return _graph(arguments, nodes, "plant")
+    names = ["ardusub_bridge", *_holding_nodes(arguments)]
+    graph = _simulated(arguments, names, "plant", autopilot=Path(arguments.ardusub).name)
+    graph.nodes["ardusub_bridge"]["duration"] = 0.0
+    return graph
 
 
 def _vehicle(arguments: Arguments) -> Graph:
     """Nothing in it arms or engages."""
-    _refuse(arguments, "vehicle", "log", "plant", *SIM_ONLY, *SITL_ONLY)
+    from wavehold.ardusub.checks import check_speed
+    from wavehold.ardusub.link import check_address
+    from wavehold.control.factory import make_controller
+    from wavehold.sim.sea import load_sea
+
     if arguments.controller == "lstm-mpc-paper":
         raise WaveholdError("lstm-mpc-paper is a baseline for simulation, and often unstable")
     if arguments.controller == "stabilize":
@@ -146,103 +141,154 @@ def _vehicle(arguments: Arguments) -> Graph:
         "control": settings.model_dump(mode="json"),
         "autopilot": arguments.link,
     }
-    arguments = _claim_folder(arguments, "vehicle", description)
-    nodes = _parameters(arguments, ["ardusub_bridge", *_holding_nodes(arguments)])
-    return _graph(arguments, nodes, "ardusub_bridge", "estimator", "supervisor")
+    names = ["ardusub_bridge", *_holding_nodes(arguments)]
+    return _graph(arguments, names, ("ardusub_bridge", "estimator", "supervisor"), description)
 
 
 def _replay(arguments: Arguments) -> Graph:
     """No supervisor, nothing that publishes `command`, and a namespace of its own."""
-    _refuse(arguments, "replay", "link", "plant", "learn", *SIM_ONLY, *SITL_ONLY)
     if (controller := arguments.controller_node) is None:
         raise WaveholdError("a replay needs a controller that has a node, such as lstm-mpc or pid")
-    outer = f"/{arguments.namespace.strip('/')}".rstrip("/")
-    arguments = changed(arguments, namespace=f"{outer}/replay")
-    names, remaps = (
-        ["player", "estimator", controller, "recorder"],
-        {name: {"command": "logged_command"} for name in (controller, "estimator")},
+    inner = changed(arguments, namespace=_absolute(arguments.namespace, "replay"))
+    names = ["player", "estimator", controller, "recorder"]
+    graph = (
+        _playing(inner, names) if arguments.log else _listening(inner, names, arguments.namespace)
     )
-    if not arguments.log:
-        # The bag's topics are only listened to, where `ros2 bag play` puts them.
-        experiment = changed(arguments, duration=0).experiment()
-        experiment.controller(arguments.controller)
-        arguments = _claim_folder(arguments, "replay", {"model_sha256": experiment.model.sha256})
-        remaps = {
-            "estimator": {topic: f"{outer}/{topic}" for topic in (*SENSOR_TOPICS, "command")},
-            controller: {"command": f"{outer}/command"},
-            "player": {"logged_command": f"{outer}/command"},
+    for parameters in graph.nodes.values():
+        parameters["use_sim_time"] = True
+    return graph
+
+
+def _listening(arguments: Arguments, names: list[str], outer: str) -> Graph:
+    """The bag's topics are only listened to, where `ros2 bag play` puts them."""
+    experiment = changed(arguments, duration=0).experiment()
+    experiment.controller(arguments.controller)
+    graph = _graph(arguments, names, tuple(names[:-1]), {"model_sha256": experiment.model.sha256})
+    command = _absolute(outer, "command")
+    graph.remaps.update(
+        {
+            "estimator": {topic: _absolute(outer, topic) for topic in (*SENSOR_TOPICS, "command")},
+            str(arguments.controller_node): {"command": command},
+            "player": {"logged_command": command},
         }
-        nodes = _parameters(arguments, names, use_sim_time=True)
-    else:
-        playback = arguments.playback()
-        if playback.clock.t[0] < 0:
-            raise WaveholdError(
-                f"{arguments.log}: ROS time cannot be negative; use wavehold replay"
-            )
-        arguments = _claim_folder(arguments, "replay", playback.about().settings)
-        names = [name for name in names if name != "estimator" or playback.readings is not None]
-        nodes = _parameters(arguments, names, use_sim_time=True)
-        # The nodes get the settings that the log was read under. JSON is YAML too.
-        files = {
-            "vehicle": playback.vehicle.model_dump(mode="json"),
-            "settings": playback.settings.model_dump(mode="json"),
-            "sea": {"density": playback.density},
-        }
-        for key, content in files.items():
-            write_json(path := Path(arguments.out, "inputs", f"{key}.yaml"), content)
-            for name in {"estimator", controller} & nodes.keys():
-                nodes[name] |= {key: str(path)} if key in nodes[name] else {}
+    )
+    return graph
+
+
+def _playing(arguments: Arguments, names: list[str]) -> Graph:
+    playback = arguments.playback()
+    if playback.clock.t[0] < 0:
+        raise WaveholdError(f"{arguments.log}: ROS time cannot be negative; use wavehold replay")
+    names = [name for name in names if name != "estimator" or playback.readings is not None]
+    graph = _graph(arguments, names, tuple(names[:-1]), playback.about().settings)
+    # The nodes get the settings that the log was read under. JSON is YAML too.
+    inputs = {
+        "vehicle": playback.vehicle.model_dump(mode="json"),
+        "settings": playback.settings.model_dump(mode="json"),
+        "sea": {"density": playback.density},
+    }
+    paths = {key: Path(arguments.out, "inputs", f"{key}.yaml") for key in inputs}
+    graph.files.update({paths[key]: content for key, content in inputs.items()})
+    for name, parameters in graph.nodes.items():
         # Its own clock, so that a live system's simulated time is left alone.
-        remaps = {name: remaps.get(name, {}) | {"/clock": "clock"} for name in names}
-    return Graph(
-        nodes, ("recorder",), arguments.namespace, {DISCOVERY_VARIABLE: arguments.discovery}, remaps
-    )
+        graph.remaps[name] = {"/clock": "clock"}
+        if name not in ("player", "recorder"):
+            graph.remaps[name]["command"] = "logged_command"
+            parameters |= {key: str(path) for key, path in paths.items() if key in parameters}
+    return graph
 
 
 def _cueing(arguments: CueingArguments) -> Graph:
     """A simulated vehicle has a namespace and a folder of its own, inside the platform's."""
     rig, _, _ = arguments.parts()
-    out = Path(arguments.out or next_run_folder("cueing"))
-    require_unused(out)
-    require_vacant(arguments.namespace, arguments.discovery, ["platform/pose"])
-    values = arguments.model_dump() | {"out": str(out)}
-    own = {"mca": {key: values[key] for key in MCA_PARAMETERS}, "recorder": {"out": str(out)}}
-    remaps, settings = arguments.remaps(), rig.description()
-    vehicle = Graph({}, (), "", {})
-    if arguments.source == "sim":
-        inner = {"out": str(out / "vehicle"), "namespace": f"{arguments.namespace}/vehicle"}
-        # The platform ends the run, and must not find its source gone before it has parked.
-        own["mca"]["duration"] = seconds = arguments.duration or SIMULATED_SECONDS
-        given = {key: values[key] for key in (*SIMULATED, "discovery")}
-        vehicle = make_graph("sim", given | inner | {"duration": seconds + 1})
-        settings = json.loads((out / "vehicle" / SETTINGS_FILE).read_text()) | settings
-        ours = ("platform/", "diagnostics")
-        remaps = {topic: f"vehicle/{topic}" for topic in TOPICS if not topic.startswith(ours)}
-    write_json(out / SETTINGS_FILE, settings)
+    own = _parameters(arguments, ["mca"])
+    own["recorder"] = {"out": arguments.out}
+    file, settings = Path(arguments.out, SETTINGS_FILE), rig.description()
+    guarded = (_absolute(arguments.namespace, "platform/pose"),)
+    if arguments.source != "sim":
+        remaps = dict.fromkeys(own, arguments.remaps())
+        return Graph(own, ("mca",), arguments, {file: settings}, guarded, remaps)
+    out, namespace = Path(arguments.out, "vehicle"), _absolute(arguments.namespace, "vehicle")
+    # The platform ends the run, and must not find its source gone before it has parked.
+    own["mca"]["duration"] = seconds = arguments.duration or SIMULATED_SECONDS
+    given = arguments.model_dump(include={*SIMULATED, "discovery"})
+    given |= {"out": str(out), "namespace": namespace, "duration": seconds + 1}
+    vehicle = _sim(validate(Arguments, given, "cueing"))
+    ours = ("platform/", "diagnostics")
+    moved = {topic: f"vehicle/{topic}" for topic in TOPICS if not topic.startswith(ours)}
     return Graph(
         vehicle.nodes | own,
-        (*vehicle.nodes, "recorder"),
-        arguments.namespace,
-        {DISCOVERY_VARIABLE: arguments.discovery},
-        dict.fromkeys(own, remaps),
-        dict.fromkeys(vehicle.nodes.keys() - own.keys(), vehicle.namespace),
+        ("mca",),
+        arguments,
+        vehicle.files | {file: vehicle.files[out / SETTINGS_FILE] | settings},
+        guarded + vehicle.guarded,
+        dict.fromkeys(own, moved),
+        dict.fromkeys(vehicle.nodes.keys() - own.keys(), namespace),
     )
 
 
-GRAPHS: dict[str, Callable[[Any], Graph]] = {
-    "sim": _sim,
-    "sitl": _sitl,
-    "vehicle": _vehicle,
-    "replay": _replay,
-    "cueing": _cueing,
+class Recipe(NamedTuple):
+    plan: Callable[[Any], Graph]
+    kind: type[Arguments | CueingArguments]
+    stem: str  # of its folder under runs/
+    foreign: tuple[str, ...] = ()  # arguments of its kind that only other graphs take
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return {
+            key: each for key, each in self.kind.model_fields.items() if key not in self.foreign
+        }
+
+
+_SITL = ("ardusub", "station", "battery", "factory", "fault")
+_SIM, _REPLAY = ("surrogate", "sensing"), ("log", "map", "speed")
+GRAPHS = {
+    "sim": Recipe(_sim, Arguments, "ros", ("link", *_REPLAY, *_SITL)),
+    "sitl": Recipe(_sitl, Arguments, "sitl", (*_REPLAY, *_SIM)),
+    "vehicle": Recipe(_vehicle, Arguments, "vehicle", ("plant", *_REPLAY, *_SIM, *_SITL)),
+    "replay": Recipe(_replay, Arguments, "replay", ("link", "plant", "learn", *_SIM, *_SITL)),
+    "cueing": Recipe(_cueing, CueingArguments, "cueing"),
 }
 
 
-def arguments_of(name: str) -> type[Settings]:
-    return CueingArguments if name == "cueing" else Arguments
-
-
-def make_graph(name: str, arguments: Mapping[str, Any]) -> Graph:
+def _arguments(name: str, given: Mapping[str, Any]) -> Arguments | CueingArguments:
     if name not in GRAPHS:
-        raise WaveholdError(f"unknown graph '{name}'; choose from: {', '.join(GRAPHS)}")
-    return GRAPHS[name](validate(arguments_of(name), arguments, name))
+        raise WaveholdError(f"unknown graph {name!r}; choose from: {', '.join(GRAPHS)}")
+    for key, value in given.items():
+        if not f"{key}{value}".isprintable():
+            raise WaveholdError(f"{key!r}: {value!r} has a character that cannot be printed")
+    arguments = validate(GRAPHS[name].kind, given, name)
+    for key in arguments.model_dump(exclude_defaults=True, include=set(GRAPHS[name].foreign)):
+        raise WaveholdError(f"{key}:= does not belong to the {name} graph")
+    return arguments
+
+
+def plan_graph(name: str, given: Mapping[str, Any]) -> Graph:
+    """Load and check all that its nodes will. Nothing is started or written."""
+    arguments = _arguments(name, given)
+    try:
+        out = Path(arguments.out or next_run_folder(GRAPHS[name].stem))
+        require_unused(out)
+        return GRAPHS[name].plan(changed(arguments, out=str(out)))
+    except OSError as error:
+        raise WaveholdError(str(error)) from None
+
+
+def make_graph(name: str, given: Mapping[str, Any]) -> Graph:
+    """The folder is claimed last, so that a mistake gets one line and leaves nothing."""
+    # While the graph's parts load, listen without publishing for one that is already there.
+    limit_discovery(_arguments(name, given).discovery)
+    context = rclpy.Context()
+    context.init(args=[], initialize_logging=False)
+    probe = rclpy.create_node("_probe", context=context, enable_rosout=False)
+    began = time.monotonic()
+    try:
+        graph = plan_graph(name, given)
+        time.sleep(max(began + LISTENING_TIME - time.monotonic(), 0))
+        require_alone(probe, graph.guarded)
+    finally:
+        probe.destroy_node()
+        context.shutdown()
+    for path, content in graph.files.items():
+        write_json(path, content)
+    return graph

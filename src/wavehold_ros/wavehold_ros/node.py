@@ -1,28 +1,28 @@
 """What every node shares: parameters, topics as bytes, diagnostics, and a clean end."""
 
 import gc
+import inspect
 import os
 import signal
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
-from importlib import import_module
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic
 
-import rclpy
+import rclpy.node
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType
 from rclpy.experimental import EventsExecutor
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from rclpy.signals import SignalHandlerOptions
 
 from wavehold.errors import WaveholdError
 from wavehold.logs.messages import TOPICS, decode, encode_diagnostics
 from wavehold.settings import Kind, validate
-from wavehold_ros.arguments import DISCOVERY_VARIABLE, PARAMETERS, Arguments
-from wavehold_ros.discovery import limit_discovery
+from wavehold_ros.arguments import Arguments
+from wavehold_ros.interface import NODES
+from wavehold_ros.wire import ENDINGS, LAUNCHER_VARIABLE, named_type, program, qos, service_type
 
 OK, WARN, ERROR = 0, 1, 2
 TEARDOWN_SECONDS = 10
@@ -30,67 +30,125 @@ Health = tuple[int, str, dict[str, Any]]
 
 
 def message_type(topic: str) -> Any:
-    package, folder, name = TOPICS[topic].split("/")
-    return getattr(import_module(f"{package}.{folder}"), name)
+    return named_type(TOPICS[topic])
 
 
-def qos(topic: str, reading: bool, depth: int) -> Any:
-    """States are latched. The rest is read best-effort, which matches any publisher."""
-    if topic in ("status", "model/weights", "platform/state"):
-        return QoSProfile(
-            depth=depth if reading else 1, durability=DurabilityPolicy.TRANSIENT_LOCAL
-        )
-    reliability = ReliabilityPolicy.BEST_EFFORT if reading else ReliabilityPolicy.RELIABLE
-    return QoSProfile(depth=depth, reliability=reliability)
+def _status_of(process: str, field: str) -> str:
+    return Path("/proc", process, "status").read_text().partition(f"{field}:")[2].split()[0]
 
 
-def _peak_memory_mb() -> float:
-    # Not getrusage: after a fork, that counts the parent's peak too.
-    peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
-    return round(int(peak) * 1024 / 1e6, 1)
+def _launcher_is_gone() -> bool:
+    try:
+        return _status_of(os.environ.get(LAUNCHER_VARIABLE, "self"), "State") == "Z"
+    except OSError:
+        return True
 
 
-class Node:
+def _never(_: bytes) -> None:
+    """The callback of a subscription that is polled."""
+
+
+class _Ros(rclpy.node.Node):  # type: ignore[misc]
+    @property
+    def subscriptions(self) -> Iterator[Any]:
+        """Those that the executor is to wake up for."""
+        return (each for each in super().subscriptions if each.callback is not _never)
+
+
+class Inbox:
+    """A topic whose messages wait until they are asked for, since waking up is what costs."""
+
+    def __init__(self, subscription: Any) -> None:
+        self._take = partial(subscription.handle.take_message, subscription.msg_type, True)
+
+    def __iter__(self) -> Iterator[tuple[bytes, float]]:
+        """Each waiting message, and when it arrived by the wall clock."""
+        for data, about in iter(self._take, None):
+            yield data, about["received_timestamp"] / 1e9
+
+
+class Node(Generic[Kind]):
     name: ClassVar[str]
+    kind: type[Kind]
+    """Its parameters are some of these settings."""
 
     def __init__(self) -> None:
-        self.ros: Any = rclpy.create_node(self.name)
+        self.ros: Any = _Ros(self.name)
         self.finished = False
+        self._interface = NODES[self.name]
         self._cpu: deque[tuple[float, float]] = deque(maxlen=10)
-        self.arguments = self.declare(Arguments, PARAMETERS.get(self.name, ()))
+        self.arguments = self._declare(self.kind)
         self._diagnostics = self.publisher("diagnostics")
         self.every(1.0, self._report_health)
 
-    def declare(self, kind: type[Kind], names: Iterable[str]) -> Kind:
-        """Those settings of `kind` as read-only ROS parameters. The rest keep their defaults."""
-        values = {}
-        for key in names:
+    def _declare(self, kind: type[Kind]) -> Kind:
+        values, known = {}, self._interface.parameters
+        for key in known:
             field = kind.model_fields[key]
             described = ParameterDescriptor(
                 description=field.description, read_only=True, dynamic_typing=True
             )
-            values[key] = self.ros.declare_parameter(key, field.default, described).value
-        return validate(kind, values, self.name)
+            value = self.ros.declare_parameter(key, field.default, described).value
+            # ROS reads `out:=2026` as a number.
+            numbered = isinstance(field.default, str) and type(value) is int
+            values[key] = str(value) if numbered else value
+        return validate(kind, values, "parameters")
 
     def every(self, period: float, callback: Callable[[], None]) -> None:
         """By the steady clock, since a paused or stepped one must not stop a watchdog."""
-        self.ros.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        call = partial(callback)
+        # The executor asks for this at every tick, and working it out takes longer than most ticks.
+        call.__signature__ = inspect.Signature()  # type: ignore[attr-defined]
+        self.ros.create_timer(period, call, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def now(self) -> float:
         """ROS time, which is simulated in a replay."""
         return float(self.ros.get_clock().now().nanoseconds / 1e9)
 
+    @property
+    def replaying(self) -> bool:
+        return bool(self.ros.get_parameter("use_sim_time").value)
+
     def publisher(self, topic: str) -> Any:
         """It takes serialised messages."""
+        assert topic in (*self._interface.writes, "diagnostics"), topic
         return self.ros.create_publisher(message_type(topic), topic, qos(topic, False, 10))
 
-    def subscribe_raw(self, topic: str, callback: Callable[[bytes], None], depth: int) -> Any:
+    def subscribe_raw(self, topic: str, callback: Callable[[bytes], None], depth: int = 1) -> Any:
+        assert topic in self._interface.reads, topic
         return self.ros.create_subscription(
             message_type(topic), topic, callback, qos(topic, True, depth), raw=True
         )
 
     def subscribe(self, topic: str, callback: Callable[[Any], None], depth: int = 1) -> Any:
         return self.subscribe_raw(topic, lambda data: callback(decode(topic, data)), depth)
+
+    def inbox(self, topic: str, depth: int = 1) -> Inbox:
+        return Inbox(self.subscribe_raw(topic, _never, depth))
+
+    def serve(self, service: str, action: Callable[[Any], str]) -> None:
+        """`action` takes the request. It gives the answer, or raises the refusal."""
+
+        def respond(request: Any, response: Any) -> Any:
+            try:
+                response.message, response.success = action(request), True
+            except WaveholdError as error:
+                response.message = str(error)
+            return response
+
+        self.serve_raw(service, respond)
+
+    def serve_raw(self, service: str, callback: Callable[[Any, Any], Any]) -> None:
+        assert service in self._interface.serves, service
+        self.ros.create_service(service_type(service), service, callback)
+
+    def client(self, service: str) -> Any:
+        return self.ros.create_client(service_type(service), service)
+
+    def give_way(self, niceness: int) -> None:
+        """Control comes first, even where the whole graph runs at real-time priority."""
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+        os.nice(niceness)
 
     def health(self) -> Health:
         return OK, "running", {}
@@ -100,7 +158,8 @@ class Node:
 
     def _report_health(self) -> None:
         level, text, values = self.health()
-        values["peak_memory_mb"] = _peak_memory_mb()
+        # Not getrusage: after a fork, that counts the parent's peak too.
+        values["peak_memory_mb"] = round(int(_status_of("self", "VmHWM")) * 1024 / 1e6, 1)
         spent, now = time.process_time(), time.monotonic()
         self._cpu.append((spent, now))
         if now > self._cpu[0][1]:
@@ -110,20 +169,21 @@ class Node:
 
     @classmethod
     def main(cls) -> None:
-        limit_discovery(os.environ.get(DISCOVERY_VARIABLE))
-        # A flag, not an exception: the terminal and the launcher each send an interrupt, and
-        # the second must not cut the clean-up short.
+        """The whole life of a node's process."""
+        # A flag, not an exception: the terminal and the launcher each send an interrupt, and the
+        # second must not cut the clean-up short.
         signals: list[int] = []
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in ENDINGS:
             signal.signal(number, lambda number, _: signals.append(number))
+        # A node whose launcher was killed ends too, even if that was while it loaded.
         parent = os.getppid()
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-        try:
+        if _launcher_is_gone():
+            return
+        with program(f"{cls.name}: "):
             node, executor = cls(), EventsExecutor()
             executor.add_node(node.ros)
             gc.freeze()  # a full collection over all the imports takes several control periods
             try:
-                # A node whose launcher was killed ends too.
                 while not (signals or node.finished) and os.getppid() == parent:
                     executor.spin_once(timeout_sec=0.2)
             finally:
@@ -133,7 +193,7 @@ class Node:
                 signal.alarm(TEARDOWN_SECONDS)
                 executor.shutdown()
                 node.ros.destroy_node()
-        except (WaveholdError, OSError) as error:
-            sys.exit(f"error: {cls.name}: {error}")
-        finally:
-            rclpy.try_shutdown()
+
+
+class VehicleNode(Node[Arguments]):
+    kind = Arguments

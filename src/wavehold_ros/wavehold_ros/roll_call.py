@@ -3,7 +3,8 @@
 import time
 
 from wavehold.errors import WaveholdError
-from wavehold_ros.node import Node
+from wavehold_ros.node import VehicleNode
+from wavehold_ros.wire import require_alone
 
 # Generous: on its first start the estimator compiles its filter.
 START_TIMEOUT = 180.0
@@ -12,7 +13,7 @@ DISCOVERY_GRACE = 1.0
 
 
 class RollCall:
-    def __init__(self, node: Node, published: list[str]) -> None:
+    def __init__(self, node: VehicleNode, published: list[str]) -> None:
         controller = node.arguments.controller_node
         self._ros = node.ros
         self._needed = [*published, *([f"{controller}/command"] if controller else [])]
@@ -21,12 +22,8 @@ class RollCall:
 
     def ready(self) -> bool:
         """Whether the graph is up, and is ours alone."""
-        for topic in ("imu/data", "status"):
-            if self._ros.count_publishers(topic) > 1:
-                # It came up after the launcher looked. Engaging could reach a real supervisor.
-                raise WaveholdError(
-                    f"another graph publishes {topic} here; give this one a namespace:="
-                )
+        # One may have come up after the launcher looked. Engaging could reach a real supervisor.
+        require_alone(self._ros, ("imu/data", "status"), ours=1)
         missing = [topic for topic in self._needed if not self._ros.count_publishers(topic)]
         if not self._ros.count_subscribers("ground_truth"):
             missing.append("the recorder")

@@ -3,31 +3,27 @@
 from collections import deque
 from typing import Any
 
-from std_srvs.srv import Trigger
-from wavehold_interfaces.srv import SetMode
-
 from wavehold.logs.messages import encode_setpoint
 from wavehold.state import Reference
-from wavehold_ros.node import Node
+from wavehold_ros.node import VehicleNode
+from wavehold_ros.wire import call
 
 # Before each call, so that the last one has taken effect.
 PAUSE = 0.3
 
 
 class Operator:
-    def __init__(self, node: Node, hold_point: Reference) -> None:
-        given, ros, self._hold_point = node.arguments, node.ros, hold_point
-        self._stop, self._setpoints = ros.create_client(Trigger, "stop"), node.publisher("setpoint")
+    def __init__(self, node: VehicleNode, hold_point: Reference) -> None:
+        given, self._hold_point = node.arguments, hold_point
+        self._stop, self._setpoints = node.client("stop"), node.publisher("setpoint")
         self._engages = given.engage and given.controller_node is not None
-        self._plan: deque[tuple[Any, Any]] = deque()
+        self._plan: deque[tuple[Any, dict[str, str]]] = deque()
         if given.engage and given.controller == "stabilize":
-            self._plan.append(
-                (ros.create_client(SetMode, "set_mode"), SetMode.Request(mode="STABILIZE"))
-            )
+            self._plan.append((node.client("set_mode"), {"mode": "STABILIZE"}))
         if given.engage and given.link and given.controller != "none":
-            self._plan.append((ros.create_client(Trigger, "arm"), Trigger.Request()))
+            self._plan.append((node.client("arm"), {}))
         if self._engages:
-            self._plan.append((ros.create_client(Trigger, "engage"), Trigger.Request()))
+            self._plan.append((node.client("engage"), {}))
         self._call: Any = None
         self._next_try: float | None = None
         self.problem = "no node answered" if self._plan else ""
@@ -49,8 +45,8 @@ class Operator:
                 if self._engages:
                     self._setpoints.publish(encode_setpoint(t, hold.position, hold.attitude))
         elif t >= self._next_try and self._plan[0][0].service_is_ready():
-            self._call = self._plan[0][0].call_async(self._plan[0][1])
+            self._call = call(*self._plan[0])
 
     def stop(self) -> None:
         if self._engages:
-            self._stop.call_async(Trigger.Request())
+            call(self._stop)

@@ -23,8 +23,7 @@ class SteeringNode(ControllerNode):
 
     def _save(self) -> None:
         # A replayed vehicle did not answer its commands, so it taught nothing.
-        replaying = self.ros.get_parameter("use_sim_time").value
-        if self._reference is None or replaying or not self.arguments.out:
+        if self._reference is None or self.replaying or not self.arguments.out:
             return
         try:
             keep_learned(self._controller, Path(self.arguments.out))

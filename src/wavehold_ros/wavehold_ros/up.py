@@ -10,25 +10,30 @@ import time
 
 from wavehold.errors import WaveholdError
 from wavehold_ros.graphs import SHUTDOWN_SECONDS, Graph, make_graph
+from wavehold_ros.wire import ENDINGS
 
 
-def _command(node: str, graph: Graph) -> list[str]:
-    command = [sys.executable, "-Pm", f"wavehold_ros.nodes.{node}", "--ros-args"]
+def ros_arguments(node: str, graph: Graph) -> list[str]:
+    command = ["--ros-args"]
     for key, value in graph.nodes[node].items():
         command += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
     for name, target in graph.remaps.get(node, {}).items():
         command += ["-r", f"{name}:={target}"]
-    return [*command, "-r", f"__ns:=/{graph.namespace_of(node).lstrip('/')}"]
+    return [*command, "-r", f"__ns:={graph.namespace_of(node)}"]
 
 
 def run(graph: Graph) -> int:
     """Run until a vital node ends or a signal comes. Gives 0 if every node ended cleanly."""
     stopping = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in ENDINGS:
         signal.signal(number, lambda *_: stopping.set())
     environment = os.environ | graph.environment
     running = {
-        node: subprocess.Popen(_command(node, graph), env=environment) for node in graph.nodes
+        node: subprocess.Popen(
+            [sys.executable, "-Pm", f"wavehold_ros.nodes.{node}", *ros_arguments(node, graph)],
+            env=environment,
+        )
+        for node in graph.nodes
     }
     failed, deadline = False, None
     while running:
@@ -43,7 +48,7 @@ def run(graph: Graph) -> int:
             if status not in (0, -signal.SIGALRM) and not interrupted:
                 print(f"error: {node} ended with status {status}", file=sys.stderr)
                 failed = True
-            if node not in graph.expendable:
+            if node in graph.vital:
                 stopping.set()
         if stopping.is_set() and deadline is None:
             deadline = time.monotonic() + SHUTDOWN_SECONDS
@@ -64,6 +69,8 @@ def main(name: str, *words: str) -> int | str:
         graph = make_graph(name, dict(word.split(":=", 1) for word in words))
     except (WaveholdError, OSError) as error:
         return f"error: {error}"
+    except KeyboardInterrupt:
+        return 130
     print(f"Starting ROS 2 nodes: {', '.join(graph.nodes)}", file=sys.stderr)
     return run(graph)
 

@@ -91,8 +91,8 @@ class Conversation:
     @property
     def gcs_id(self) -> int | None:
         """The only system id whose overrides the autopilot takes."""
-        values = self.parameters.values
-        return next((int(values[name]) for name in GCS_ID_NAMES if name in values), None)
+        ids = (self.parameters.values.get(name, 0) for name in GCS_ID_NAMES)
+        return next((int(each) for each in ids if 1 <= each <= 255), None)
 
     @property
     def simulated(self) -> bool:

@@ -26,6 +26,8 @@ class Parameters:
 
     def hear(self, message: Message) -> None:
         self.values[message.param_id] = message.param_value
+        if not math.isfinite(message.param_value):  # the checks then find it missing
+            del self.values[message.param_id]
         if self._asked.pop(message.param_id, None) is not None and not self.complete:
             self._tries.clear()  # a busy autopilot drops requests, so count from its last answer
 

@@ -1,21 +1,23 @@
 """The same quadratic programme as a one-stage acados problem, solved by HPIPM.
 
-The generated code depends only on the problem's size, so a new model needs no compile.
+The generated code depends only on the problem's size, so a new model needs no compile. Only the
+build loads acados' Python interface and CasADi; a solve calls the C library.
 """
 
 import ctypes
 import fcntl
 import hashlib
 import importlib
-import io
 import os
 import shutil
 import subprocess
 import sys
-from contextlib import redirect_stdout
-from functools import cache
+import weakref
+from ctypes import c_void_p
+from functools import cache, partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -25,27 +27,29 @@ from wavehold.errors import WaveholdError
 from wavehold.state import Array
 
 _WHEEL_LIBRARIES = ("blasfeo", "hpipm", "qpOASES_e", "acados")
+_SUFFIX = ".dylib" if sys.platform == "darwin" else ".so"
 
 
 @cache
-def acados_template() -> Any:
+def _template_name() -> str:
     """The user's own acados where ACADOS_SOURCE_DIR names one, else the packaged build."""
-    try:
-        if "ACADOS_SOURCE_DIR" in os.environ and "WAVEHOLD_ACADOS_WHEEL" not in os.environ:
-            return importlib.import_module("acados_template")
-        wheel = importlib.import_module("acados")
-        os.environ.update(
-            ACADOS_SOURCE_DIR=wheel.DIR,
-            TERA_PATH=wheel.TERA_PATH,
-            ACADOS_PYTHON_INTERFACE_PATH=wheel.TEMPLATE_DIR,
-            # Child processes inherit the lines above, and must not take them for the user's.
-            WAVEHOLD_ACADOS_WHEEL="1",
-        )
-        for name in _WHEEL_LIBRARIES:
-            ctypes.CDLL(str(max(Path(wheel.LIB_DIR).glob(f"lib{name}.*"))))
-        return importlib.import_module("acados.acados_template")
-    except (ImportError, OSError) as error:
-        raise WaveholdError(f"acados cannot be loaded ({error})") from None
+    if "ACADOS_SOURCE_DIR" in os.environ and "WAVEHOLD_ACADOS_WHEEL" not in os.environ:
+        return "acados_template"
+    wheel = importlib.import_module("acados")
+    os.environ.update(
+        ACADOS_SOURCE_DIR=wheel.DIR,
+        TERA_PATH=wheel.TERA_PATH,
+        ACADOS_PYTHON_INTERFACE_PATH=wheel.TEMPLATE_DIR,
+        # Child processes inherit the lines above, and must not take them for the user's.
+        WAVEHOLD_ACADOS_WHEEL="1",
+    )
+    for name in _WHEEL_LIBRARIES:
+        ctypes.CDLL(str(max(Path(wheel.LIB_DIR).glob(f"lib{name}.*"))))
+    return "acados.acados_template"
+
+
+def acados_template() -> Any:
+    return importlib.import_module(_template_name())
 
 
 def _problem(folder: Path, size: int, rows: int, iterations: int) -> Any:
@@ -76,8 +80,10 @@ def _problem(folder: Path, size: int, rows: int, iterations: int) -> Any:
 
 def _built(shape: tuple[int, int, int]) -> Path:
     """The folder of the compiled solver, building it the first time."""
-    # acados reuses a loaded library of the same name, so the name covers all that shapes it.
-    recipe = repr((shape, acados_template().__file__, os.environ["ACADOS_SOURCE_DIR"])).encode()
+    if (template := find_spec(_template_name())) is None:
+        raise ImportError(f"no module named {_template_name()}")
+    # A loaded library of the same name is reused, so the name covers all that shapes it.
+    recipe = repr((shape, template.origin, os.environ["ACADOS_SOURCE_DIR"])).encode()
     digest = hashlib.sha256(recipe + Path(__file__).read_bytes()).hexdigest()[:16]
     folder = user_cache_path("wavehold") / f"qp_{digest}"
     if (folder / "done").exists():
@@ -99,28 +105,69 @@ def _built(shape: tuple[int, int, int]) -> Path:
     return folder
 
 
+def _free(capsule: c_void_p, *steps: Any) -> None:
+    for step in steps:
+        step(capsule)
+
+
+class _Capsule:
+    """One instance of a compiled solver, through acados' C interface. It has one stage."""
+
+    def __init__(self, folder: Path) -> None:
+        self._name = folder.name
+        self._library = ctypes.CDLL(
+            str(folder / "code" / f"libacados_ocp_solver_{folder.name}{_SUFFIX}")
+        )
+        self._capsule = c_void_p(self._own("create_capsule", c_void_p)())
+        if self._own("create")(self._capsule):
+            raise OSError("its solver could not be created")
+        config, dims, problem, answer = (
+            c_void_p(self._own(f"get_nlp_{part}", c_void_p)(self._capsule))
+            for part in ("config", "dims", "in", "out")
+        )
+        # Later releases set constraints with one more argument, as their generated code shows.
+        source = (folder / "code" / f"acados_solver_{self._name}.c").read_text()
+        later = "constraints_model_set(nlp_config, nlp_dims, nlp_in, nlp_out" in source
+        library, handles = self._library, (config, dims, problem)
+        self._setters = {
+            "cost": partial(library.ocp_nlp_cost_model_set, *handles),
+            "limits": partial(library.ocp_nlp_constraints_model_set, *handles, *[answer] * later),
+        }
+        self._solve = partial(self._own("solve"), self._capsule)
+        self._get = partial(library.ocp_nlp_out_get, config, dims, answer, 0)
+        weakref.finalize(self, _free, self._capsule, self._own("free"), self._own("free_capsule"))
+
+    def _own(self, name: str, result: Any = ctypes.c_int) -> Any:
+        function = getattr(self._library, f"{self._name}_acados_{name}")
+        function.restype = result
+        return function
+
+    def set(self, part: Literal["cost", "limits"], field: bytes, values: Array) -> None:
+        self._setters[part](0, field, np.asarray(values, float).tobytes("F"))
+
+    def solve(self, size: int) -> tuple[int, Array]:
+        status, solution = self._solve(), (ctypes.c_double * size)()
+        self._get(b"u", solution)
+        return status, np.asarray(solution)
+
+
 class AcadosSolver:
     name = "acados"
 
     def __init__(self, constraints: Constraints) -> None:
         self._constraints = constraints
-        self._solver = self._load()
+        try:
+            self._solver = self._load()
+        except (ImportError, OSError) as error:
+            raise WaveholdError(f"acados cannot be loaded ({error})") from None
 
-    def _load(self) -> Any:
+    def _load(self) -> _Capsule:
         limits = self._constraints
         rows, size = limits.loads.shape
-        folder = _built((size, rows, limits.max_iterations))
-        with redirect_stdout(io.StringIO()):
-            solver = acados_template().AcadosOcpSolver(
-                _problem(folder, size, rows, limits.max_iterations),
-                json_file=str(folder / "problem.json"),
-                generate=False,
-                build=False,
-                verbose=False,
-            )
-        solver.constraints_set(0, "D", np.vstack([limits.loads] * 2), api="new")
-        for side in ("Zl", "Zu"):
-            solver.cost_set(0, side, np.full(rows, limits.penalty))
+        solver = _Capsule(_built((size, rows, limits.max_iterations)))
+        solver.set("limits", b"D", np.vstack([limits.loads] * 2))
+        for side in (b"Zl", b"Zu"):
+            solver.set("cost", side, np.full(rows, limits.penalty))
         return solver
 
     def solve(self, hessian: Array, gradient: Array, offset: Array) -> Array:
@@ -130,12 +177,11 @@ class AcadosSolver:
             optimum = np.linalg.solve(hessian, -gradient)
         except np.linalg.LinAlgError:
             raise SolveError("the problem is singular") from None
-        solver.cost_set(0, "W", hessian, api="new")
-        solver.cost_set(0, "yref", optimum)
-        solver.constraints_set(0, "lg", np.concatenate([lower, -limits.soft - offset]))
-        solver.constraints_set(0, "ug", np.concatenate([upper, limits.soft - offset]))
-        status = solver.solve()
-        solution: Array = solver.get(0, "u")
+        solver.set("cost", b"W", hessian)
+        solver.set("cost", b"yref", optimum)
+        solver.set("limits", b"lg", np.concatenate([lower, -limits.soft - offset]))
+        solver.set("limits", b"ug", np.concatenate([upper, limits.soft - offset]))
+        status, solution = solver.solve(limits.loads.shape[1])
         # SQP_RTI reports success when HPIPM stops at its cap, so look at the answer as well.
         loads = limits.loads @ solution
         excess = max(np.abs(solution).max() - 1, (loads - upper).max(), (lower - loads).max())

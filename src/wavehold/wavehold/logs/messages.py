@@ -1,21 +1,33 @@
 """Our types as serialised ROS 2 messages in REP-103 frames, for nodes and bags alike.
 
-Nodes send and take these bytes as they are, which is several times quicker than building rclpy
-messages. The `*_from` functions take a decoded message of either kind.
+Nodes send and take these bytes as they are. `decode_*` takes bytes, and `*_from` takes a message
+object, from `decode` or from rclpy.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from wavehold.frames import flip_attitude, flip_body, flip_world, from_euler, to_body, to_euler
-from wavehold.state import DVL, HEADING, IMU, POSE, PRESSURE, Array, Autopilot, Reference, State
+from wavehold.frames import flip_attitude, flip_body, flip_world, from_euler, to_euler, to_world
+from wavehold.logs.flat import pack, pack_text, split_time, unpack
+from wavehold.state import (
+    AXES,
+    DVL,
+    HEADING,
+    IMU,
+    POSE,
+    PRESSURE,
+    Array,
+    Autopilot,
+    Reference,
+    State,
+)
 
 WORLD_FRAME, BODY_FRAME = "odom", "base_link"
 AXIS_COMMAND = "wavehold_interfaces/msg/AxisCommand"
@@ -64,10 +76,23 @@ TOPICS = {
 SENSOR_TOPICS = ("imu/data", "pressure", "dvl/twist", "external_pose")
 # The variance that odometry gives to a position or heading which nothing measures.
 UNMEASURED = 1e6
-_UNKNOWN_3, _UNKNOWN_6 = np.zeros(9), np.zeros(36)
-_NO_ORIENTATION = np.array([-1.0, *np.zeros(8)])
-_HEADING_ONLY = np.diag([math.pi**2, math.pi**2, 0.0]).ravel()
-_FLIP_WORLD = np.kron(np.eye(2), np.array(flip_world(np.eye(3))))
+_UNKNOWN_3, _UNKNOWN_6 = (0.0,) * 9, (0.0,) * 36
+# An Imu's orientation and its covariance.
+_NO_ORIENTATION = (0.0, 0.0, 0.0, 1.0, -1.0, *_UNKNOWN_3[1:])
+_HEADING_ONLY = (math.pi**2, 0.0, 0.0, 0.0, math.pi**2, 0.0, 0.0, 0.0, 0.0)
+# Where east, north, up and the turns about them stand in the estimator's covariance.
+_POSE_ROWS, _POSE_SIGNS = np.array([1, 0, 2, 7, 6, 8]), np.array([1, 1, -1, 1, 1, -1])
+_POSE_PLACES = (9 * _POSE_ROWS[:, None] + _POSE_ROWS).ravel()
+_POSE_FLIPS = np.outer(_POSE_SIGNS, _POSE_SIGNS).ravel().astype(float)
+_BODY_AXES = ((1.0, 0.0, 0.0), (0.0, -1.0, 0.0), (0.0, 0.0, -1.0))  # forward, left and up
+_SENSOR_SIZES = {"imu/data": 37, "pressure": 2, "dvl/twist": 42, "external_pose": 43}
+
+
+class Command(NamedTuple):
+    t: float  # of the estimate which it answers
+    axes: Array
+    solve_ms: float
+    notice: str
 
 
 @cache
@@ -95,7 +120,7 @@ def geometry_message(kind: str, *fields: Any) -> Any:
 
 
 def header_at(t: float, frame: str) -> Any:
-    stamp = new_message("builtin_interfaces/msg/Time", *divmod(round(t * 1e6) * 1000, 10**9))
+    stamp = new_message("builtin_interfaces/msg/Time", *split_time(t))
     return new_message("std_msgs/msg/Header", stamp, frame)
 
 
@@ -107,34 +132,46 @@ def _xyz(vector: Any) -> tuple[float, float, float]:
     return vector.x, vector.y, vector.z
 
 
-def _body_vector(values: Sequence[float]) -> Any:
-    return geometry_message("Vector3", *flip_body(values))
+def _flip_six(values: Sequence[float]) -> tuple[float, ...]:
+    return (*flip_body(values), *flip_body(values[3:6]))
 
 
-def _quaternion(attitude: Sequence[float]) -> Any:
+def _xyzw(attitude: Sequence[float]) -> tuple[float, ...]:
     w, x, y, z = flip_attitude(attitude)
-    return geometry_message("Quaternion", x, y, z, w)
+    return x, y, z, w
+
+
+def _attitude(xyzw: Sequence[float]) -> tuple[float, float, float, float]:
+    return flip_attitude((xyzw[3], *xyzw[:3]))
 
 
 def attitude_from(quaternion: Any) -> tuple[float, float, float, float]:
-    return flip_attitude((quaternion.w, *_xyz(quaternion)))
-
-
-def _twist(velocity: Sequence[float]) -> Any:
-    return geometry_message("Twist", _body_vector(velocity[:3]), _body_vector(velocity[3:]))
+    return _attitude((*_xyz(quaternion), quaternion.w))
 
 
 def velocity_from(twist: Any) -> Array:
-    return np.array([*flip_body(_xyz(twist.linear)), *flip_body(_xyz(twist.angular))])
+    return np.array(_flip_six((*_xyz(twist.linear), *_xyz(twist.angular))))
+
+
+def _pose(position: Array, attitude: Array) -> tuple[float, ...]:
+    return (*flip_world(position.tolist()), *_xyzw(attitude.tolist()))
 
 
 def pose_message(position: Array, attitude: Array) -> Any:
-    point = geometry_message("Point", *flip_world(position.tolist()))
-    return geometry_message("Pose", point, _quaternion(attitude.tolist()))
+    pose = _pose(position, attitude)
+    parts = geometry_message("Point", *pose[:3]), geometry_message("Quaternion", *pose[3:])
+    return geometry_message("Pose", *parts)
 
 
 def reference_from(pose: Any) -> Reference:
     return Reference(None, flip_world(_xyz(pose.position)), attitude_from(pose.orientation))
+
+
+def _imu(rate: Sequence[float], force: Sequence[float], heading: float | None) -> tuple[float, ...]:
+    turn: tuple[float, ...] = _NO_ORIENTATION
+    if heading is not None:
+        turn = (*_xyzw((math.cos(heading / 2), 0.0, 0.0, math.sin(heading / 2))), *_HEADING_ONLY)
+    return (*turn, *flip_body(rate), *_UNKNOWN_3, *flip_body(force), *_UNKNOWN_3)
 
 
 def encode_readings(readings: Array, epoch: float = 0.0) -> Iterator[tuple[str, float, bytes]]:
@@ -143,99 +180,68 @@ def encode_readings(readings: Array, epoch: float = 0.0) -> Iterator[tuple[str, 
     headings = {row[0]: row[2] for row in rows if row[1] == HEADING}
     for t, kind, *values in rows:
         if kind == IMU:
-            fresh = t in headings
-            attitude = from_euler(0.0, 0.0, headings[t]) if fresh else flip_attitude((1, 0, 0, 0))
-            orientation = (_quaternion(attitude), _HEADING_ONLY if fresh else _NO_ORIENTATION)
-            motion = (_body_vector(values[:3]), _UNKNOWN_3, _body_vector(values[3:]), _UNKNOWN_3)
-            topic, fields = "imu/data", [*orientation, *motion]
+            topic, numbers = "imu/data", _imu(values[:3], values[3:], headings.get(t))
         elif kind == PRESSURE:
-            topic, fields = "pressure", [values[0], 0.0]
+            topic, numbers = "pressure", (values[0], 0.0)
         elif kind == DVL:
-            twist, covariance = _twist([*values[:3], 0, 0, 0]), np.diag([*values[3:], 0, 0, 0])
-            topic, fields = (
-                "dvl/twist",
-                [geometry_message("TwistWithCovariance", twist, covariance.ravel())],
-            )
+            covariance = list(_UNKNOWN_6)
+            covariance[:15:7] = values[3:]
+            topic, numbers = "dvl/twist", (*flip_body(values), 0.0, 0.0, 0.0, *covariance)
         elif kind == POSE:
-            pose = pose_message(np.array(values[:3]), np.array(from_euler(*values[3:])))
-            topic, fields = (
-                "external_pose",
-                [geometry_message("PoseWithCovariance", pose, _UNKNOWN_6)],
-            )
+            pose = (*flip_world(values), *_xyzw(from_euler(*values[3:])))
+            topic, numbers = "external_pose", (*pose, *_UNKNOWN_6)
         else:
             continue
-        header = header_at(epoch + t, WORLD_FRAME if kind == POSE else BODY_FRAME)
-        yield topic, epoch + t, encode(topic, header, *fields)
+        frame = WORLD_FRAME if kind == POSE else BODY_FRAME
+        yield topic, epoch + t, pack(epoch + t, (frame,), numbers)
 
 
-def readings_from(topic: str, message: Any) -> Array:
-    t = time_from(message)
+def decode_readings(topic: str, data: bytes) -> list[list[float]]:
+    """The estimator's rows for a message on one of `SENSOR_TOPICS`."""
+    t, numbers, _ = unpack(data, 1, _SENSOR_SIZES[topic])
     if topic == "pressure":
-        return np.array([[t, PRESSURE, message.fluid_pressure, 0, 0, 0, 0, 0]])
+        return [[t, PRESSURE, numbers[0], 0, 0, 0, 0, 0]]
     if topic == "external_pose":
-        pose = message.pose.pose
         # A tracker that has lost its markers sends zeros.
-        angles = to_euler(turn) if any(turn := attitude_from(pose.orientation)) else [np.nan] * 3
-        return np.array([[t, POSE, *flip_world(_xyz(pose.position)), *angles]])
+        angles = to_euler(_attitude(numbers[3:7])) if any(numbers[3:7]) else [math.nan] * 3
+        return [[t, POSE, *flip_world(numbers), *angles]]
     if topic == "dvl/twist":
-        velocity, variances = velocity_from(message.twist.twist), message.twist.covariance[:15:7]
-        if min(variances) < 0:  # how drivers mark a lost bottom lock
-            velocity *= np.nan
-        return np.array([[t, DVL, *velocity[:3], *variances]])
-    rate, force = _xyz(message.angular_velocity), _xyz(message.linear_acceleration)
-    rows = [[t, IMU, *flip_body(rate), *flip_body(force)]]
-    if message.orientation_covariance[0] != -1 and any(
-        attitude := attitude_from(message.orientation)
-    ):
-        rows.append([t, HEADING, to_euler(attitude)[2], 0, 0, 0, 0, 0])
-    return np.array(rows)
+        variances = numbers[6:21:7]
+        lost = min(variances) < 0  # how drivers mark a lost bottom lock
+        return [[t, DVL, *([math.nan] * 3 if lost else flip_body(numbers)), *variances]]
+    rows = [[t, IMU, *flip_body(numbers[13:16]), *flip_body(numbers[25:28])]]
+    if numbers[4] != -1 and any(numbers[:4]):
+        rows.append([t, HEADING, to_euler(_attitude(numbers))[2], 0, 0, 0, 0, 0])
+    return rows
 
 
 def encode_odometry(state: State, covariance: Array | None = None) -> bytes:
     """`covariance` is the estimator's: position, velocity and attitude in the world frame."""
-    of_pose = of_twist = _UNKNOWN_6
+    of_pose, of_twist = list(_UNKNOWN_6), list(_UNKNOWN_6)
     if covariance is not None:
-        pose_rows = np.array([0, 1, 2, 6, 7, 8])
-        of_pose = (_FLIP_WORLD @ covariance[pose_rows][:, pose_rows] @ _FLIP_WORLD).ravel()
+        of_pose = (covariance.take(_POSE_PLACES) * _POSE_FLIPS).tolist()
         attitude = state.attitude.tolist()
-        turn = np.array(
-            [flip_body(to_body(attitude, axis)) for axis in ((1, 0, 0), (0, 1, 0), (0, 0, 1))]
+        turn = np.array([to_world(attitude, axis) for axis in _BODY_AXES])
+        of_twist[:3], of_twist[6:9], of_twist[12:15] = (
+            turn.dot(covariance[3:6, 3:6]).dot(turn.T).tolist()
         )
-        of_twist = np.zeros((6, 6))
-        of_twist[:3, :3] = turn.T @ covariance[3:6, 3:6] @ turn
-    if not (state.aided and state.headed):
-        unknown = [not state.aided, not state.aided, 0, 0, 0, not state.headed]
-        of_pose = of_pose + UNMEASURED * np.diag(unknown).ravel()
-    return encode(
-        "odometry",
-        header_at(state.t, WORLD_FRAME),
-        BODY_FRAME,
-        geometry_message(
-            "PoseWithCovariance", pose_message(state.position, state.attitude), of_pose
-        ),
-        geometry_message("TwistWithCovariance", _twist(state.velocity.tolist()), of_twist.ravel()),
-    )
+    for place, measured in ((0, state.aided), (7, state.aided), (35, state.headed)):
+        of_pose[place] += 0.0 if measured else UNMEASURED
+    pose, twist = _pose(state.position, state.attitude), _flip_six(state.velocity.tolist())
+    return pack(state.t, (WORLD_FRAME, BODY_FRAME), (*pose, *of_pose, *twist, *of_twist))
 
 
-def state_from(odometry: Any) -> State:
-    pose = odometry.pose.pose
-    position, attitude = flip_world(_xyz(pose.position)), attitude_from(pose.orientation)
-    aided, headed = (odometry.pose.covariance[::35] < UNMEASURED).tolist()
-    velocity = velocity_from(odometry.twist.twist)
-    return State(time_from(odometry), position, attitude, velocity, aided, headed)
+def decode_state(data: bytes) -> State:
+    t, numbers, _ = unpack(data, 2, 85)
+    motion = flip_world(numbers), _attitude(numbers[3:7]), _flip_six(numbers[43:49])
+    return State(t, *motion, aided=numbers[7] < UNMEASURED, headed=numbers[42] < UNMEASURED)
 
 
 def encode_transform(state: State) -> bytes:
-    shift = geometry_message("Vector3", *flip_world(state.position.tolist()))
-    transform = geometry_message("Transform", shift, _quaternion(state.attitude.tolist()))
-    return encode(
-        "tf",
-        [
-            geometry_message(
-                "TransformStamped", header_at(state.t, WORLD_FRAME), BODY_FRAME, transform
-            )
-        ],
-    )
+    pose = _pose(state.position, state.attitude)
+    parts = geometry_message("Vector3", *pose[:3]), geometry_message("Quaternion", *pose[3:])
+    placed = header_at(state.t, WORLD_FRAME), BODY_FRAME, geometry_message("Transform", *parts)
+    return encode("tf", [geometry_message("TransformStamped", *placed)])
 
 
 def encode_clock(t: float) -> bytes:
@@ -243,18 +249,20 @@ def encode_clock(t: float) -> bytes:
 
 
 def encode_setpoint(t: float, position: Array, attitude: Array) -> bytes:
-    return encode("setpoint", header_at(t, WORLD_FRAME), pose_message(position, attitude))
+    return pack(t, (WORLD_FRAME,), _pose(position, attitude))
 
 
 def encode_command(t: float, command: Array, solve_ms: float = 0.0, notice: str = "") -> bytes:
-    values = command.tolist()
-    axes = (*flip_body(values[:3]), *flip_body(values[3:]))
-    return encode("command", header_at(t, BODY_FRAME), *axes, solve_ms, notice)
+    return pack(t, (BODY_FRAME,), (*_flip_six(command.tolist()), solve_ms)) + pack_text(notice)
+
+
+def decode_command(data: bytes) -> Command:
+    t, numbers, notice = unpack(data, 1, 7)
+    return Command(t, np.array(_flip_six(numbers)), numbers[6], notice)
 
 
 def command_from(message: Any) -> Array:
-    linear = flip_body((message.surge, message.sway, message.heave))
-    return np.array([*linear, *flip_body((message.roll, message.pitch, message.yaw))])
+    return np.array(_flip_six([getattr(message, axis) for axis in AXES]))
 
 
 def encode_status(
@@ -272,6 +280,8 @@ def encode_status(
         np.zeros(3) if wanted.position is None else wanted.position,
         np.array([1.0, 0, 0, 0]) if wanted.attitude is None else wanted.attitude,
     )
+    twist = _flip_six(wanted.velocity.tolist())
+    parts = geometry_message("Vector3", *twist[:3]), geometry_message("Vector3", *twist[3:])
     return encode(
         "status",
         header_at(t, WORLD_FRAME),
@@ -282,7 +292,7 @@ def encode_status(
         engagement,
         wanted.position is not None,
         pose,
-        _twist(wanted.velocity.tolist()),
+        geometry_message("Twist", *parts),
     )
 
 
@@ -324,7 +334,7 @@ def autopilot_from(message: Any) -> Autopilot:
 
 
 def encode_attitude(t: float, angles: Sequence[float]) -> bytes:
-    return encode("attitude", header_at(t, WORLD_FRAME), _quaternion(from_euler(*angles)))
+    return pack(t, (WORLD_FRAME,), _xyzw(from_euler(*angles)))
 
 
 def encode_battery(t: float, volts: float, amperes: float) -> bytes:
@@ -335,7 +345,7 @@ def encode_battery(t: float, volts: float, amperes: float) -> bytes:
 
 
 def encode_velocity(t: float, velocity: Sequence[float]) -> bytes:
-    return encode("cmd_vel", header_at(t, BODY_FRAME), _twist(velocity))
+    return pack(t, (BODY_FRAME,), _flip_six(velocity))
 
 
 def encode_diagnostics(t: float, name: str, level: int, text: str, values: dict[str, Any]) -> bytes:
@@ -353,9 +363,7 @@ def _platform_pose(t: float, pose: Array) -> bytes:
     """`pose` is x, y, z, roll, pitch and yaw from the centre, whose frame is a body's."""
     values = pose.tolist()
     w, *axis = from_euler(*values[3:])
-    turn = geometry_message("Quaternion", *flip_body(axis), w)
-    placed = geometry_message("Pose", geometry_message("Point", *flip_body(values[:3])), turn)
-    return encode("platform/pose", header_at(t, PLATFORM_FRAME), placed)
+    return pack(t, (PLATFORM_FRAME,), (*flip_body(values), *flip_body(axis), w))
 
 
 def platform_pose_from(message: Any) -> Array:
@@ -372,9 +380,8 @@ def _legs(t: float, lengths: Array) -> bytes:
 
 def _cues(t: float, cues: Array) -> bytes:
     """`cues` is sensed specific force, without the resting 1 g, and then sensed rate."""
-    values, level = cues.tolist(), geometry_message("Quaternion", 0.0, 0.0, 0.0, 1.0)
-    motion = (_body_vector(values[3:]), _UNKNOWN_3, _body_vector(values[:3]), _UNKNOWN_3)
-    return encode("platform/sensed", header_at(t, SEAT_FRAME), level, _NO_ORIENTATION, *motion)
+    values = cues.tolist()
+    return pack(t, (SEAT_FRAME,), _imu(values[3:], values[:3], None))
 
 
 def encode_platform(

@@ -36,7 +36,11 @@ ALARM_MODES = {"neutral": None, "depth-hold": "ALT_HOLD", "surface": "SURFACE"}
 
 
 def _sound(*vectors: Array | None) -> bool:
-    return all(vector is None or math.isfinite(vector.sum()) for vector in vectors)
+    return all(vector is None or math.isfinite(sum(vector.tolist())) for vector in vectors)
+
+
+def _length(vector: Array) -> float:
+    return math.hypot(*vector.tolist())
 
 
 def hold_at(state: State) -> Reference:
@@ -133,10 +137,10 @@ class Supervisor:
         limits, position, attitude = self._settings.safety, reference.position, reference.attitude
         if not (self.engaged and self._state):
             return "the hold is not engaged"
-        if not _sound(reference.velocity, position, attitude) or (
-            attitude is not None and not attitude.any()
-        ):
+        length = 1.0 if attitude is None else _length(attitude)
+        if not (_sound(reference.velocity, position) and 0 < length < math.inf):
             return "its numbers make no sense"
+        attitude = None if attitude is None else attitude / length
         if self._duty.boxed and position is None:
             return "an identification run stays in its box"
         if attitude is not None and tilt(attitude) > STEERING_SHARE * limits.max_tilt:
@@ -148,7 +152,7 @@ class Supervisor:
                 return "it is further than safety.max_setpoint_distance"
             if self._outside_box(position):
                 return "an identification run stays in its box"
-        speed, rate = np.linalg.norm(reference.velocity.reshape(2, 3), axis=1)
+        speed, rate = map(_length, reference.velocity.reshape(2, 3))
         excess = np.array([speed / limits.max_speed, math.degrees(rate) / limits.max_rate])
         velocity = reference.velocity / np.maximum(excess / STEERING_SHARE, 1).repeat(3)
         self.reference, self._velocity_time = Reference(velocity, position, attitude), now
@@ -163,13 +167,13 @@ class Supervisor:
     def observe(self, now: float, state: State) -> Array | None:
         """Take an estimate. In `fallback`, gives the command when one is due.
 
-        An estimate that is not finite, or whose stamp stands still, counts as none.
+        An estimate counts as none if it is not finite, has no rotation for an attitude, or its
+        stamp stands still.
         """
         self.step(now)
         last = self._state
-        if not (
-            _sound(state.position, state.attitude, state.velocity) and state.attitude.any()
-        ) or (last and state.t == last.t):
+        sound = _sound(state.position, state.attitude, state.velocity) and math.isfinite(state.t)
+        if not (sound and 0.5 < _length(state.attitude) < 2) or (last and state.t == last.t):
             return None
         self._state, self._state_time = state, now
         if (
@@ -274,6 +278,7 @@ class Supervisor:
 
 def _jumped(last: State, state: State) -> bool:
     # A DVL that returns may correct the position a long way.
-    moved = state.aided == last.aided and math.dist(state.position, last.position) > POSITION_JUMP
+    distance = math.dist(state.position.tolist(), last.position.tolist())
+    moved = state.aided == last.aided and distance > POSITION_JUMP
     turn = turn_between(last.attitude.tolist(), state.attitude.tolist())
     return moved or math.hypot(*turn) > ATTITUDE_JUMP

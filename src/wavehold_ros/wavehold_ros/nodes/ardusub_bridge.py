@@ -7,25 +7,21 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from std_srvs.srv import Trigger
-from wavehold_interfaces.srv import SetMode
-
 from wavehold.ardusub.bridge import NO_LINK, Bridge
 from wavehold.ardusub.checks import Setup
 from wavehold.ardusub.requests import Command
 from wavehold.errors import WaveholdError
 from wavehold.logs.messages import (
-    command_from,
+    decode_command,
     encode_attitude,
     encode_autopilot,
     encode_battery,
     encode_readings,
-    time_from,
 )
 from wavehold.sim.sea import load_sea
 from wavehold_ros.arguments import VEHICLE_LINK
 from wavehold_ros.mavros_link import open_link
-from wavehold_ros.node import ERROR, OK, WARN, Health, Node
+from wavehold_ros.node import ERROR, OK, WARN, Health, VehicleNode
 
 STEP_PERIOD, STATE_PERIOD = 0.008, 0.1
 ANSWER_TIME = 2.0
@@ -33,7 +29,7 @@ ANSWER_TIME = 2.0
 TEXT_TIME = 0.2
 
 
-class BridgeNode(Node):
+class BridgeNode(VehicleNode):
     """A thread reads the link, and the node's callbacks share the bridge with it under a lock."""
 
     name = "ardusub_bridge"
@@ -51,10 +47,10 @@ class BridgeNode(Node):
         topics = ("imu/data", "pressure", "attitude", "battery", "autopilot")
         self._out = {topic: self.publisher(topic) for topic in topics}
         self.subscribe("status", self._on_status, depth=10)
-        self.subscribe("command", self._on_command)
-        self.ros.create_service(Trigger, "arm", partial(self._on_arm, True))
-        self.ros.create_service(Trigger, "disarm", partial(self._on_arm, False))
-        self.ros.create_service(SetMode, "set_mode", self._on_mode)
+        self.subscribe_raw("command", self._on_command)
+        self.serve("arm", lambda _: self._arm(True))
+        self.serve("disarm", lambda _: self._arm(False))
+        self.serve("set_mode", self._on_mode)
         self._lock, self._closing = threading.Lock(), False
         self._end = time.monotonic() + (given.duration or math.inf)
         self._next_step = self._next_state = 0.0
@@ -99,40 +95,35 @@ class BridgeNode(Node):
             self._bridge.driver.step(time.monotonic())
             self._link.write(self._bridge.take_packets())
 
-    def _on_command(self, message: Any) -> None:
+    def _on_command(self, data: bytes) -> None:
+        command = decode_command(data)
         with self._lock:
-            age = time.time() - time_from(message)
-            self._bridge.command(time.monotonic(), command_from(message), age)
+            self._bridge.command(time.monotonic(), command.axes, time.time() - command.t)
             self._link.write(self._bridge.take_packets())
 
-    def _on_arm(self, armed: bool, _: Any, response: Any) -> Any:
-        if armed and self._bridge.driver.driving:  # waiting for an answer would hold up commands
-            response.success, response.message = True, "armed"
-            return response
-        send = partial(self._bridge.arm, time.monotonic(), armed)
-        return self._ask(send, "armed" if armed else "disarmed", response)
+    def _arm(self, armed: bool) -> str:
+        # While it drives it is armed, and waiting for an answer would hold up commands.
+        if not (armed and self._bridge.driver.driving):
+            self._ask(partial(self._bridge.arm, time.monotonic(), armed))
+        return "armed" if armed else "disarmed"
 
-    def _on_mode(self, request: Any, response: Any) -> Any:
-        send = partial(self._bridge.set_mode, request.mode)
-        return self._ask(send, f"the mode is {request.mode.upper()}", response)
+    def _on_mode(self, request: Any) -> str:
+        self._ask(partial(self._bridge.set_mode, request.mode))
+        return f"the mode is {request.mode.upper()}"
 
-    def _ask(self, send: Callable[[], Command | str], done: str, response: Any) -> Any:
+    def _ask(self, send: Callable[[], Command | str]) -> None:
         with self._lock:
             command, talk = send(), self._bridge.conversation
         if isinstance(command, str) or talk is None:
-            response.message = str(command)
-            return response
+            raise WaveholdError(str(command))
         deadline = time.monotonic() + ANSWER_TIME
         while command.accepted is None and time.monotonic() < deadline:
             time.sleep(STEP_PERIOD)
         if not command.accepted:
             time.sleep(TEXT_TIME)
-        why = ": ".join(filter(None, (command.reason or NO_LINK, talk.last_text)))
-        response.success, response.message = (
-            bool(command.accepted),
-            done if command.accepted else why,
-        )
-        return response
+            raise WaveholdError(
+                ": ".join(filter(None, (command.reason or NO_LINK, talk.last_text)))
+            )
 
     def health(self) -> Health:
         with self._lock:

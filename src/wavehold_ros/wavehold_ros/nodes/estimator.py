@@ -3,7 +3,6 @@
 import math
 import time
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -11,21 +10,22 @@ from wavehold.clock import ForeignStamps
 from wavehold.estimation.estimator import Estimator
 from wavehold.logs.messages import (
     SENSOR_TOPICS,
-    command_from,
+    decode_command,
+    decode_readings,
     encode_odometry,
     encode_transform,
-    readings_from,
 )
 from wavehold.sim.sea import load_sea
 from wavehold.state import DVL, HEADING, IMU, POSE, PRESSURE, READING_WIDTH, State
-from wavehold_ros.node import ERROR, OK, WARN, Health, Node
+from wavehold_ros.node import ERROR, OK, WARN, Health, VehicleNode
 
 AIDS = {"pressure": PRESSURE, "heading": HEADING, "dvl": DVL, "pose": POSE}
 SILENCE = 1.0
 TRANSFORM_PERIOD = 0.035
+MAX_WAITING = 100  # readings, while the IMU is silent
 
 
-class EstimatorNode(Node):
+class EstimatorNode(VehicleNode):
     name = "estimator"
 
     def __init__(self) -> None:
@@ -43,12 +43,13 @@ class EstimatorNode(Node):
             "external_pose": ForeignStamps(0.0),
         }
         self._imu_time: float | None = None
+        self._readings: list[list[float]] = []  # since the last estimate
         self._state: State | None = None
         self._transform_time = -math.inf
         self._odometry, self._tf = self.publisher("odometry"), self.publisher("tf")
         for topic in SENSOR_TOPICS:
-            self.subscribe(topic, partial(self._on_sensor, topic), depth=20)
-        self.subscribe("command", self._on_command)
+            self.subscribe_raw(topic, partial(self._on_sensor, topic), depth=20)
+        self._applied = self.inbox("command")
 
     def _warm_up(self) -> None:
         """Load the compiled filter now, rather than under the first real message."""
@@ -57,31 +58,41 @@ class EstimatorNode(Node):
         self._estimator.step(readings)
         self._estimator.reset()
 
-    def _on_command(self, message: Any) -> None:
-        if np.isfinite(command := command_from(message)).all():
-            self._estimator.applied(command)
-
-    def _on_sensor(self, topic: str, message: Any) -> None:
-        readings = readings_from(topic, message)
+    def _on_sensor(self, topic: str, data: bytes) -> None:
+        rows = decode_readings(topic, data)
+        t, due = rows[0][0], False
         if topic == "imu/data":
-            self._imu_time = readings[0, 0]
+            self._imu_time, self._imu_arrival = t, time.monotonic()
+            due = not 0 <= t - self._odometry_time < self._odometry_gap
         elif topic in self._stamps and self._imu_time is not None:
-            readings[0, 0] = self._stamps[topic].ours(readings[0, 0], self._imu_time)
-        if readings[-1, 1] == HEADING:
+            rows[0][0] = self._stamps[topic].ours(t, self._imu_time)
+        if rows[-1][1] == HEADING:
             # An autopilot repeats its heading in every IMU message, which is no new evidence.
-            if 0 <= readings[-1, 0] - self._heading_time < self._heading_period:
-                readings = readings[:-1]
+            if 0 <= t - self._heading_time < self._heading_period:
+                rows.pop()
             else:
-                self._heading_time = readings[-1, 0]
-        self._state = self._estimator.step(readings)
-        if topic == "imu/data":
-            self._imu_arrival = time.monotonic()
-            if self._state and not 0 <= self._state.t - self._odometry_time < self._odometry_gap:
-                self._odometry_time = self._state.t
-                self._odometry.publish(encode_odometry(self._state, self._estimator.covariance))
-                if not 0 <= self._state.t - self._transform_time < TRANSFORM_PERIOD:
-                    self._transform_time = self._state.t
-                    self._tf.publish(encode_transform(self._state))
+                self._heading_time = t
+        self._readings += rows
+        if due or len(self._readings) > MAX_WAITING:
+            self._estimate()
+        if due and self._state:
+            self._publish(self._state)
+
+    def _estimate(self) -> None:
+        for data, _ in self._applied:
+            if np.isfinite(command := decode_command(data).axes).all():
+                self._estimator.applied(command)
+        self._state = self._estimator.step(np.array(self._readings))
+        self._readings = []
+
+    def _publish(self, state: State) -> None:
+        if 0 <= state.t - self._odometry_time < self._odometry_gap:
+            return  # the filter has turned the latest samples away
+        self._odometry_time = state.t
+        self._odometry.publish(encode_odometry(state, self._estimator.covariance))
+        if not 0 <= state.t - self._transform_time < TRANSFORM_PERIOD:
+            self._transform_time = state.t
+            self._tf.publish(encode_transform(state))
 
     def health(self) -> Health:
         if self._estimator.lost:

@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from std_srvs.srv import Trigger
-
 from wavehold.cueing.drive import Mode
 from wavehold.cueing.feed import Feed
 from wavehold.cueing.pace import Pace
@@ -16,14 +14,14 @@ from wavehold.cueing.ride import Playhead, Recording
 from wavehold.cueing.settings import PERIOD
 from wavehold.errors import WaveholdError
 from wavehold.logs.messages import (
+    decode_readings,
     encode,
     encode_platform,
     platform_pose_from,
-    readings_from,
     velocity_from,
 )
 from wavehold.state import Array
-from wavehold_ros.cueing_arguments import MCA_PARAMETERS, CueingArguments
+from wavehold_ros.cueing_arguments import CueingArguments
 from wavehold_ros.node import ERROR, OK, WARN, Health, Node
 from wavehold_ros.roll_call import DISCOVERY_GRACE, START_TIMEOUT
 
@@ -32,12 +30,12 @@ MEASURED_AGE = 0.5
 SOURCE_DEPTH = 50
 
 
-class McaNode(Node):
-    name = "mca"
+class McaNode(Node[CueingArguments]):
+    name, kind = "mca", CueingArguments
 
     def __init__(self) -> None:
         super().__init__()
-        self._given = given = self.declare(CueingArguments, MCA_PARAMETERS)
+        given = self.arguments
         if given.out and Path(given.out, "run.csv").exists():
             raise WaveholdError(f"{given.out} holds a run already; set 'out' to another folder")
         self._rig, self._drive, self._trace = given.parts()
@@ -62,8 +60,8 @@ class McaNode(Node):
         def on_measured(message: Any) -> None:
             self._measured = now(), platform_pose_from(message)
 
-        def on_imu(message: Any) -> None:
-            reading = readings_from("imu/data", message)[0].tolist()
+        def on_imu(data: bytes) -> None:
+            reading = decode_readings("imu/data", data)[0]
             feed.add_imu(now(), reading[5:], reading[2:5])
 
         def on_accel(message: Any) -> None:
@@ -73,19 +71,15 @@ class McaNode(Node):
             feed.add_rate(now(), velocity_from(message.twist)[3:].tolist())
 
         self.subscribe("platform/measured", on_measured)
-        if self._given.source == "accel":
+        if self.arguments.source == "accel":
             self.subscribe("accel", on_accel, SOURCE_DEPTH)
             self.subscribe("twist", on_twist, SOURCE_DEPTH)
         elif not self._trace:
-            self.subscribe("imu/data", on_imu, SOURCE_DEPTH)
+            self.subscribe_raw("imu/data", on_imu, SOURCE_DEPTH)
 
-    def _serve(self, action: Callable[[], None], _: Any, response: Any) -> Any:
-        try:
-            action()
-            response.success, response.message = True, f"the platform is {self._state()}"
-        except WaveholdError as error:
-            response.success, response.message = False, str(error)
-        return response
+    def _obey(self, action: Callable[[], None], _: Any) -> str:
+        action()
+        return f"the platform is {self._state()}"
 
     def _engage(self) -> None:
         if self._ending:
@@ -103,7 +97,7 @@ class McaNode(Node):
         """The run's clock starts once we can have found the platform, and a simulator is going."""
         if now - self._born < DISCOVERY_GRACE:
             return
-        if self._given.source == "sim" and not self._feed.heard:
+        if self.arguments.source == "sim" and not self._feed.heard:
             if now - self._born > START_TIMEOUT:
                 raise WaveholdError("gave up waiting for the simulated vehicle")
             return
@@ -115,8 +109,8 @@ class McaNode(Node):
             "reset": drive.reset,
         }
         for verb, action in actions.items():
-            self.ros.create_service(Trigger, f"platform/{verb}", partial(self._serve, action))
-        if self._given.engage:
+            self.serve(f"platform/{verb}", partial(self._obey, action))
+        if self.arguments.engage:
             try:
                 self._engage()
             except WaveholdError as error:
@@ -135,7 +129,7 @@ class McaNode(Node):
         stalled = now - self._pace.last > self._rig.settings.safety.silence
         for t in self._pace.due(now):
             self._step(t, *((None, "the node stalled") if stalled else self._input(now)))
-            if 0 < self._given.duration <= t or (self._playhead and self._playhead.ended):
+            if 0 < self.arguments.duration <= t or (self._playhead and self._playhead.ended):
                 self._ending = True
                 self._drive.park()
         at_rest = self._drive.mode in (Mode.IDLE, Mode.STOPPED) and not self._drive.moving
@@ -185,14 +179,16 @@ class McaNode(Node):
             time.sleep(PERIOD / 2)
             for t in self._pace.due(time.monotonic()):
                 self._step(t, None, "")
-        if self._given.out and self._recording.steps:
-            self._report(Path(self._given.out), timing)
+        if self.arguments.out and self._recording.steps:
+            self._report(Path(self.arguments.out), timing)
 
     def _report(self, out: Path, timing: dict[str, float]) -> None:
         from wavehold.report.cueing import report_ride
 
         trace, rides = self._trace, {str(self._rig.settings.method): self._recording.ride(0.0)}
-        source, notes = (trace.name, trace.notes) if trace else (f"from {self._given.source}", [])
+        source, notes = (
+            (trace.name, trace.notes) if trace else (f"from {self.arguments.source}", [])
+        )
         report_ride(out, source, rides, notes, self._rig.description(), timing=timing)
         print(
             f"{timing['rate_hz']:.2f} Hz for {timing['seconds']:.1f} s: "

@@ -2,12 +2,11 @@
 
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from wavehold.ardusub.link import listening_port
-from wavehold.logs.messages import command_from, encode_odometry, encode_readings, time_from
+from wavehold.logs.messages import decode, decode_command, encode_odometry, encode_readings
 from wavehold.logs.table import write_table
 from wavehold.report.outcome import notice_lines, report_run, time_bar
 from wavehold.report.terminal import progress_bars, show_scores
@@ -19,7 +18,7 @@ from wavehold.sim.scenario import MIN_DURATION
 from wavehold.studies.single import Experiment
 from wavehold_ros.arguments import VEHICLE_PORT, Arguments
 from wavehold_ros.drill import Drill
-from wavehold_ros.node import OK, WARN, Health, Node
+from wavehold_ros.node import OK, WARN, Health, VehicleNode
 from wavehold_ros.roll_call import RollCall
 from wavehold_ros.simulated_operator import Operator
 
@@ -43,7 +42,7 @@ def _co_simulation(given: Arguments, experiment: Experiment) -> LiveCoSimulation
     )
 
 
-class PlantNode(Node):
+class PlantNode(VehicleNode):
     name = "plant"
 
     def __init__(self) -> None:
@@ -71,8 +70,8 @@ class PlantNode(Node):
         self._reported: dict[str, dict[str, float]] = {key: {} for key in REPORTED}
         self._bars = progress_bars(auto_refresh=False)
         self._show_time = time_bar(self._bars, given.controller, scenario.duration)
-        self.subscribe("command", self._on_command)
-        self.subscribe("diagnostics", self._on_diagnostics, depth=10)
+        self.subscribe_raw("command", self._on_command)
+        self._diagnosed = self.inbox("diagnostics", depth=50)
         self.every(self._plant.tick, self._on_timer)
 
     def _on_timer(self) -> None:
@@ -110,21 +109,25 @@ class PlantNode(Node):
             self._show_time(plant.t)
             self._bars.refresh()
 
-    def _on_command(self, message: Any) -> None:
+    def _on_command(self, data: bytes) -> None:
         if self._epoch is None:
             return
-        sent = self._sent.get(round((time_from(message) - self._epoch) / self._plant.tick))
-        if sent is not None and message.solve_ms > 0:
+        command = decode_command(data)
+        sent = self._sent.get(round((command.t - self._epoch) / self._plant.tick))
+        if sent is not None and command.solve_ms > 0:
             self._latency_ms.append(1000 * (time.perf_counter() - sent))
-        self._plant.command(command_from(message), message.solve_ms, message.notice)
+        self._plant.command(command.axes, command.solve_ms, command.notice)
 
-    def _on_diagnostics(self, message: Any) -> None:
-        for status in message.status:
-            for pair in status.values:
-                if status.hardware_id == "wavehold" and pair.key in REPORTED:
-                    self._reported[pair.key][status.name.rpartition("/")[2]] = float(pair.value)
+    def _note_diagnostics(self) -> None:
+        for data, _ in self._diagnosed:
+            for status in decode("diagnostics", data).status:
+                node = status.name.rpartition("/")[2]
+                for pair in status.values:
+                    if status.hardware_id == "wavehold" and pair.key in REPORTED:
+                        self._reported[pair.key][node] = float(pair.value)
 
     def health(self) -> Health:
+        self._note_diagnostics()
         if self._epoch is None:
             return WARN, "waiting for the other nodes", {}
         behind = time.time() - self._epoch - self._plant.t
@@ -137,6 +140,7 @@ class PlantNode(Node):
     def close(self) -> None:
         self._operator.stop()
         self._plant.close()
+        self._note_diagnostics()
         if self._drill:
             self._drill.close(self._operator.problem)
         if self._drill or self._plant.t <= MIN_DURATION - self._plant.tick:

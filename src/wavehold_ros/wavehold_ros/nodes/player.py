@@ -5,25 +5,23 @@ It stands in for the supervisor, but never publishes `command`.
 
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from wavehold.logs.log import SAME_TIME, Log
 from wavehold.logs.messages import (
-    command_from,
+    decode_command,
+    decode_state,
     encode_clock,
     encode_command,
     encode_odometry,
     encode_readings,
     encode_status,
-    state_from,
-    time_from,
 )
 from wavehold.report.outcome import report_replay
 from wavehold.state import Array, Reference, State
 from wavehold.studies.replay import ESTIMATED, About, FirstPose, Replay, logged_commands
-from wavehold_ros.node import OK, Health, Node
+from wavehold_ros.node import OK, Health, VehicleNode
 from wavehold_ros.roll_call import RollCall
 
 TICK = 0.01
@@ -31,7 +29,7 @@ TICK = 0.01
 LINGER = 0.5
 
 
-class PlayerNode(Node):
+class PlayerNode(VehicleNode):
     name = "player"
 
     def __init__(self) -> None:
@@ -44,9 +42,9 @@ class PlayerNode(Node):
         self._logged_rows: list[tuple[float, Array]] = []
         self._notices = [(0.0, "")]
         self._first: float | None = None
-        self.subscribe("odometry", self._on_odometry, depth=50)
-        self.subscribe("logged_command", self._on_logged, depth=50)
-        self.subscribe(f"{self.arguments.controller_node}/command", self._on_command, depth=50)
+        self.subscribe_raw("odometry", self._on_odometry, depth=50)
+        self.subscribe_raw("logged_command", self._on_logged, depth=50)
+        self.subscribe_raw(f"{self.arguments.controller_node}/command", self._on_command, depth=50)
         if self._playback is None:
             self.ros.get_logger().info("listening; start ros2 bag play with --clock")
             return
@@ -93,8 +91,8 @@ class PlayerNode(Node):
             ):
                 self._out[topic].publish(message)
 
-    def _on_odometry(self, odometry: Any) -> None:
-        state = state_from(odometry)
+    def _on_odometry(self, odometry: bytes) -> None:
+        state = decode_state(odometry)
         self._states[state.t] = state
         if len(self._states) > 500:
             del self._states[next(iter(self._states))]
@@ -109,22 +107,16 @@ class PlayerNode(Node):
             self._status.publish(message)
             self._announced = message
 
-    def _on_logged(self, message: Any) -> None:
-        self._logged_rows.append((time_from(message), command_from(message)))
+    def _on_logged(self, data: bytes) -> None:
+        self._logged_rows.append(decode_command(data)[:2])
 
-    def _on_command(self, message: Any) -> None:
-        if state := self._states.get(t := time_from(message)):
-            parts: list[Any] = [
-                [t],
-                state.position,
-                state.attitude,
-                state.velocity,
-                command_from(message),
-                [message.solve_ms],
-            ]
-            self._rows.append(np.concatenate(parts))
-        if message.notice != self._notices[-1][1]:
-            self._notices.append((t, message.notice))
+    def _on_command(self, data: bytes) -> None:
+        t, command, solve_ms, notice = decode_command(data)
+        if state := self._states.get(t):
+            motion = (*state.position, *state.attitude, *state.velocity)
+            self._rows.append(np.array([t, *motion, *command, solve_ms]))
+        if notice != self._notices[-1][1]:
+            self._notices.append((t, notice))
 
     def health(self) -> Health:
         return OK, "playing" if self._playback else "listening", {"steps": len(self._rows)}

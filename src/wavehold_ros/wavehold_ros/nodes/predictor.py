@@ -1,12 +1,10 @@
 """The model off the control path: the prediction service, and online learning."""
 
-import os
 from collections import deque
 from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Twist, Vector3
-from wavehold_interfaces.srv import Predict
 
 from wavehold.control.mpc import TOOK_OVER
 from wavehold.errors import WaveholdError
@@ -14,9 +12,16 @@ from wavehold.frames import flip_body
 from wavehold.learning.model import SHIPPED_MODEL, Model, load_model
 from wavehold.learning.online import OnlineLearner
 from wavehold.learning.query import predict_velocities
-from wavehold.logs.messages import attitude_from, command_from, state_from, time_from, velocity_from
+from wavehold.logs.messages import (
+    Command,
+    attitude_from,
+    command_from,
+    decode_command,
+    decode_state,
+    velocity_from,
+)
 from wavehold.state import Array
-from wavehold_ros.node import OK, Health, Node
+from wavehold_ros.node import OK, Health, VehicleNode
 from wavehold_ros.weights import TOPIC, encode_weights
 
 # Messages that may wait while an update is worked out.
@@ -27,7 +32,7 @@ def _vector(values: Array) -> Any:
     return Vector3(**dict(zip("xyz", flip_body(values.tolist()), strict=True)))
 
 
-class PredictorNode(Node):
+class PredictorNode(VehicleNode):
     name = "predictor"
 
     def __init__(self) -> None:
@@ -35,31 +40,34 @@ class PredictorNode(Node):
         model, _, settings = self.arguments.parts()
         self._model = model if isinstance(model, Model) else load_model(SHIPPED_MODEL)
         self._answered = 0
-        self.ros.create_service(Predict, "predict", self._on_request)
+        self.serve_raw("predict", self._on_request)
         self._learner: OnlineLearner | None = None
         if settings.online.method != "none" and self.arguments.controller == "lstm-mpc":
-            os.nice(5)  # control comes first
+            self.give_way(5)
             self._learner = OnlineLearner(self._model, settings.online, settings.mpc.extra_delay)
             self._state, self._weights = "", self.publisher(TOPIC)
-            self._commands: deque[Any] = deque(maxlen=QUEUE)
+            self._commands: deque[Command] = deque(maxlen=QUEUE)
             self.subscribe("status", self._on_status)
-            self.subscribe("odometry", self._on_odometry, depth=QUEUE)
-            self.subscribe("command", self._commands.append, depth=QUEUE)
+            self.subscribe_raw("odometry", self._on_odometry, depth=QUEUE)
+            self.subscribe_raw("command", self._on_command, depth=QUEUE)
 
     def _on_status(self, status: Any) -> None:
         self._state = status.state
 
-    def _on_odometry(self, odometry: Any) -> None:
-        learner, state = self._learner, state_from(odometry)
+    def _on_command(self, data: bytes) -> None:
+        self._commands.append(decode_command(data))
+
+    def _on_odometry(self, odometry: bytes) -> None:
+        learner, state = self._learner, decode_state(odometry)
         assert learner is not None
         learner.observe(state)
         # The two topics keep no order between them, so a command waits for its estimate.
-        while self._commands and time_from(self._commands[0]) <= state.t:
+        while self._commands and self._commands[0].t <= state.t:
             command = self._commands.popleft()
             if self._state == "fallback" or command.notice.endswith(TOOK_OVER):
                 self._use(state.t, learner.give_up())
             elif self._state == "engaged":
-                learner.applied(time_from(command), command_from(command))
+                learner.applied(command.t, command.axes)
         self._use(state.t, learner.update())
 
     def _use(self, t: float, model: Model | None) -> None:

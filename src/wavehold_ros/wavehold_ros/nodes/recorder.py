@@ -1,23 +1,25 @@
 """Writes every topic of the graph to OUT/bag. Whatever happens to it, control goes on."""
 
 import json
-import os
 from collections.abc import Callable
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 
 from wavehold.errors import WaveholdError
 from wavehold.logs.bag import BagWriter
-from wavehold.logs.messages import SETTINGS_TOPIC, TOPICS
 from wavehold.vehicle.parameters import DEFAULT_VEHICLE
 from wavehold_ros.arguments import SETTINGS_FILE
-from wavehold_ros.node import ERROR, OK, Health, Node
+from wavehold_ros.interface import NODES
+from wavehold_ros.node import ERROR, OK, Health, VehicleNode
 
 # The most that a killed recorder loses, in seconds.
 FLUSH_PERIOD = 0.5
+# In a replay, the moment of collection is all that is known of an arrival in simulated time.
+REPLAY_PERIOD = 0.01
 
 
-class RecorderNode(Node):
+class RecorderNode(VehicleNode):
     name = "recorder"
 
     def __init__(self) -> None:
@@ -30,10 +32,11 @@ class RecorderNode(Node):
         description = json.loads(settings.read_text()) if settings.exists() else {}
         self._bag = BagWriter(folder, description, self.ros.get_namespace())
         self._count, self._failure = 0, ""
-        os.nice(10)  # control comes first
-        for topic in TOPICS.keys() - {SETTINGS_TOPIC, "clock"}:
-            self.subscribe_raw(topic, partial(self._on_message, topic), depth=500)
-        self.every(FLUSH_PERIOD, partial(self._attempt, self._bag.flush))
+        self.give_way(10)
+        self._inboxes = {topic: self.inbox(topic, 2000) for topic in NODES[self.name].reads}
+        if self.replaying:
+            self.every(REPLAY_PERIOD, self._collect)
+        self.every(FLUSH_PERIOD, self._flush)
 
     def _attempt(self, write: Callable[[], None]) -> None:
         if self._failure:
@@ -44,10 +47,24 @@ class RecorderNode(Node):
             self._failure = f"recording stopped: {error.strerror}"
             self.ros.get_logger().error(self._failure)
 
-    def _on_message(self, topic: str, message: bytes) -> None:
-        if now := self.now():  # simulated time is 0 until it starts
-            self._attempt(partial(self._bag.write, topic, now, message))
+    def _collect(self) -> None:
+        simulated = self.now() if self.replaying else None
+        waiting = [
+            (arrival, topic, data)
+            for topic, inbox in self._inboxes.items()
+            for data, arrival in inbox
+        ]
+        if simulated == 0:  # it has not started
+            return
+        for arrival, topic, data in sorted(waiting, key=itemgetter(0)):
+            # Not every middleware notes arrivals.
+            t = simulated or arrival or self.now()
+            self._attempt(partial(self._bag.write, topic, t, data))
             self._count += not self._failure
+
+    def _flush(self) -> None:
+        self._collect()
+        self._attempt(self._bag.flush)
 
     def health(self) -> Health:
         return (
@@ -57,6 +74,7 @@ class RecorderNode(Node):
         )
 
     def close(self) -> None:
+        self._collect()
         self._attempt(self._bag.close)
         if self.arguments.link and not self.arguments.ardusub and not self._failure:
             self._report(Path(self.arguments.out))

@@ -3,29 +3,27 @@
 import time
 from typing import Any
 
-from std_srvs.srv import Trigger
-from wavehold_interfaces.srv import SetMode
-
+from wavehold.errors import WaveholdError
 from wavehold.logs.messages import (
     BODY_FRAME,
     WORLD_FRAME,
     autopilot_from,
-    command_from,
+    decode_command,
+    decode_state,
     encode_command,
     encode_status,
     reference_from,
-    state_from,
-    time_from,
     velocity_from,
 )
 from wavehold.safety.supervisor import NEUTRAL, Duty, Supervisor
 from wavehold.state import AXES, Reference
-from wavehold_ros.node import OK, WARN, Health, Node
+from wavehold_ros.node import OK, WARN, Health, VehicleNode
+from wavehold_ros.wire import call
 
 WATCHDOG_PERIOD = 0.04
 
 
-class SupervisorNode(Node):
+class SupervisorNode(VehicleNode):
     name = "supervisor"
 
     def __init__(self) -> None:
@@ -39,34 +37,32 @@ class SupervisorNode(Node):
         self._announced: tuple[Any, ...] = ()
         self._period, self._answered, self._missed = model.period, (0, 0.0), 0
         node = given.controller_node
-        self._wishes = self.subscribe(f"{node}/command", self._on_wish) if node else None
-        self.subscribe("odometry", self._on_odometry)
+        self._wishes = self.subscribe_raw(f"{node}/command", self._on_wish) if node else None
+        self.subscribe_raw("odometry", self._on_odometry)
         self.subscribe("autopilot", self._on_autopilot, depth=10)
         self.subscribe("setpoint", self._on_setpoint)
         self.subscribe("cmd_vel", self._on_velocity)
-        self.ros.create_service(Trigger, "engage", self._on_engage)
-        self.ros.create_service(Trigger, "stop", self._on_stop)
-        self._set_mode = self.ros.create_client(SetMode, "set_mode")
+        self.serve("engage", self._on_engage)
+        self.serve("stop", self._on_stop)
+        self._set_mode = self.client("set_mode")
         self._mode_call: Any = None
         self.every(WATCHDOG_PERIOD, self._watch)
         self._announce()
 
-    def _on_odometry(self, odometry: Any) -> None:
-        state = state_from(odometry)
+    def _on_odometry(self, odometry: bytes) -> None:
+        state = decode_state(odometry)
         command, self._stamp = self._supervisor.observe(time.monotonic(), state), state.t
         if command is not None:
             self._commands.publish(encode_command(state.t, command, 0.0, self._supervisor.reason))
         self._announce()
 
-    def _on_wish(self, wish: Any) -> None:
-        stamp, self._notice = time_from(wish), wish.notice
-        command = self._supervisor.decide(time.monotonic(), command_from(wish), stamp)
+    def _on_wish(self, data: bytes) -> None:
+        stamp, wish, solve_ms, self._notice = decode_command(data)
+        command = self._supervisor.decide(time.monotonic(), wish, stamp)
         if command is not None:
-            self._commands.publish(encode_command(stamp, command, wish.solve_ms, wish.notice))
-            (engagement, last), self._answered = (
-                self._answered,
-                (self._supervisor.engagements, stamp),
-            )
+            self._commands.publish(encode_command(stamp, command, solve_ms, self._notice))
+            engagement, last = self._answered
+            self._answered = self._supervisor.engagements, stamp
             if engagement == self._supervisor.engagements:
                 # Steps that never came, and one that came after the next was due.
                 self._missed += max(int((stamp - last) / self._period + 0.25) - 1, 0)
@@ -91,20 +87,19 @@ class SupervisorNode(Node):
             self.ros.get_logger().warning(f"ignoring {topic}: {problem}", throttle_duration_sec=5.0)
         self._announce()
 
-    def _on_engage(self, _: Any, response: Any) -> Any:
+    def _on_engage(self, _: Any) -> str:
         if self._wishes is None or not self._wishes.get_publisher_count():
-            response.message = "cannot engage: no controller is running"
-            return response
-        response.success = self._supervisor.engage(time.monotonic())
-        response.message = self._summary()
+            raise WaveholdError("cannot engage: no controller is running")
+        engaged = self._supervisor.engage(time.monotonic())
         self._announce()
-        return response
+        if not engaged:
+            raise WaveholdError(self._supervisor.reason)
+        return self._summary()
 
-    def _on_stop(self, _: Any, response: Any) -> Any:
+    def _on_stop(self, _: Any) -> str:
         self._supervisor.stop_for_operator()
         self._watch()
-        response.success, response.message = True, self._supervisor.reason
-        return response
+        return self._supervisor.reason
 
     def _watch(self) -> None:
         supervisor = self._supervisor
@@ -114,8 +109,8 @@ class SupervisorNode(Node):
             self._commands.publish(encode_command(self._stamp, NEUTRAL, 0.0, supervisor.reason))
         self._announce()
         if supervisor.wanted_mode:
-            call = self._set_mode.call_async(SetMode.Request(mode=supervisor.wanted_mode))
-            self._mode_call, supervisor.wanted_mode = call, None
+            self._mode_call = call(self._set_mode, {"mode": supervisor.wanted_mode})
+            supervisor.wanted_mode = None
         if self._mode_call and self._mode_call.done():
             answer, self._mode_call = self._mode_call.result(), None
             supervisor.reason += (

@@ -1,0 +1,160 @@
+"""What each node takes, reads, writes and offers. A node can use nothing that is not here.
+
+The graphs and the reference page are made from it too. Topics have their types in
+`wavehold.logs.messages`, since bags need them without ROS.
+"""
+
+from dataclasses import dataclass
+
+TRIGGER = "std_srvs/srv/Trigger"
+LATCHED = ("status", "model/weights", "platform/state")
+CONTROLLER_NODES = {
+    **dict.fromkeys(("lstm-mpc", "lstm-mpc-paper"), "mpc"),
+    "pid": "pid",
+    "identify": "identify",
+    **dict.fromkeys(("anfis", "fuzzy", "fuzzy-pid"), "anfis"),
+    **dict.fromkeys(("neuro-sliding", "smc", "bpnn"), "neuro_sliding"),
+}
+WISHES = tuple(f"{node}/command" for node in dict.fromkeys(CONTROLLER_NODES.values()))
+
+TOPIC_ROLES = {
+    "imu/data": "Rates and specific force. The orientation's yaw, where present, is the compass",
+    "pressure": "Absolute, with 101325 Pa at the surface. The bridge takes out the weather",
+    "dvl/twist": "Velocity over ground, stamped when measured",
+    "external_pose": "Motion capture or the like. Its noise is the vehicle file's",
+    "autopilot": "Armed, mode, leak, depth, thruster outputs, and what blocks a hold",
+    "attitude": "The autopilot's own",
+    "battery": "Voltage and current",
+    "odometry": "The estimate, `odom` to `base_link`. A variance of 10⁶ marks the unmeasured",
+    "tf": "The same pose, at 25 Hz at most",
+    "ground_truth": "The simulated truth",
+    "setpoint": "A pose to hold, in `odom`",
+    "cmd_vel": "A velocity to follow, in `base_link`",
+    **dict.fromkeys(WISHES, "That controller's wish"),
+    "command": "The supervisor's decision",
+    "status": "The state, why, and what is held",
+    "model/weights": "Online learning's updates and rollbacks",
+    "diagnostics": "Every node's health, once a second",
+    "clock": "A replay's simulated time",
+    "logged_command": "The command in the log that is replayed",
+    "accel": "A ride's linear acceleration, without gravity",
+    "twist": "A ride's angular rate",
+    "platform/measured": "Where the platform is, read when it is enabled",
+    "platform/pose": "The platform's command, forward-left-up from `platform_centre`",
+    "platform/legs": "The same as joint-to-joint lengths",
+    "platform/wanted": "What is sensed in the vehicle, without the resting 1 g",
+    "platform/sensed": "What is sensed on the seat, without the resting 1 g",
+    "platform/state": "The platform's mode, and why",
+    "fix": "The followed vehicle's position",
+    "forecast/fix": "Where it is now. The status is 'no fix'",
+    "forecast/path": "From the last fix until `ahead` seconds from now",
+    "forecast/area": "The 95% circle now",
+}
+# The type and the role of each.
+SERVICES = {
+    "engage": (TRIGGER, "Hands the thrusters to the controller"),
+    "stop": (TRIGGER, "Takes them back"),
+    "arm": (TRIGGER, "Answers once the autopilot has"),
+    "disarm": (TRIGGER, "Ends any hold, and answers once the autopilot has"),
+    "set_mode": ("wavehold_interfaces/srv/SetMode", "The same for the autopilot's mode"),
+    "predict": (
+        "wavehold_interfaces/srv/Predict",
+        "Past motion and planned commands in, future velocities out",
+    ),
+    "platform/engage": (TRIGGER, "Starts the platform's motion"),
+    "platform/park": (TRIGGER, "Eases it to the centre"),
+    "platform/stop": (TRIGGER, "The emergency stop"),
+    "platform/reset": (TRIGGER, "Clears that stop"),
+}
+
+
+@dataclass(frozen=True)
+class Interface:
+    """Every node also writes `diagnostics`."""
+
+    job: str
+    parameters: tuple[str, ...]
+    reads: tuple[str, ...]
+    writes: tuple[str, ...]
+    serves: tuple[str, ...]
+
+
+def _node(job: str, takes: str, reads: str, writes: str = "", serves: str = "") -> Interface:
+    return Interface(job, *(tuple(names.split()) for names in (takes, reads, writes, serves)))
+
+
+def _controller(name: str, job: str, takes: str, reads: str = "") -> dict[str, Interface]:
+    return {name: _node(job, takes, f"status odometry command {reads}", f"{name}/command")}
+
+
+_PARTS = "model vehicle settings"
+_RUN = f"controller {_PARTS} duration"
+NODES = {
+    "plant": _node(
+        "Simulates the vehicle, its sensors and its operator, and writes the run's report",
+        takes=f"{_RUN} out sea seed engage plant surrogate sensing learn "
+        "link ardusub station battery factory fault",
+        reads="command status diagnostics",
+        writes="imu/data pressure dvl/twist ground_truth odometry setpoint cmd_vel mpc/command",
+    ),
+    "ardusub_bridge": _node(
+        "Speaks MAVLink: sensors and state in, `command` out",
+        takes=f"{_RUN} sea link timeout system untethered simulated_model",
+        reads="status command",
+        writes="imu/data pressure attitude battery autopilot",
+        serves="arm disarm set_mode",
+    ),
+    "estimator": _node(
+        "Estimates at the IMU's rate, or with a bridge at twice the controller's",
+        takes="model vehicle sea link",
+        reads="imu/data pressure dvl/twist external_pose command",
+        writes="odometry tf",
+    ),
+    **_controller(
+        "mpc", "Runs `lstm-mpc` or `lstm-mpc-paper`", f"controller {_PARTS} learn", "model/weights"
+    ),
+    **_controller("pid", "Runs `pid`, with gentle gains on a vehicle", f"{_PARTS} link"),
+    **_controller("identify", "Shakes the vehicle over a gentle hold", _PARTS),
+    **_controller("anfis", "Runs `anfis`, `fuzzy` or `fuzzy-pid`", f"controller {_PARTS} out"),
+    **_controller(
+        "neuro_sliding", "Runs `neuro-sliding`, `smc` or `bpnn`", f"controller {_PARTS} out"
+    ),
+    "supervisor": _node(
+        "Decides whose command reaches the thrusters",
+        takes=f"controller {_PARTS} link timeout",
+        reads=f"odometry autopilot setpoint cmd_vel {' '.join(WISHES)}",
+        writes="command status",
+        serves="engage stop",
+    ),
+    "predictor": _node(
+        "Answers `predict`, and with `learn` adapts the model",
+        takes="controller model settings learn",
+        reads="status odometry command",
+        writes="model/weights",
+        serves="predict",
+    ),
+    "recorder": _node(
+        "Writes the bag",
+        takes="out link ardusub",
+        reads=" ".join(topic for topic in TOPIC_ROLES if topic != "clock"),
+    ),
+    "player": _node(
+        "Plays a log in simulated time, or listens to `ros2 bag play`, and compares the commands",
+        takes=f"{_RUN} out log map speed",
+        reads=f"odometry logged_command {' '.join(WISHES)}",
+        writes="imu/data pressure dvl/twist odometry status clock logged_command",
+    ),
+    "mca": _node(
+        "Drives a motion platform at 100 Hz",
+        takes="source trace map seed preview platform settings method policy engage duration out",
+        reads="imu/data accel twist platform/measured",
+        writes="platform/pose platform/legs platform/wanted platform/sensed platform/state",
+        serves="platform/engage platform/park platform/stop platform/reset",
+    ),
+    "forecast": _node(
+        "Follows a vehicle's fixes, and goes on saying where it is once they stop",
+        takes="model rate ahead origin frame",
+        reads="fix odometry attitude imu/data",
+        writes="forecast/fix forecast/path forecast/area",
+    ),
+}

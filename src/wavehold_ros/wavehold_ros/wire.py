@@ -1,0 +1,72 @@
+"""Joining the ROS graph: how far to look for peers, and each name's type and quality of service."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+import rclpy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.signals import SignalHandlerOptions
+
+from wavehold.errors import WaveholdError
+from wavehold_ros.interface import LATCHED, SERVICES
+
+DISCOVERY_VARIABLE, LAUNCHER_VARIABLE = "WAVEHOLD_DISCOVERY", "WAVEHOLD_LAUNCHER"
+ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# Long enough for every participant on this host to answer a newcomer.
+LISTENING_TIME = 1.5
+
+
+def limit_discovery(reach: str | None) -> None:
+    # A sourced ROS 2 sets this to SUBNET, so its value cannot tell us the user's wish.
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET" if reach == "subnet" else "LOCALHOST"
+
+
+@contextmanager
+def program(prefix: str = "", arguments: list[str] | None = None) -> Iterator[None]:
+    """The life of a process in the graph. What the user can fix ends it with one line."""
+    limit_discovery(os.environ.get(DISCOVERY_VARIABLE))
+    try:
+        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+        yield
+    except (WaveholdError, OSError, rclpy.exceptions.InvalidNamespaceException) as error:
+        sys.exit(f"error: {prefix}{str(error).splitlines()[0]}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    finally:
+        rclpy.try_shutdown()
+
+
+def named_type(name: str) -> Any:
+    package, folder, kind = name.split("/")
+    return getattr(import_module(f"{package}.{folder}"), kind)
+
+
+def service_type(name: str) -> Any:
+    return named_type(SERVICES[name][0])
+
+
+def call(client: Any, fields: dict[str, str] | None = None) -> Any:
+    """The future of a service's answer."""
+    return client.call_async(client.srv_type.Request(**fields or {}))
+
+
+def qos(topic: str, reading: bool, depth: int) -> Any:
+    """States are latched. The rest is read best-effort, which matches any publisher."""
+    if topic in LATCHED:
+        return QoSProfile(
+            depth=depth if reading else 1, durability=DurabilityPolicy.TRANSIENT_LOCAL
+        )
+    reliability = ReliabilityPolicy.BEST_EFFORT if reading else ReliabilityPolicy.RELIABLE
+    return QoSProfile(depth=depth, reliability=reliability)
+
+
+def require_alone(ros: Any, topics: tuple[str, ...], ours: int = 0) -> None:
+    """A second publisher of one of these would upset a running hold, simulated or real."""
+    for topic in topics:
+        if ros.count_publishers(topic) > ours:
+            raise WaveholdError(f"another graph publishes {topic}; give this one a namespace:=")
