@@ -1,6 +1,6 @@
 """The owner's path against ArduSub SITL, by the documented commands and in real time.
 
-    python benchmarks/sitl.py ARDUSUB OUT [--plant gazebo] [--seeds 100 101] [--no-dvl]
+    python benchmarks/sitl.py ARDUSUB OUT [--plant gazebo] [--seeds 100 101] [--no-dvl] [--rate 10]
 
 Doctor, three minutes of identification and training; then for each seed a hold and ArduSub's own
 Stabilize mode in the same waves. Without a DVL, only the wave band is scored.
@@ -45,6 +45,7 @@ parser.add_argument("out", type=Path)
 parser.add_argument("--plant", default="physics")
 parser.add_argument("--seeds", type=int, nargs="+", default=[100])
 parser.add_argument("--no-dvl", action="store_true")
+parser.add_argument("--rate", type=float, default=25, help="the most that the model may run at")
 options = parser.parse_args()
 out, vehicle, model = options.out, options.out / "vehicle.yaml", options.out / "model.safetensors"
 out.mkdir(parents=True)
@@ -68,7 +69,9 @@ fly(
     f"settings:={settings}",
     f"seed:={TRAINING_SEED}",
 )
-subprocess.run([*COMMAND, "train", out / "identify" / "bag", "--out", model], check=True)
+(training := out / "training.yaml").write_text(f"max_rate: {options.rate}\n")
+train = [*COMMAND, "train", out / "identify" / "bag", "--settings", training]
+subprocess.run([*train, "--out", model], check=True)
 
 results = []
 for seed in options.seeds:

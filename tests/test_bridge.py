@@ -8,6 +8,7 @@ from wavehold.ardusub.bridge import Bridge
 from wavehold.ardusub.checks import Setup
 from wavehold.ardusub.protocol import Endpoint, channels_of, mavlink, to_channels
 from wavehold.clock import ClockMap, ForeignStamps
+from wavehold.frames import to_euler
 from wavehold.learning.settings import load_training
 from wavehold.settings import changed
 from wavehold.sim import plant
@@ -83,6 +84,12 @@ def test_the_estimate_through_the_autopilot_follows_the_truth(rig, ardusub):
     assert truths[-800:, plant.POSITION + 2].mean() == pytest.approx(
         held.supervisor.reference.position[2], abs=0.04
     )
+
+
+def test_the_autopilots_north_is_the_plants(rig, ardusub, vehicle):
+    afloat = rig(ardusub, sea="calm", vehicle=changed(vehicle, imu={"accel_bias": 0})).run(3)
+    true = to_euler(afloat.truths[-1][plant.ATTITUDE : plant.VELOCITY])[2]
+    assert afloat.bridge.conversation.angles[2] == pytest.approx(true, abs=np.radians(0.7))
 
 
 def test_stopping_is_a_burst_of_neutral_and_then_silence(rig, ardusub):

@@ -116,8 +116,17 @@ def test_only_whole_servo_packets_are_taken(tail, magic):
     assert (parse_servos(packet) is not None) == whole
 
 
-def test_a_servo_packet_gives_its_count_and_motors():
-    assert parse_servos(struct.pack("<HHI16H", 18458, 1200, 9, *range(16))) == (9, tuple(range(8)))
+@given(
+    st.sampled_from([(18458, 16), (29569, 32)]),
+    st.integers(0, 2**32 - 1),
+    st.lists(st.integers(0, 2**16 - 1), min_size=32, max_size=32),
+)
+def test_a_servo_packet_gives_its_count_and_motors_and_a_cut_one_nothing(layout, count, outputs):
+    magic, size = layout
+    packet = struct.pack(f"<HHI{size}H", magic, 1200, count, *outputs[:size])
+    assert parse_servos(packet) == (count, tuple(outputs[:8]))
+    assert not any(parse_servos(packet[:cut]) for cut in range(len(packet)))
+    assert parse_servos(packet + b"\0") is None
 
 
 def test_a_program_that_is_not_sitl_is_named(tmp_path):

@@ -169,11 +169,12 @@ def test_discovery_stays_on_this_host_even_under_a_sourced_default():
     assert done.stdout.split() == ["LOCALHOST"]
 
 
-def test_the_launch_file_and_the_nodes_are_installed():
+def test_the_launch_file_the_layouts_and_the_nodes_are_installed():
     from ament_index_python import get_package_prefix
 
     prefix = Path(get_package_prefix("wavehold_ros"))
     assert (prefix / "share" / "wavehold_ros" / "launch" / "sim.launch.py").is_file()
+    assert (prefix / "share" / "wavehold_ros" / "layouts" / "hold.rviz").is_file()
     assert {path.name for path in (prefix / "lib" / "wavehold_ros").iterdir()} >= NODES
 
 

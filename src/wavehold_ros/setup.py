@@ -12,6 +12,7 @@ setup(
         ("share/ament_index/resource_index/packages", ["resource/wavehold_ros"]),
         ("share/wavehold_ros", ["package.xml"]),
         ("share/wavehold_ros/launch", [str(path) for path in Path("launch").glob("*.launch.py")]),
+        ("share/wavehold_ros/layouts", [str(path) for path in Path("layouts").iterdir()]),
     ],
     entry_points={
         "console_scripts": [f"{node} = wavehold_ros.nodes.{node}:main" for node in NODES]

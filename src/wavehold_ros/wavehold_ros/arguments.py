@@ -18,6 +18,9 @@ SETTINGS_FILE = "settings.json"
 VEHICLE_PORT = 14551
 VEHICLE_LINK = f"udpin:127.0.0.1:{VEHICLE_PORT}"
 SIMULATED_SECONDS = 120.0
+# ROS takes no other letters, and in a remap no two underscores in a row.
+_WORD = "_?[A-Za-z](_?[A-Za-z0-9])*_?"
+ROS_NAME = f"^(/?{_WORD}(/{_WORD})*)?$"
 
 
 class Arguments(Settings):
@@ -102,7 +105,7 @@ class Arguments(Settings):
     fault: str = setting("For sitl: a case of `wavehold study faults` to run.", default="")
     namespace: str = setting(
         "Prefix of every name, to run several vehicles.",
-        pattern="^(/?[A-Za-z][A-Za-z0-9_]*(/[A-Za-z][A-Za-z0-9_]*)*)?$",
+        pattern=ROS_NAME,
         max_length=100,
         default="",
     )

@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from wavehold.cueing.settings import DEFAULT_PLATFORM, MAX_PREVIEW
 from wavehold.settings import Settings, setting
-from wavehold_ros.arguments import Arguments
+from wavehold_ros.arguments import ROS_NAME, Arguments
 
 if TYPE_CHECKING:
     from wavehold.cueing.drive import Drive
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 # What source:=sim hands on to the sim graph.
 SIMULATED = ("controller", "sea", "vehicle", "model", "seed", "timeout")
-_TOPIC = "^(/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*)?$"
 
 
 def _as_elsewhere(name: str) -> Any:
@@ -31,11 +30,15 @@ class CueingArguments(Settings):
     )
     topic: str = setting(
         "The source's Imu or AccelStamped topic; empty for imu/data or accel.",
-        pattern=_TOPIC,
+        pattern=ROS_NAME,
+        max_length=100,
         default="",
     )
     rate_topic: str = setting(
-        "For accel: the TwistStamped topic of rates; empty for twist.", pattern=_TOPIC, default=""
+        "For accel: the TwistStamped topic of rates; empty for twist.",
+        pattern=ROS_NAME,
+        max_length=100,
+        default="",
     )
     trace: str = setting("A log, or braking, slalom, turn or bumps, to play.", default="")
     map: str = setting("Names the trace's columns or topics.", default="")

@@ -1,6 +1,7 @@
 """The user's ArduSub SITL binary, stepped in lockstep over its JSON physics link."""
 
 import json
+import math
 import os
 import select
 import shutil
@@ -21,10 +22,13 @@ from wavehold.processes import die_with_parent
 _SERVO_PACKETS = {18458: struct.Struct("<HHI16H"), 29569: struct.Struct("<HHI32H")}
 TIMEOUT = 20.0
 WATER_DENSITY = 1024.0  # from which SITL makes its pressure
+# SITL has the magnetic field of its home, whose declination ArduSub cannot find without a GPS.
+HOME, DECLINATION = "55,12,0,0", math.radians(4.57)
 # The sensors' errors are ours to add. SITL's fake receiver would hide ArduSub's hazards.
 PARAMETERS = {
     "FRAME_CONFIG": 2,
     "BATT_MONITOR": 4,
+    "COMPASS_DEC": DECLINATION,
     "SIM_RC_FAIL": 1,
     "SIM_GPS_DISABLE": 1,
     "SIM_GPS1_ENABLE": 0,
@@ -103,7 +107,7 @@ class Sitl:
             (folder / "defaults").write_text(
                 "".join(f"{name} {value:g}\n" for name, value in self._parameters.items())
             )
-            command = [self._binary, "--wipe", "--model", "JSON:127.0.0.1", "--home", "55,12,0,0"]
+            command = [self._binary, "--wipe", "--model", "JSON:127.0.0.1", "--home", HOME]
             command += [
                 "--defaults",
                 "defaults",
