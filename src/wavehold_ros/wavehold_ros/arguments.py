@@ -139,6 +139,7 @@ class Arguments(Settings):
             self.seed,
             self.duration or SIMULATED_SECONDS,
             self.plant,
+            self.controller,
         ).measured_by(self.sensing, self.surrogate)
         return experiment.with_settings(self._learning(experiment.settings))
 
