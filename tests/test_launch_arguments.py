@@ -72,7 +72,7 @@ def test_any_argument_is_refused_in_a_line_or_reaches_its_node_unchanged(tmp_pat
     (tmp_path / "binary").write_bytes(bytes(range(256)))
     (context := rclpy.Context()).init(args=[], initialize_logging=False)
     draw, planned = random.Random(0), 0
-    for _ in range(60 * ROUNDS):
+    for _ in range(100 * ROUNDS):
         name = draw.choice(list(GRAPHS))
         given = {} if name == "cueing" else {"controller": "pid"}
         given |= {draw.choice(list(GRAPHS[name].fields)): draw.choice(ODD)}

@@ -86,8 +86,12 @@ def _hold(node: Any, depth: float | None, heading: float | None) -> str:
         node.create_subscription(message_type(topic), topic, keep, qos(topic, True, 1), raw=True)
     publisher = node.create_publisher(message_type("setpoint"), "setpoint", 1)
     _wait(node, lambda: "status" in heard, _absent(node, "status"))
-    if heard["status"].state == "disengaged":
-        raise WaveholdError(f"the hold is not engaged ({heard['status'].reason})")
+
+    def require_engaged() -> None:
+        if heard["status"].state == "disengaged":
+            raise WaveholdError(f"the hold is not engaged ({heard['status'].reason})")
+
+    require_engaged()
     _wait(node, lambda: "odometry" in heard, "there is no estimate")
     # What is not given stays as it is held. With nothing given, it holds where it is now.
     stay = heard["status"].holds_pose and (depth, heading) != (None, None)
@@ -99,6 +103,7 @@ def _hold(node: Any, depth: float | None, heading: float | None) -> str:
     message = encode_setpoint(time.time(), position, np.array(attitude))
 
     def taken() -> bool:
+        require_engaged()
         publisher.publish(message)
         held: Any = reference_from(heard["status"].pose)
         turn = turn_between(held.attitude, attitude)

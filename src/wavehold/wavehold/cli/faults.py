@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from wavehold.cli.ros import require_ros
 from wavehold.files import new_folder, next_run_folder, write_json
 from wavehold.report.page import write_page
 from wavehold.report.scores import Grid
+from wavehold.report.studies import write_case
 from wavehold.report.terminal import progress_bars, show
 from wavehold.sim.cosim import STAND_IN, choose_firmware
 from wavehold.sim.sea import load_sea
@@ -31,18 +30,14 @@ def run_faults(
 ) -> int:
     require_ros()
     names, water, ardusub = choose_cases(names), load_sea(sea), choose_firmware(ardusub)
-    out, autopilot = (
-        out or next_run_folder("faults"),
-        "the stand-in" if ardusub == STAND_IN else "ArduSub SITL",
-    )
+    out = out or next_run_folder("faults")
+    autopilot = "the stand-in" if ardusub == STAND_IN else "ArduSub SITL"
     with new_folder(out) as folder, progress_bars() as bars:
         running = study_faults(names, water, arguments | {"ardusub": ardusub}, folder)
         cases = list(bars.track(running, total=len(names), description="faults"))
         write_json(folder / "results.json", {"cases": cases, "autopilot": autopilot})
         for case in cases:
-            pl.DataFrame([case | {"reasons": "; ".join(case["reasons"])}]).write_csv(
-                folder / f"{case['name']}.csv"
-            )
+            write_case(folder, case["name"], [case | {"reasons": "; ".join(case["reasons"])}])
         header = ["Case", "Seconds to safe", "Deadline", "Outcome", "Passed"]
         grid = Grid("Faults at full thrust", header, [_row(case) for case in cases])
         reasons = Grid(

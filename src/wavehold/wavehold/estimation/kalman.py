@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wavehold.compiled import helper
+from wavehold.compiled import helper, put, triple
 from wavehold.frames import (
     Quaternion,
     Vector,
@@ -75,16 +75,6 @@ class Tuning(NamedTuple):
 
 
 @helper
-def _get(x: Array, start: int) -> Vector:
-    return x[start], x[start + 1], x[start + 2]
-
-
-@helper
-def _put(x: Array, start: int, values: Vector) -> None:
-    x[start], x[start + 1], x[start + 2] = values
-
-
-@helper
 def _attitude(x: Array) -> Quaternion:
     return x[ATTITUDE], x[ATTITUDE + 1], x[ATTITUDE + 2], x[ATTITUDE + 3]
 
@@ -97,25 +87,25 @@ def _set_attitude(x: Array, q: Quaternion) -> None:
 @helper
 def body_motion(x: Array, arm: Vector) -> tuple[Vector, Vector, Vector]:
     """Position, body velocity and rate of the point at `arm` from the IMU."""
-    q, rate = _attitude(x), subtract(_get(x, RATE), _get(x, GYRO_BIAS))
-    velocity = add(to_body(q, _get(x, VELOCITY)), cross(rate, arm))
-    return add(_get(x, POSITION), to_world(q, arm)), velocity, rate
+    q, rate = _attitude(x), subtract(triple(x, RATE), triple(x, GYRO_BIAS))
+    velocity = add(to_body(q, triple(x, VELOCITY)), cross(rate, arm))
+    return add(triple(x, POSITION), to_world(q, arm)), velocity, rate
 
 
 @helper
 def _propagate(tuning: Tuning, x: Array, cov: Array, reading: Array) -> None:
     dt = reading[0] - x[TIME]
-    rate = subtract(_get(reading, 2), _get(x, GYRO_BIAS))
+    rate = subtract(triple(reading, 2), triple(x, GYRO_BIAS))
     half_turn = from_rotation_vector(scale(rate, dt / 2))
     middle = multiply(_attitude(x), half_turn)
-    force = to_world(middle, subtract(_get(reading, 5), _get(x, ACCEL_BIAS)))
+    force = to_world(middle, subtract(triple(reading, 5), triple(x, ACCEL_BIAS)))
     acceleration = add(force, (0.0, 0.0, GRAVITY))
-    mean_velocity = add(_get(x, VELOCITY), scale(acceleration, dt / 2))
-    _put(x, POSITION, add(_get(x, POSITION), scale(mean_velocity, dt)))
-    _put(x, VELOCITY, add(_get(x, VELOCITY), scale(acceleration, dt)))
+    mean_velocity = add(triple(x, VELOCITY), scale(acceleration, dt / 2))
+    put(x, POSITION, add(triple(x, POSITION), scale(mean_velocity, dt)))
+    put(x, VELOCITY, add(triple(x, VELOCITY), scale(acceleration, dt)))
     _set_attitude(x, multiply(middle, half_turn))
-    _put(x, RATE, _get(reading, 2))
-    _put(x, ACCELERATION, acceleration)
+    put(x, RATE, triple(reading, 2))
+    put(x, ACCELERATION, acceleration)
     x[TIME] = reading[0]
 
     step = np.zeros((ERRORS, ERRORS))
@@ -123,10 +113,10 @@ def _propagate(tuning: Tuning, x: Array, cov: Array, reading: Array) -> None:
         step[i, i] = 1.0
     for i in range(3):
         step[POSITION + i, VELOCITY + i] = dt
-        _put(step[VELOCITY + i], TILT, scale(cross(force, AXES[i]), dt))
+        put(step[VELOCITY + i], TILT, scale(cross(force, AXES[i]), dt))
         turned = scale(to_body(middle, AXES[i]), -dt)
-        _put(step[VELOCITY + i], ACCEL_BIAS, turned)
-        _put(step[TILT + i], GYRO_BIAS, turned)
+        put(step[VELOCITY + i], ACCEL_BIAS, turned)
+        put(step[TILT + i], GYRO_BIAS, turned)
     # A band-pass oscillator has no power at zero frequency, which leaves that to the depth.
     w = tuning.wave_frequency
     ringing, decay = w * math.sqrt(1 - WAVE_DAMPING**2), WAVE_DAMPING * w
@@ -161,13 +151,13 @@ def _linearise(tuning: Tuning, x: Array, reading: Array) -> tuple[Array, Array, 
         depth = x[POSITION + 2] + since * x[VELOCITY + 2] + arm[2] + x[WAVE]
         miss[0] = (reading[2] - ATMOSPHERE) / tuning.pascals_a_metre - depth
         rows[0, POSITION + 2] = rows[0, WAVE] = 1.0
-        _put(rows[0], TILT, cross(arm, AXES[2]))
+        put(rows[0], TILT, cross(arm, AXES[2]))
         noise[0] = tuning.pressure_variance
     elif kind in (HEADING, POSE):
         nose, last = to_world(q, AXES[0]), size - 1
         level = max(nose[0] ** 2 + nose[1] ** 2, 1e-3)
         miss[last] = wrap(reading[7 if kind == POSE else 2] - to_euler(q)[2])
-        _put(rows[last], TILT, (-nose[0] * nose[2] / level, -nose[1] * nose[2] / level, 1.0))
+        put(rows[last], TILT, (-nose[0] * nose[2] / level, -nose[1] * nose[2] / level, 1.0))
         noise[last] = (
             tuning.pose_heading_variance if kind == POSE else tuning.compass_variance
         ) / level
@@ -176,15 +166,15 @@ def _linearise(tuning: Tuning, x: Array, reading: Array) -> tuple[Array, Array, 
             origin = x[POSE_DEPTH] if i == 2 else 0.0
             miss[i] = reading[2 + i] + origin - x[POSITION + i] - since * x[VELOCITY + i] - arm[i]
             rows[i, POSITION + i], noise[i] = 1.0, tuning.pose_variance
-            _put(rows[i], TILT, cross(arm, AXES[i]))
+            put(rows[i], TILT, cross(arm, AXES[i]))
     else:
         _, velocity, _ = body_motion(x, tuning.dvl_arm)
         for i in range(size):
             axis = to_world(q, AXES[i])
-            miss[i] = reading[2 + i] - velocity[i] - since * dot(axis, _get(x, ACCELERATION))
-            _put(rows[i], VELOCITY, axis)
-            _put(rows[i], TILT, cross(axis, _get(x, VELOCITY)))
-            _put(rows[i], GYRO_BIAS, cross(AXES[i], tuning.dvl_arm))
+            miss[i] = reading[2 + i] - velocity[i] - since * dot(axis, triple(x, ACCELERATION))
+            put(rows[i], VELOCITY, axis)
+            put(rows[i], TILT, cross(axis, triple(x, VELOCITY)))
+            put(rows[i], GYRO_BIAS, cross(AXES[i], tuning.dvl_arm))
             noise[i] = reading[5 + i] if reading[5 + i] > 0 else tuning.dvl_variance
     return rows, miss, noise
 
@@ -226,8 +216,8 @@ def _correct(tuning: Tuning, x: Array, cov: Array, reading: Array) -> None:
             error[j] += link[j] * surprise
             for k in range(j + 1):
                 cov[j, k] = cov[k, j] = cov[j, k] - link[j] * link[k] / spread
-    _set_attitude(x, multiply(from_rotation_vector(_get(error, TILT)), _attitude(x)))
-    _put(error, TILT, (0.0, 0.0, 0.0))
+    _set_attitude(x, multiply(from_rotation_vector(triple(error, TILT)), _attitude(x)))
+    put(error, TILT, (0.0, 0.0, 0.0))
     for j in range(ERRORS):
         x[j] += error[j]
 
