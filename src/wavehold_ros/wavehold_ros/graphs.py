@@ -232,21 +232,30 @@ class Recipe(NamedTuple):
     kind: type[Arguments | CueingArguments]
     stem: str  # of its folder under runs/
     foreign: tuple[str, ...] = ()  # arguments of its kind that only other graphs take
+    unused: tuple[str, ...] = ()  # and those that do no harm
 
     @property
     def fields(self) -> dict[str, Any]:
-        return {
-            key: each for key, each in self.kind.model_fields.items() if key not in self.foreign
-        }
+        hidden = self.foreign + self.unused
+        return {key: each for key, each in self.kind.model_fields.items() if key not in hidden}
 
 
 _SITL = ("ardusub", "station", "battery", "factory", "fault")
 _SIM, _REPLAY = ("surrogate", "sensing"), ("log", "map", "speed")
+_BRIDGE, _OPERATOR = ("system", "untethered", "simulated_model"), ("seed", "engage")
 GRAPHS = {
-    "sim": Recipe(_sim, Arguments, "ros", ("link", *_REPLAY, *_SITL)),
+    "sim": Recipe(_sim, Arguments, "ros", ("link", *_REPLAY, *_SITL), _BRIDGE),
     "sitl": Recipe(_sitl, Arguments, "sitl", (*_REPLAY, *_SIM)),
-    "vehicle": Recipe(_vehicle, Arguments, "vehicle", ("plant", *_REPLAY, *_SIM, *_SITL)),
-    "replay": Recipe(_replay, Arguments, "replay", ("link", "plant", "learn", *_SIM, *_SITL)),
+    "vehicle": Recipe(
+        _vehicle, Arguments, "vehicle", ("plant", *_REPLAY, *_SIM, *_SITL), _OPERATOR
+    ),
+    "replay": Recipe(
+        _replay,
+        Arguments,
+        "replay",
+        ("link", "plant", "learn", *_SIM, *_SITL),
+        (*_BRIDGE, *_OPERATOR, "timeout"),
+    ),
     "cueing": Recipe(_cueing, CueingArguments, "cueing"),
 }
 

@@ -182,6 +182,8 @@ class Node(Generic[Kind]):
         with program(f"{cls.name}: "):
             node, executor = cls(), EventsExecutor()
             executor.add_node(node.ros)
+            # The first log line looks up its caller like this, which can outlast a watchdog.
+            inspect.getframeinfo(sys._getframe())
             gc.freeze()  # a full collection over all the imports takes several control periods
             try:
                 while not (signals or node.finished) and os.getppid() == parent:

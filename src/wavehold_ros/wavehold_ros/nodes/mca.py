@@ -50,7 +50,7 @@ class McaNode(Node[CueingArguments]):
         self._epoch, self._announced = 0.0, ""
         self._commanding = self._ending = False
         self._listen()
-        self._announce()  # the first log line is slow too
+        self._announce()
         self._born = time.monotonic()
         self.every(PERIOD, self._on_timer)
 
