@@ -25,7 +25,7 @@ def graph(out, *arguments, name="sim"):
             yield process
         finally:
             process.send_signal(signal.SIGINT)
-            process.output = process.communicate(timeout=120)[0]
+            process.output = process.stdout.closed or process.communicate(timeout=120)[0]
 
 
 def node_ids(process):

@@ -188,11 +188,11 @@ def test_a_killed_recorder_loses_under_a_second_and_a_killed_launcher_leaves_not
         last, ids = observer.more("command", 60)[-1].header.stamp, node_ids(process)
         os.kill(ids["recorder"], signal.SIGKILL)
         assert np.any([axes(command) for command in observer.more("command", 40)[-10:]])
+        process.stdout.close()  # as when the launcher held the nodes' output
         process.kill()
         observer.state("disengaged")
         observer.wait(lambda: not running(ids.values()))
     assert not any(axes(observer.heard["command"][-1]))
-    assert "Traceback" not in process.output
     assert "pid" in json.loads((out / "summary.json").read_text())["scores"]
     log = read_log(out / "bag")
     assert last.sec + last.nanosec / 1e9 - log.signals["command"].t[-1] < 1

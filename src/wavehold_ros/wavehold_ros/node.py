@@ -3,6 +3,7 @@
 import gc
 import inspect
 import os
+import select
 import signal
 import sys
 import time
@@ -42,6 +43,15 @@ def _launcher_is_gone() -> bool:
         return _status_of(os.environ.get(LAUNCHER_VARIABLE, "self"), "State") == "Z"
     except OSError:
         return True
+
+
+def _mute_lost_output() -> None:
+    """A dead launcher's pipe or a closed terminal must not cut the clean-up short."""
+    watch = select.poll()
+    for stream in (1, 2):
+        watch.register(stream, select.POLLHUP)
+    for stream, _ in watch.poll(0):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
 
 
 def _never(_: bytes) -> None:
@@ -189,6 +199,7 @@ class Node(Generic[Kind]):
                 while not (signals or node.finished) and os.getppid() == parent:
                     executor.spin_once(timeout_sec=0.2)
             finally:
+                _mute_lost_output()
                 node.close()
                 # Fast DDS now and then spins for ever in its teardown, and holds the GIL.
                 sys.stdout.flush()

@@ -42,9 +42,9 @@ def run(graph: Graph) -> int:
             if (status := process.poll()) is None:
                 continue
             del running[node]
-            # A node that is still loading when the interrupt comes has no handler for it yet,
+            # A node that is still loading when the signal comes has no handler for it yet,
             # and the alarm ends one that has finished its work but hangs in DDS.
-            interrupted = stopping.is_set() and status == -signal.SIGINT
+            interrupted = stopping.is_set() and -status in ENDINGS
             if status not in (0, -signal.SIGALRM) and not interrupted:
                 print(f"error: {node} ended with status {status}", file=sys.stderr)
                 failed = True
@@ -53,7 +53,7 @@ def run(graph: Graph) -> int:
         if stopping.is_set() and deadline is None:
             deadline = time.monotonic() + SHUTDOWN_SECONDS
             for process in running.values():
-                process.send_signal(signal.SIGINT)
+                process.terminate()
                 process.send_signal(signal.SIGCONT)
         elif deadline is not None and time.monotonic() > deadline:
             for process in running.values():

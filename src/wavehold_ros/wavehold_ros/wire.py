@@ -32,6 +32,9 @@ def program(prefix: str = "", arguments: list[str] | None = None) -> Iterator[No
     limit_discovery(os.environ.get(DISCOVERY_VARIABLE))
     try:
         rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # a mistake after --ros-args
+        sys.exit(f"error: {prefix}{str(error).partition('. Error')[0]}")
+    try:
         yield
     except (WaveholdError, OSError, rclpy.exceptions.InvalidNamespaceException) as error:
         sys.exit(f"error: {prefix}{str(error).splitlines()[0]}")
