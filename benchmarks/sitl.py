@@ -16,9 +16,16 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from wavehold.control.settings import load_control
+from wavehold.learning.model import save_model
+from wavehold.learning.settings import load_training
 from wavehold.metrics import mae, wave_band
+from wavehold.settings import changed
 from wavehold.sim.run import SETTLING_TIME
 from wavehold.sim.sea import load_sea
+from wavehold.studies.pretrain import collect
+from wavehold.studies.training import train
+from wavehold.vehicle.parameters import load_vehicle
 
 COMMAND = [sys.executable, "-m", "wavehold"]
 STATION, TRAINING_SEED, SECONDS = 14550, 1500, 120
@@ -45,7 +52,7 @@ parser.add_argument("out", type=Path)
 parser.add_argument("--plant", default="physics")
 parser.add_argument("--seeds", type=int, nargs="+", default=[100])
 parser.add_argument("--no-dvl", action="store_true")
-parser.add_argument("--rate", type=float, default=25, help="the most that the model may run at")
+parser.add_argument("--rate", type=float, help="of the controller, if not the shipped model's")
 options = parser.parse_args()
 out, vehicle, model = options.out, options.out / "vehicle.yaml", options.out / "model.safetensors"
 out.mkdir(parents=True)
@@ -62,16 +69,21 @@ try:
 finally:
     bench.terminate()
     bench.wait()
+pace = out / "pace.safetensors" if options.rate else ""
+if pace:  # an identification run takes its rate from a model, and nothing else
+    stock = load_vehicle()
+    log = collect(stock, load_control(), options.rate, None, TRAINING_SEED)
+    quick = changed(load_training(), updates=0, max_rate=options.rate)
+    save_model(train([log], stock, quick)[0], pace)
 fly(
     "identify",
     "controller:=identify",
     "duration:=185",
+    f"model:={pace}",
     f"settings:={settings}",
     f"seed:={TRAINING_SEED}",
 )
-(training := out / "training.yaml").write_text(f"max_rate: {options.rate}\n")
-train = [*COMMAND, "train", out / "identify" / "bag", "--settings", training]
-subprocess.run([*train, "--out", model], check=True)
+subprocess.run([*COMMAND, "train", out / "identify" / "bag", "--out", model], check=True)
 
 results = []
 for seed in options.seeds:
