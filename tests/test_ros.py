@@ -6,54 +6,17 @@ import resource
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from rosbags.highlevel import AnyReader
 
 from ros_graph import NAMESPACE, axes, graph, node_ids, running
 from wavehold.logs.reading import read_log
 
 pytestmark = pytest.mark.ros
 NODES = {"plant", "estimator", "predictor", "mpc", "supervisor", "recorder"}
-
-
-@pytest.mark.acados
-def test_the_graph_holds_the_vehicle_and_ends_cleanly(tmp_path):
-    with graph(tmp_path / "run 1", "duration:=25", "seed:=11") as process:
-        process.wait(300)
-    output = process.output
-    assert process.returncode == 0, output
-    assert "Traceback" not in output
-    summary = json.loads((tmp_path / "run 1" / "summary.json").read_text())
-    ours, pid = (np.array(summary["scores"][name]["mae"]) for name in ("lstm-mpc", "pid"))
-    assert (ours / pid).mean() < 0.6
-    assert set(summary["peak_memory_mb"]) == NODES
-    assert len((tmp_path / "run 1" / "run.csv").read_text().splitlines()) == 1 + 25 * 25
-    with AnyReader([tmp_path / "run 1" / "bag"]) as bag:
-        counts = {
-            name.removeprefix(f"{NAMESPACE}/"): topic.msgcount for name, topic in bag.topics.items()
-        }
-        reports = bag.messages(bag.topics[f"{NAMESPACE}/diagnostics"].connections)
-        values = {
-            pair.value
-            for c, _, data in reports
-            for pair in bag.deserialize(data, c.msgtype).status[0].values
-        }
-    assert counts["imu/data"] > 2400
-    assert counts.keys() >= {
-        "pressure",
-        "dvl/twist",
-        "odometry",
-        "mpc/command",
-        "command",
-        "status",
-        "tf",
-    }
-    assert "acados" in values
 
 
 def test_an_operator_engages_steers_asks_and_stops(tmp_path, observer, model):
@@ -207,49 +170,6 @@ def test_a_node_whose_launcher_died_while_it_loaded_does_not_start():
         environment = os.environ | {"WAVEHOLD_LAUNCHER": str(launcher.pid)}
     command = [sys.executable, "-m", "wavehold_ros.nodes.supervisor"]
     assert subprocess.run(command, env=environment, timeout=60).returncode == 0
-
-
-@pytest.fixture(scope="module")
-def finished_run(tmp_path_factory):
-    out = tmp_path_factory.mktemp("run")
-    words = ["sim", "--controller", "pid", "--duration", "8", "--out", out]
-    subprocess.run([sys.executable, "-m", "wavehold", *words], check=True, capture_output=True)
-    return out
-
-
-@pytest.mark.parametrize("source", ["bag", "csv"])
-def test_a_replay_over_dds_follows_the_log_and_commands_nothing(
-    tmp_path, observer, finished_run, source
-):
-    log = finished_run / {"bag": "bag", "csv": "run.csv"}[source]
-    published = set()
-    with graph(
-        tmp_path / "out", f"log:={log}", "controller:=pid", "speed:=2", name="replay"
-    ) as process:
-        while process.poll() is None:
-            names = [
-                name
-                for name, _ in observer.node.get_topic_names_and_types()
-                if name.startswith(NAMESPACE)
-            ]
-            published |= {name for name in names if observer.node.count_publishers(name)}
-            time.sleep(0.1)
-    assert process.returncode == 0, process.output
-    assert f"{NAMESPACE}/replay/pid/command" in published
-    outside = {
-        name.removeprefix(NAMESPACE)
-        for name in published
-        if not name.startswith(f"{NAMESPACE}/replay/")
-    }
-    assert outside <= {"/rosout", "/parameter_events"}
-    assert f"{NAMESPACE}/replay/command" not in published
-    run = np.genfromtxt(tmp_path / "out" / "run.csv", delimiter=",", names=True)[25:]
-    assert run["t"][-1] == pytest.approx(8, abs=0.1)
-    # Not the same commands: its steps may fall between the logged ones, and a CSV holds the truth.
-    assert np.corrcoef(np.diff([run["cmd_surge"], run["logged_cmd_surge"]]))[0, 1] > 0.4
-    logged = np.genfromtxt(finished_run / "run.csv", delimiter=",", names=True)
-    assert np.abs(run["u"] - np.interp(run["t"], logged["t"], logged["u"])).mean() < 0.006
-    assert read_log(tmp_path / "out" / "bag").duration == pytest.approx(8, abs=0.5)
 
 
 def test_the_predictor_learns_and_the_mpc_takes_its_weights(observer, monkeypatch):

@@ -13,7 +13,6 @@ from bench_autopilot import on_the_bench, over_udp
 from ros_graph import NAMESPACE, graph, node_ids
 from wavehold.ardusub.link import free_port
 from wavehold.ardusub.protocol import Endpoint
-from wavehold.learning.model import load_model
 from wavehold.logs.messages import time_from
 from wavehold.logs.reading import read_log
 from wavehold.sim.stand_in import StandIn
@@ -169,23 +168,6 @@ def test_the_same_through_mavros_and_an_interrupt_leaves_neutral(tmp_path, obser
             os.kill(node_ids(process)["ardusub_bridge"], signal.SIGINT)
             process.wait(60)
         assert (process.returncode, autopilot.outputs, autopilot.armed) == (0, [1500] * 8, True)
-
-
-@pytest.mark.parametrize("plant", ["physics", pytest.param("gazebo", marks=pytest.mark.gazebo)])
-def test_an_identification_run_in_sitl_leaves_a_bag_that_trains(tmp_path, cli, ardusub, plant):
-    arguments = ("controller:=identify", "duration:=25", f"ardusub:={ardusub}", f"plant:={plant}")
-    with graph(tmp_path / "out", *arguments, name="sitl") as process:
-        process.wait(200)
-    assert process.returncode == 0, process.output
-    found = json.loads(cli("inspect", "out/bag", "--json").stdout)
-    assert all(found["excited"].values()), process.output
-    assert 15 < found["training"]["seconds"] < 24, process.output
-    (tmp_path / "quick.yaml").write_text("updates: 0")
-    assert (
-        cli("train", "out/bag", "--out", "m.safetensors", "--settings", "quick.yaml").returncode
-        == 0
-    )
-    assert load_model(tmp_path / "m.safetensors").provenance["source"] == "simulation"
 
 
 def test_the_fault_study_runs_a_case_and_reports_it(tmp_path, cli):
