@@ -27,7 +27,7 @@ def test_an_operator_engages_steers_asks_and_stops(tmp_path, observer, model):
 
     from wavehold_ros.interface import WISHES
 
-    with graph(tmp_path / "out", "engage:=false", "sea:=coastal") as process:
+    with graph(tmp_path / "out", "engage:=false", "sea:=coastal", "lockstep:=true") as process:
         transform = observer.more("tf", 50)[-1].transforms[0]
         assert (transform.header.frame_id, transform.child_frame_id) == ("odom", "base_link")
         assert transform.transform.translation.z == pytest.approx(-2.5, abs=0.6)

@@ -23,7 +23,7 @@ def identifying(out, *arguments):
 def pair(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pair")
     with (
-        graph(folder / "run 1", "duration:=25", "seed:=11") as held,
+        graph(folder / "run 1", "duration:=25", "seed:=11", "lockstep:=true") as held,
         identifying(folder / "shaken", "ardusub:=stand-in") as shaken,
     ):
         held.wait(300)

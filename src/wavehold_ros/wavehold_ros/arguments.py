@@ -88,6 +88,10 @@ class Arguments(Settings):
         "For sim: `direct` is the true velocity with the paper's noise, in place of the estimator.",
         default="estimator",
     )
+    lockstep: bool = setting(
+        "For sim: the plant waits for each command, so that a busy computer adds no delay.",
+        default=False,
+    )
     learn: bool = setting("Adapt the model during the hold.", default=False)
     ardusub: str = setting(
         "For sitl: ArduSub's SITL binary, or stand-in; empty takes $ARDUSUB.", default=""

@@ -241,7 +241,7 @@ class Recipe(NamedTuple):
 
 
 _SITL = ("ardusub", "station", "battery", "factory", "fault")
-_SIM, _REPLAY = ("surrogate", "sensing"), ("log", "map", "speed")
+_SIM, _REPLAY = ("surrogate", "sensing", "lockstep"), ("log", "map", "speed")
 _BRIDGE, _OPERATOR = ("system", "untethered", "simulated_model"), ("seed", "engage")
 GRAPHS = {
     "sim": Recipe(_sim, Arguments, "ros", ("link", *_REPLAY, *_SITL), _BRIDGE),

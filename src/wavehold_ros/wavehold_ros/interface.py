@@ -93,7 +93,7 @@ _RUN = f"controller {_PARTS} duration"
 NODES = {
     "plant": _node(
         "Simulates the vehicle, its sensors and its operator, and writes the run's report",
-        takes=f"{_RUN} out sea seed engage plant surrogate sensing learn "
+        takes=f"{_RUN} out sea seed engage plant surrogate sensing lockstep learn "
         "link ardusub station battery factory fault",
         reads="command status diagnostics",
         writes="imu/data pressure dvl/twist ground_truth odometry setpoint cmd_vel mpc/command",

@@ -1,5 +1,6 @@
 """The simulated vehicle and its sensors, in real time. It writes the run's table and report."""
 
+import math
 import time
 from pathlib import Path
 
@@ -66,6 +67,7 @@ class PlantNode(VehicleNode):
         self._epoch: float | None = None  # the wall clock at the run's start
         self._started = 0.0  # and the steady clock
         self._sent: dict[int, float] = {}  # when each recent tick's IMU message left
+        self._awaited = math.inf  # the tick that the controller answers next
         self._latency_ms: list[float] = []
         self._reported: dict[str, dict[str, float]] = {key: {} for key in REPORTED}
         self._bars = progress_bars(auto_refresh=False)
@@ -81,6 +83,10 @@ class PlantNode(VehicleNode):
                 return
             self._epoch, self._started = round(time.time(), 3), time.monotonic()
             self._bars.start()
+        if self.arguments.lockstep and plant.ticks == self._awaited:
+            waited = time.perf_counter() - self._sent[plant.ticks]
+            if waited < self.arguments.timeout / 2:  # or the estimate would go stale
+                return
         due = 1
         if self.arguments.link:  # the bridge stamps by the wall clock, so it must keep up with that
             due = round(min(time.monotonic() - self._started - plant.t, CATCH_UP) / plant.tick)
@@ -113,9 +119,10 @@ class PlantNode(VehicleNode):
         if self._epoch is None:
             return
         command = decode_command(data)
-        sent = self._sent.get(round((command.t - self._epoch) / self._plant.tick))
-        if sent is not None and command.solve_ms > 0:
-            self._latency_ms.append(1000 * (time.perf_counter() - sent))
+        answered = round((command.t - self._epoch) / self._plant.tick)
+        if answered in self._sent and command.solve_ms > 0:
+            self._latency_ms.append(1000 * (time.perf_counter() - self._sent[answered]))
+            self._awaited = answered + round(self._experiment.model.period / self._plant.tick)
         self._plant.command(command.axes, command.solve_ms, command.notice)
 
     def _note_diagnostics(self) -> None:
