@@ -51,7 +51,7 @@ class Arguments(Settings):
     )
     model: str = setting("A model file; empty for the shipped one.", default="")
     settings: str = setting("Controller settings that differ from the defaults.", default="")
-    seed: int = setting("Draws the waves, noise and thruster errors.", ge=0, default=0)
+    seed: int = setting("Draws the waves, noise and thruster errors.", ge=0, lt=2**63, default=0)
     duration: float = setting(
         "Length of the run; 0 is 120 s of simulation, a whole log, or on a vehicle no end.",
         "s",

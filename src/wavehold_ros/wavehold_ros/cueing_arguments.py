@@ -56,7 +56,7 @@ class CueingArguments(Settings):
         ge=0,
         default=0.0,
     )
-    seed: int = setting("Draws a manoeuvre, or the simulated sea.", ge=0, default=0)
+    seed: int = setting("Draws a manoeuvre, or the simulated sea.", ge=0, lt=2**63, default=0)
     controller: str = setting(
         "For sim: what holds the vehicle; none lets it ride the waves.",
         default=Arguments.model_fields["controller"].default,
