@@ -76,6 +76,9 @@ class Drill:
                 self._inject(epoch + t)
             return steered_for > PATIENCE
         judge.watch(truth, pwm, self._state if t - self._commanded_at < COMMAND_SILENCE else "")
+        # Only the latest command is read, so a single bad one might go unseen.
+        if self._poison and self._fault.poisoned_topic != "odometry" and self._state == "engaged":
+            self._poison.publish(encode_command(epoch + t, np.full(6, np.nan)))
         if t - judge.began > FREEZE_SECONDS:
             self._thaw()
         return t - judge.began > WATCH_SECONDS
@@ -89,8 +92,6 @@ class Drill:
             self._frozen = victim if fault.signal[0] == "SIGSTOP" else None
         if self._poison and fault.poisoned_topic == "odometry":
             self._poison.publish(encode_odometry(State(stamp, nothing[:3], nothing[:4], nothing)))
-        elif self._poison:
-            self._poison.publish(encode_command(stamp, nothing))
 
     def _thaw(self) -> None:
         if self._frozen:
