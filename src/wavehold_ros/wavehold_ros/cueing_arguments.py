@@ -8,20 +8,15 @@ from pydantic import model_validator
 
 from wavehold.cueing.settings import DEFAULT_PLATFORM, MAX_PREVIEW
 from wavehold.settings import Settings, setting
-from wavehold_ros.arguments import Arguments
+from wavehold_ros.arguments import ROS_NAME, Arguments
 
 if TYPE_CHECKING:
     from wavehold.cueing.drive import Drive
     from wavehold.cueing.factory import Rig
     from wavehold.cueing.traces import Trace
 
-MCA_PARAMETERS = (
-    *("source", "trace", "map", "seed", "preview"),
-    *("platform", "settings", "method", "policy", "engage", "duration", "out"),
-)
 # What source:=sim hands on to the sim graph.
 SIMULATED = ("controller", "sea", "vehicle", "model", "seed", "timeout")
-_TOPIC = r"^(/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*)?$"
 
 
 def _as_elsewhere(name: str) -> Any:
@@ -35,11 +30,15 @@ class CueingArguments(Settings):
     )
     topic: str = setting(
         "The source's Imu or AccelStamped topic; empty for imu/data or accel.",
-        pattern=_TOPIC,
+        pattern=ROS_NAME,
+        max_length=100,
         default="",
     )
     rate_topic: str = setting(
-        "For accel: the TwistStamped topic of rates; empty for twist.", pattern=_TOPIC, default=""
+        "For accel: the TwistStamped topic of rates; empty for twist.",
+        pattern=ROS_NAME,
+        max_length=100,
+        default="",
     )
     trace: str = setting("A log, or braking, slalom, turn or bumps, to play.", default="")
     map: str = setting("Names the trace's columns or topics.", default="")
@@ -57,7 +56,7 @@ class CueingArguments(Settings):
         ge=0,
         default=0.0,
     )
-    seed: int = setting("Draws a manoeuvre, or the simulated sea.", ge=0, default=0)
+    seed: int = setting("Draws a manoeuvre, or the simulated sea.", ge=0, lt=2**63, default=0)
     controller: str = setting(
         "For sim: what holds the vehicle; none lets it ride the waves.",
         default=Arguments.model_fields["controller"].default,
