@@ -1,25 +1,18 @@
 """`wavehold study lstm-mpc`, `seas` and `adaptation`."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rich.progress import Progress
-
 from wavehold import __version__
+from wavehold.cli.running import Running, running
 from wavehold.control.factory import make_controller
 from wavehold.control.settings import load_control
-from wavehold.files import new_folder, next_run_folder
 from wavehold.learning.fitting import require_torch
 from wavehold.learning.paper_model import EPOCHS
 from wavehold.learning.settings import load_training
-from wavehold.parallel import workers
 from wavehold.report import waves
-from wavehold.report.scores import Grid
-from wavehold.report.terminal import progress_bars, show
 from wavehold.settings import changed
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
@@ -44,17 +37,9 @@ class Study:
             self.training = changed(self.training, updates=0, window=1)
         require_torch()
 
-    @contextmanager
-    def running(
-        self, name: str
-    ) -> Iterator[tuple[Path, Executor, Progress, Callable[[list[Grid]], None]]]:
-        out, grids = self.out or next_run_folder(name), list[Grid]()
+    def start(self, name: str) -> AbstractContextManager[Running]:
         make_controller(settings=self.control)  # builds the solver before the workers need it
-        with new_folder(out) as folder, workers(self.cluster) as pool, progress_bars() as bars:
-            yield folder, pool, bars, grids.extend
-        for grid in grids:
-            show(grid)
-        print(f"Report: {out / 'report.html'}")
+        return running(name, self.out, self.cluster)
 
     def description(self, **more: Any) -> dict[str, Any]:
         stored = {"control": self.control, "training": self.training}
@@ -64,30 +49,36 @@ class Study:
     def paper(self, surrogate: Path | None, duration: float) -> None:
         parts = load_sea(), load_vehicle(), TEST_SEEDS[0], duration
         scenario = Scenario(*parts, surrogate=load_surrogate(surrogate))
-        with self.running("lstm-mpc") as (folder, pool, bars, keep):
-            bars.add_task("training and flying", total=None)
+        with self.start("lstm-mpc") as run:
+            run.bars.add_task("training and flying", total=None)
             epochs = 1 if self.quick else EPOCHS
-            tables = lstm_mpc.study_lstm_mpc(scenario, self.control, self.training, epochs, pool)
-            keep(waves.report_paper(folder, tables, self.description(duration=duration)))
+            tables = lstm_mpc.study_lstm_mpc(
+                scenario, self.control, self.training, epochs, run.pool
+            )
+            run.shown += waves.report_paper(run.folder, tables, self.description(duration=duration))
 
     def seas(self, names: list[str], seeds: int, duration: float) -> None:
         cases = seas.plan_cases(seas.choose_conditions(names), TEST_SEEDS[:seeds])
         durations = _checked(duration), seas.LOG_SECONDS / (8 if self.quick else 1)
-        with self.running("seas") as (folder, pool, bars, keep):
-            bars.add_task("training", total=None)
-            running = seas.study_seas(cases, self.control, self.training, durations, pool)
-            outcomes = list(bars.track(running, total=len(cases), description="runs"))
-            keep(waves.report_seas(folder, outcomes, self.description(duration=duration)))
+        with self.start("seas") as run:
+            run.bars.add_task("training", total=None)
+            coming = seas.study_seas(cases, self.control, self.training, durations, run.pool)
+            outcomes = list(run.bars.track(coming, total=len(cases), description="runs"))
+            run.shown += waves.report_seas(
+                run.folder, outcomes, self.description(duration=duration)
+            )
 
     def adaptation(self, seeds: int, duration: float) -> None:
         durations = _checked(duration), identification.SECONDS / (10 if self.quick else 1)
-        with self.running("adaptation") as (folder, pool, bars, keep):
-            parts = self.control, self.training, TEST_SEEDS[:seeds], durations, pool
+        with self.start("adaptation") as run:
+            parts = self.control, self.training, TEST_SEEDS[:seeds], durations, run.pool
             total = len(adaptation.CHANGES) * len(adaptation.METHODS)
             found = list(
-                bars.track(adaptation.study_adaptation(*parts), total=total, description="cases")
+                run.bars.track(
+                    adaptation.study_adaptation(*parts), total=total, description="cases"
+                )
             )
-            keep(waves.report_adaptation(folder, found, self.description(seeds=seeds)))
+            run.shown += waves.report_adaptation(run.folder, found, self.description(seeds=seeds))
 
 
 def _checked(duration: float) -> float:

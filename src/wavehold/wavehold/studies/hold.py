@@ -1,6 +1,7 @@
 """The headline study: every controller over ten seeds that nothing was trained or tuned on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -11,7 +12,6 @@ import numpy as np
 
 from wavehold.control.factory import CONTROLLERS
 from wavehold.logs.table import write_table
-from wavehold.parallel import workers
 from wavehold.settings import changed
 from wavehold.sim.run import Score
 from wavehold.sim.sea import record_length
@@ -46,21 +46,18 @@ def _run_case(experiment: Experiment, case: tuple[str, int]) -> tuple[Case, dict
 
 
 def study_hold(
-    experiment: Experiment, folder: Path, advance: Callable[[], None], cluster: str | None = None
+    experiment: Experiment, folder: Path, advance: Callable[[], None], pool: Executor
 ) -> list[Case]:
     experiment.controller("lstm-mpc")  # builds the solver once, before the workers need it
     cases = []
-    with workers(cluster) as pool:
-        for case, columns in pool.map(
-            partial(_run_case, experiment), product(CONTROLLERS, TEST_SEEDS)
-        ):
-            write_table(folder / f"{case.controller}-{case.seed}.csv", columns)
-            cases.append(case)
-            advance()
+    for case, columns in pool.map(partial(_run_case, experiment), product(CONTROLLERS, TEST_SEEDS)):
+        write_table(folder / f"{case.controller}-{case.seed}.csv", columns)
+        cases.append(case)
+        advance()
     return cases
 
 
-def mean_scores(cases: list[Case]) -> dict[str, Score]:
+def mean_scores(cases: Sequence[Case]) -> dict[str, Score]:
     means = {}
     for name in dict.fromkeys(case.controller for case in cases):
         own = [vars(case.score) for case in cases if case.controller == name]
