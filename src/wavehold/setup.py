@@ -4,7 +4,7 @@ from setuptools import find_packages, setup
 
 setup(
     name="wavehold",
-    version="0.2.0",
+    version="0.3.0",
     packages=find_packages(include=["wavehold*"]),
     package_data={"": ["py.typed", "*.html", "config/**/*.yaml", "models/*", "msg/*.msg"]},
     data_files=[

@@ -6,7 +6,7 @@ NODES = [path.stem for path in sorted(Path("wavehold_ros/nodes").glob("[a-z]*.py
 
 setup(
     name="wavehold_ros",
-    version="0.2.0",
+    version="0.3.0",
     packages=find_packages(include=["wavehold_ros*"]),
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/wavehold_ros"]),
