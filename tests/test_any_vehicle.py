@@ -26,11 +26,13 @@ from wavehold.learning.preparation import prepare
 from wavehold.learning.settings import load_training
 from wavehold.learning.surrogate import _zeros, faded
 from wavehold.logs.log import motion_log
+from wavehold.report.logs import inspection_lines
 from wavehold.settings import changed
 from wavehold.sim.loop import simulate
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
 from wavehold.studies.identification import identify
+from wavehold.studies.inspection import inspect_log
 from wavehold.studies.rehearsal import Check
 from wavehold.studies.training import UNSTEADY, _unsteady, train
 from wavehold.vehicle.parameters import load_vehicle
@@ -83,6 +85,13 @@ def test_an_axis_that_the_lstm_spoils_goes_back_to_least_squares(vehicle, log, m
     model, _ = train([log], vehicle, changed(QUICK, updates=1))
     assert all(model.axes)
     assert model.output_bias[2] == 0 < model.output_bias[0]
+
+
+def test_inspect_says_that_a_plain_hold_teaches_no_control(vehicle):
+    held = simulate(Scenario(load_sea("coastal"), vehicle, 0, 60), make_controller("pid"))
+    verdict = inspection_lines(inspect_log(held.as_logged("held"), vehicle))[4]
+    assert verdict.startswith("Can train a model: only one that predicts")
+    assert verdict.endswith(f"{ONLY_FEEDBACK}: surge, sway, heave, roll, pitch, yaw")
 
 
 def test_an_axis_that_only_echoes_feedback_is_left_to_the_pid(vehicle, monkeypatch):

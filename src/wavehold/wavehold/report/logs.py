@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wavehold.logs.log import COLUMNS, Log, Signal
+from wavehold.metrics import rmse
 from wavehold.report.page import PALETTE, Chart, Trace, line, stacked, write_page
 from wavehold.report.scores import Grid
 from wavehold.state import AXES, Array
@@ -100,8 +101,12 @@ def inspection_lines(found: dict[str, Any]) -> list[str]:
         if training["possible"]
         else f"no: {training['reason']}"
     )
-    for axis, why in training.get("left_to_pid", {}).items():
-        verdict += f"; {axis} stays with the PID, as {why}"
+    left = training.get("left_to_pid", {})
+    if len(left) == len(AXES):
+        verdict = "only one that predicts. For control, record an identification run"
+    for why in dict.fromkeys(left.values()):
+        axes = ", ".join(axis for axis in left if left[axis] == why)
+        verdict += f"; the PID keeps each axis where {why}: {axes}"
     return [
         f"{found['name']}: {found['format']}, "
         f"{found['messages']} messages over {found['duration']:.1f} s",
@@ -140,10 +145,7 @@ def replay_grid(result: "Replay") -> Grid:
             "logged": result.logged[both],
             "difference": (result.command - result.logged)[both],
         }
-    cells = [
-        [name, *(f"{value:.4f}" for value in np.sqrt(np.square(each).mean(axis=0)))]
-        for name, each in rows.items()
-    ]
+    cells = [[name, *(f"{value:.4f}" for value in rmse(each))] for name, each in rows.items()]
     return Grid("RMS of the axis commands", ["", *AXES], cells)
 
 
