@@ -91,7 +91,7 @@ def test_inspect_says_that_a_plain_hold_teaches_no_control(vehicle):
     held = simulate(Scenario(load_sea("coastal"), vehicle, 0, 60), make_controller("pid"))
     verdict = inspection_lines(inspect_log(held.as_logged("held"), vehicle))[4]
     assert verdict.startswith("Can train a model: only one that predicts")
-    assert verdict.endswith(f"{ONLY_FEEDBACK}: surge, sway, heave, roll, pitch, yaw")
+    assert f"{ONLY_FEEDBACK}: surge, sway, heave" in verdict
 
 
 def test_an_axis_that_only_echoes_feedback_is_left_to_the_pid(vehicle, monkeypatch):

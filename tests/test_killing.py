@@ -131,3 +131,10 @@ def test_a_killed_command_can_be_run_again(tmp_path, cli):
     drift(20)
     assert cli(*arguments).returncode == 0
     assert sorted(os.listdir(out)) == ["bag", "report.html", "run.csv"]
+
+
+def test_a_stray_file_does_not_displace_a_result(tmp_path):
+    with new_folder(tmp_path) as folder:
+        (folder / "report.html").write_text("whole")
+        (tmp_path / ".DS_Store").write_text("")
+    assert content(tmp_path) == {"report.html": "whole", ".DS_Store": ""}

@@ -1,4 +1,4 @@
-"""Numba kernels for the inner loops of the simulator and the estimator.
+"""Numba kernels for the inner loops of the simulator, the estimator and cueing.
 
 Controllers stay in numpy: importing numba would double the memory of their nodes.
 """

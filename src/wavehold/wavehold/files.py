@@ -94,7 +94,9 @@ def new_folder(target: Path) -> Iterator[Path]:
     require_unused(target)
     with _scratch_for(target) as scratch:
         yield scratch
-        if _is_used(target):
+        # A file browser's droppings are no other result.
+        names = {*_LAST, *(entry.name for entry in scratch.iterdir())}
+        if any((target / name).exists() for name in names) if target.is_dir() else _is_used(target):
             spare = _first_free(target / "other" if target.is_dir() else target)
             scratch.rename(spare)
             raise WaveholdError(f"{target} was filled meanwhile, so this result is in {spare}")
