@@ -139,3 +139,17 @@ def test_the_study_compares_every_method(tmp_path, monkeypatch):
     assert {"adaptive", "dqn"} < error.keys()
     assert len(list(tmp_path.glob("*.csv"))) == len(error)
     assert results["verdict"] in (tmp_path / "report.html").read_text().replace("&#39;", "'")
+
+
+def test_fitted_settings_and_a_fitted_policy_can_be_ridden(tmp_path, monkeypatch):
+    monkeypatch.setattr(cueing_studies, "workers", lambda _: ThreadPoolExecutor(1))
+    for name in ("tuning.WASHOUT_TRIALS", "tuning.MPC_TRIALS", "policy.UPDATES"):
+        monkeypatch.setattr(f"wavehold.studies.cueing.{name}", 2)
+    trace, settings, policy = generated("turn", 0, 7.0), tmp_path / "s.yaml", tmp_path / "policy"
+    trace.motion[650] = 1e9
+    cueing_studies.fit_settings(RIG, [trace], settings, None)
+    cueing_studies.fit_policy(RIG, [trace], policy)
+    tuned = Rig.load("hexapod", settings, "adaptive")
+    assert tuned.settings.washout != RIG.settings.washout
+    drive = make_drive(tuned.workspace, tuned.settings, policy=policy)
+    assert ride_along(drive, trace).score().force_correlation > 0.5
