@@ -10,7 +10,6 @@ from pathlib import Path
 from rich.progress import Progress
 
 from wavehold.errors import printable
-from wavehold.errors import printable
 from wavehold.files import new_folder, next_run_folder
 from wavehold.parallel import workers
 from wavehold.report.scores import Grid
