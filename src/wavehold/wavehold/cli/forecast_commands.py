@@ -1,6 +1,5 @@
 """The commands of lost-vehicle prediction."""
 
-import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -67,11 +66,9 @@ def predict(
     ] = None,
 ) -> None:
     """Say where to search, and how wide."""
-    gc.disable()  # most of this command's time is imports, which leave nothing to collect
     from wavehold.cli.forecast import predict_from_track
 
     predict_from_track(model, track, horizon, out, column_map, every, until, origin)
-    gc.freeze()  # nor is there at the exit
 
 
 @studies.command("forecast")
