@@ -97,7 +97,7 @@ def test_milliseconds_taken_for_seconds_are_refused(cli, tmp_path):
 
 
 def test_a_replays_bag_holds_the_messages_that_a_node_would_send(tmp_path, monkeypatch):
-    monkeypatch.setattr(replay_bag, "BATCH", 3)
+    monkeypatch.setattr("wavehold.logs.bag.BATCH", 3)
     t, rng = 1.7e9 + np.arange(8) * 0.37, np.random.default_rng(0)
     estimate, command, logged = (rng.uniform(-1, 1, (8, width)) for width in (13, 6, 6))
     estimate[0], logged[5] = np.nan, np.nan

@@ -9,13 +9,16 @@ import numpy as np
 
 from wavehold.cueing.ride import Ride
 from wavehold.frames import flip_body, from_euler
-from wavehold.logs.bag import BagWriter
+from wavehold.logs.bag import BagWriter, stamped_copies
 from wavehold.logs.messages import encode_platform
 from wavehold.state import Array
 
-STAMP, BATCH = slice(4, 12), 10_000
-# Where the numbers that change begin, in bytes from the end of each message.
-POSE, LEGS, RATE, FORCE = -56, -56, -192, -96
+_POSE = [
+    *(f"pose.position.{axis}" for axis in "xyz"),
+    *(f"pose.orientation.{part}" for part in "wxyz"),
+]
+_LEGS = [f"position[{leg}]" for leg in range(6)]
+_CUES = [f"{kind}.{axis}" for kind in ("linear_acceleration", "angular_velocity") for axis in "xyz"]
 
 
 def platform_messages(
@@ -23,27 +26,24 @@ def platform_messages(
 ) -> Iterator[tuple[str, float, bytes]]:
     """`encode_platform` for each row, at a twentieth of its cost: only the numbers differ."""
     w, *axis = from_euler(*poses.T[3:])
-    numbers: list[dict[int, Any]] = [
-        {POSE: [*flip_body(poses.T[:3]), *flip_body(axis), w]},
-        {LEGS: legs.T},
-        *({RATE: flip_body(cues.T[3:]), FORCE: flip_body(cues.T[:3])} for cues in (wanted, sensed)),
+    numbers: list[tuple[list[str], Any]] = [
+        (_POSE, [*flip_body(poses.T[:3]), w, *flip_body(axis)]),
+        (_LEGS, legs.T),
+        *((_CUES, [*flip_body(cues.T[:3]), *flip_body(cues.T[3:])]) for cues in (wanted, sensed)),
     ]
-    first, tables = encode_platform(t[0], poses[0], legs[0], wanted[0], sensed[0]), {}
-    seconds, microseconds = np.divmod(np.rint(t * 1e6).astype(np.int64), 10**6)
-    for (topic, message), places in zip(first.items(), numbers, strict=True):
-        tables[topic] = table = np.tile(np.frombuffer(message, np.uint8), (len(t), 1))
-        table[:, STAMP].view(np.int32)[:] = np.column_stack([seconds, 1000 * microseconds])
-        for start, columns in places.items():
-            table[:, start:].view(float)[:, : len(columns)] = np.transpose(columns)
-    for row, when in enumerate(t.tolist()):
-        for topic, table in tables.items():
-            yield topic, when, table[row].tobytes()
+    first = encode_platform(t[0], poses[0], legs[0], wanted[0], sensed[0])
+    streams = {
+        topic: stamped_copies(topic, template, t, paths, np.transpose(columns))
+        for (topic, template), (paths, columns) in zip(first.items(), numbers, strict=True)
+    }
+    for when in t.tolist():
+        for topic, messages in streams.items():
+            yield topic, when, next(messages)
 
 
 def write_ride_bag(folder: Path, ride: Ride, settings: dict[str, Any]) -> None:
     times = ride.t - min(ride.start, 0.0)  # ROS time cannot be negative
     columns = times, ride.poses, ride.workspace.legs(ride.poses), ride.wanted, ride.sensed
     with closing(BagWriter(folder, settings)) as bag:
-        for start in range(0, len(times), BATCH):
-            for message in platform_messages(*(each[start : start + BATCH] for each in columns)):
-                bag.write(*message)
+        for message in platform_messages(*columns):
+            bag.write(*message)

@@ -1,14 +1,33 @@
 """Writing a rosbag2 folder: MCAP, with the message definitions and the run's settings inside."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from rosbags.interfaces import Connection
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.rosbag2.storage_mcap import McapWriter
 
+from wavehold.logs.fields import encode_fields
 from wavehold.logs.messages import SETTINGS_TOPIC, TOPICS, encode, typestore
+from wavehold.state import Array
+
+# Rows encoded at once, which bounds the memory.
+BATCH = 5000
+
+
+def stamped_copies(
+    topic: str, template: bytes, t: Array, paths: list[str], values: Array
+) -> Iterator[bytes]:
+    """A message for each row, far quicker than encoding each: only the fields in `paths` differ."""
+    for start in range(0, len(t), BATCH):
+        rows = slice(start, start + BATCH)
+        seconds, micros = np.divmod(np.rint(t[rows] * 1e6), 10**6)
+        columns = {"header.stamp.sec": seconds, "header.stamp.nanosec": 1000 * micros}
+        columns |= dict(zip(paths, values[rows].T, strict=True))
+        yield from encode_fields(typestore(), TOPICS[topic], template, columns)
 
 
 class BagWriter:

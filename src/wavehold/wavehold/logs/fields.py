@@ -103,6 +103,8 @@ def encode_fields(
     layout, rows = _Layout(store, kind, template, ros1=False), len(next(iter(columns.values())))
     block = np.tile(np.frombuffer(template, np.uint8), (rows, 1))
     for path, column in columns.items():
-        start, number, _ = layout.runs[path]
+        place = layout.place(path)
+        assert place, path
+        start, number = place
         block[:, start : start + number.itemsize].view(number)[:, 0] = column
     return map(np.ndarray.tobytes, block)

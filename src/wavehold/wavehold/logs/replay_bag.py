@@ -7,30 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from wavehold.logs.bag import BagWriter
-from wavehold.logs.fields import encode_fields
+from wavehold.logs.bag import BagWriter, stamped_copies
 from wavehold.logs.mapping import from_rep103
-from wavehold.logs.messages import TOPICS, encode_command, encode_odometry, typestore
+from wavehold.logs.messages import encode_command, encode_odometry
 from wavehold.state import AXES, Array, State
 
-# Steps encoded at once, which bounds the memory.
-BATCH = 5000
 _ODOMETRY = [
     *(f"pose.pose.position.{axis}" for axis in "xyz"),
     *(f"pose.pose.orientation.{part}" for part in "wxyz"),
     *(f"twist.twist.{kind}.{axis}" for kind in ("linear", "angular") for axis in "xyz"),
 ]
-
-
-def _messages(
-    topic: str, template: bytes, t: Array, paths: list[str], values: Array
-) -> Iterator[bytes]:
-    for start in range(0, len(t), BATCH):
-        rows = slice(start, start + BATCH)
-        seconds, micros = np.divmod(np.rint(t[rows] * 1e6), 10**6)
-        columns = {"header.stamp.sec": seconds, "header.stamp.nanosec": 1000 * micros}
-        columns |= dict(zip(paths, values[rows].T, strict=True))
-        yield from encode_fields(typestore(), TOPICS[topic], template, columns)
 
 
 def write_replay_bag(
@@ -53,7 +39,7 @@ def write_replay_bag(
     at_rest = encode_odometry(State(0.0, np.zeros(3), np.eye(4)[0], np.zeros(6)))
     neutral = encode_command(0.0, np.zeros(6))
     streams: list[tuple[str, Any, Iterator[bytes]]] = [
-        (topic, np.isfinite(values).all(axis=1), _messages(topic, template, t, paths, values))
+        (topic, np.isfinite(values).all(axis=1), stamped_copies(topic, template, t, paths, values))
         for topic, template, paths, values in (
             ("odometry", at_rest, _ODOMETRY, state),
             ("replayed_command", neutral, [*AXES, "solve_ms"], replayed),
