@@ -33,6 +33,7 @@ STATION, TRAINING_SEED, SECONDS = 14550, 1500, 120
 
 def start(name, *arguments):
     shared = [f"ardusub:={options.ardusub}", f"plant:={options.plant}", f"vehicle:={vehicle}"]
+    shared += [f"timeout:={max(3 / options.rate, 0.15)}"] if options.rate else []
     return subprocess.Popen([*COMMAND, "up", "sitl", f"out:={out / name}", *shared, *arguments])
 
 
