@@ -61,6 +61,8 @@ def test_gzip(saved):
         0,
         0.5,
     ]
+    joined = gzip.compress(CLEAN[:15].encode()) + gzip.compress(CLEAN[15:].encode())
+    assert read_table(saved(joined, "a.csv.gz"), ["t"])["t"].tolist() == [0, 0.5]
     # A browser may unpack a download and keep its name.
     assert read_table(saved(CLEAN, "b [1]*.csv.gz"), ["t"])["t"].tolist() == [0, 0.5]
     with pytest.raises(WaveholdError, match=r"c\.csv\.gz"):
@@ -92,6 +94,8 @@ def test_a_table_cut_short_keeps_its_whole_rows(saved):
         ("title\nt,elevation\n\n0,1\n1,oops\n", "line 5: 'oops' in 'elevation'"),
         ("t;elevation\n0.5;1,250\n", "line 2: '1,250'"),
         ("t,elevation\n0,0,0,25\n", "do not fit the header"),
+        ('t,note,elevation\n0,,1\n1,6" pipe,2\n2,,3\n', "line 3 has a quotation mark"),
+        ("t,elevation\n01/03/2024 10:00,1\n", "line 2.*nor a time such as 2024-03-01T10"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
     ],
 )
@@ -132,7 +136,7 @@ def test_a_map_converts_names_units_frames_and_motors(saved):
         (LOG + "0" + ",0" * 11 + ",400", "400 in column 'cmd_yaw'.*command_scale"),
         ("t,pwm1\n0,0.5", "0.5 in column 'pwm1'.*microseconds"),
         ("t,u\n,1\n", "'t' holds no time"),
-        ("when,u\n0,1", "no column 't'"),
+        ("when,u\n0,1", "no column 't'.*--map"),
     ],
 )
 def test_bad_logs_are_named(saved, content, message):
@@ -176,6 +180,7 @@ def test_a_settings_file_states_only_what_differs(saved):
         ("height: 2", "break in this water_depth"),
         ("vehicle_depth: 2", "vehicle_depth must be less"),
         ("height: 0.1\nheight: 0.2", "line 2.*duplicate key"),
+        ("height:\xa00.1\nperiod: 2", "no-break spaces"),
         ("height:0.1", "expected lines of 'name: value'"),
         ("period: 2\n\theight: 1", "line 2: not valid YAML"),
         ("height: !!python/object/apply:os.getcwd []", "not valid YAML"),
@@ -208,6 +213,10 @@ def test_dates_and_truth_values_are_read_as_pandas_writes_them(saved, zone):
     assert log.signals["armed"].values[:, 0].tolist() == [0, 1, 1]
 
 
+def test_a_number_too_large_to_be_a_measurement_drops_its_row(saved):
+    assert read_log(saved("t,u\n0,1\n1,1e200\n2,3\n")).signals["velocity"].t.tolist() == [0, 2]
+
+
 def test_a_mapped_column_loses_the_meaning_of_its_name(saved):
     layout = ColumnMap(columns={"p": "Roll", "q": "pitch", "r": "yaw", "u": "v", "v": "u"})
     log = read_log(saved("t,u,v,roll,pitch,yaw\n0,1,2,0.1,0.2,0.3\n"), layout)
@@ -215,6 +224,8 @@ def test_a_mapped_column_loses_the_meaning_of_its_name(saved):
     assert_array_equal(log.signals["velocity"].values, [[2, 1, np.nan]])
 
 
-def test_a_map_with_two_clocks_is_refused(saved):
+def test_a_map_with_two_clocks_or_true_for_a_motor_is_refused(saved):
+    with pytest.raises(WaveholdError, match="should be a number"):
+        load_map(saved("reversed_motors: [true, false]", "map.yaml"))
     with pytest.raises(WaveholdError, match="either rate or a column for t"):
         load_map(saved("rate: 10\ncolumns: {t: stamp}", "map.yaml"))

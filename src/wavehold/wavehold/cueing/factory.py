@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from wavehold import __version__
+from wavehold.control.qp import SolveError
 from wavehold.cueing.drive import Drive
+from wavehold.cueing.foresight import SHIPPED_FORESIGHT, load_foresight
 from wavehold.cueing.horizons import SHIPPED_POLICY, LstmHorizons, load_policy
 from wavehold.cueing.mpc import CueingMpc, Fixed, Horizons
 from wavehold.cueing.seat import Planner, Seat
@@ -41,14 +43,18 @@ def make_drive(
         horizons = Fixed(settings.mpc.horizon)
     planner: Planner
     if horizons:
-        planner = CueingMpc(workspace, settings.mpc, horizons, round(preview / PERIOD))
+        foresight = load_foresight(settings.mpc.foresight or SHIPPED_FORESIGHT)
+        planner = CueingMpc(workspace, settings.mpc, horizons, foresight, round(preview / PERIOD))
     elif preview:
         raise WaveholdError("the washout cannot use a preview; choose the method fixed")
     else:
         planner = ClassicalWashout(workspace, settings.washout)
     # Load the kernels now, on a seat that is thrown away, so that no live step waits for them.
     seat, known = Seat(workspace), np.zeros((1 + planner.preview, 6))
-    seat.move(planner.step(seat, known), known[0])
+    try:
+        seat.move(planner.step(seat, known), known[0])
+    except SolveError as error:
+        raise WaveholdError(f"the mpc weights lie too far apart to solve with ({error})") from None
     return Drive(workspace, planner, settings)
 
 

@@ -1,15 +1,18 @@
 """One HTML page that needs no network."""
 
+import base64
+import html
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib.resources import files
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Template
-from plotly.offline import get_plotlyjs
 
+from wavehold.errors import printable
 from wavehold.files import new_file
 from wavehold.report.scores import Grid
 from wavehold.state import Array
@@ -22,7 +25,7 @@ COLOURS = {
     "identify": "#7a4fbf",
     "pid": "#e8871e",
     "stabilize": "#8d99a6",
-    "none": "#cfd6dd",
+    "none": "#cdbb9b",
     "anfis": "#0b63ce",
     "anfis-7": "#5fb0f0",
     "anfis-adapting": "#123a6b",
@@ -33,8 +36,10 @@ COLOURS = {
     "neuro-sliding": "#4b3aa8",
     "reference": "#8d99a6",
     "trained": "#0b63ce",
-    "untrained": "#cfd6dd",
+    "untrained": "#cdbb9b",
 }
+# For any other name. One for each motor.
+PALETTE = ("#0b63ce", "#e8871e", "#1a9e8f", "#d1495b", "#7b5ea7", "#8c6d31", "#e377c2", "#5c6670")
 # More points in a line would make the page slow to open.
 MAX_POINTS = 12_000
 
@@ -68,21 +73,24 @@ def stacked(
         "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"},
         "xaxis": {"title": {"text": x_title}},
     }
+    names = dict.fromkeys(trace["name"] for traces in panels.values() for trace in traces)
+    spare = cycle([each for each in PALETTE if each not in map(COLOURS.get, names)] or PALETTE)
+    colours = {name: COLOURS.get(name) or next(spare) for name in names}
     data, named = [], set()
     for number, (label, traces) in enumerate(panels.items(), start=1):
         suffix = str(number) if number > 1 else ""
-        layout[f"yaxis{suffix}"] = {"title": {"text": label}, "zeroline": False}
-        for place, trace in reversed(list(enumerate(traces))):  # the first is drawn on top
-            name, rank = trace["name"], 10 * number + place
-            data.append(
-                trace
-                | {
-                    "yaxis": f"y{suffix}",
-                    "legendgroup": name,
-                    "legendrank": rank,
-                    "showlegend": name not in named,
-                }
-            )
+        layout[f"yaxis{suffix}"] = {"title": {"text": label}, "zeroline": False, "automargin": True}
+        # The first line is drawn on top, and the first bar on the left.
+        for trace in traces if traces and traces[0].get("type") == "bar" else reversed(traces):
+            name, styled = trace["name"], "marker" if trace.get("type") == "bar" else "line"
+            placed = {
+                "yaxis": f"y{suffix}",
+                "legendgroup": name,
+                "legendrank": 1 + list(names).index(name),
+                "showlegend": name not in named,
+                styled: {"color": colours[name]} | trace.get(styled, {}),
+            }
+            data.append(trace | placed)
             named.add(name)
     return chart(title, data, layout, 90 + height * len(panels))
 
@@ -96,13 +104,19 @@ def line(name: str, t: Array, values: Array, steps: bool = False) -> Trace:
     style = {"width": 1.3, "shape": "hv" if steps else "linear"} | (
         {"color": COLOURS[name]} if name in COLOURS else {}
     )
-    return {
-        "name": name,
-        "x": t.round(3).tolist(),
-        "y": values.round(6).tolist(),
-        "mode": "lines",
-        "line": style,
-    }
+    mode = "lines" if len(t) > 1 else "markers"
+    return {"name": name, "x": t.round(3), "y": values.round(6), "mode": mode, "line": style}
+
+
+def _for_plotly(value: Any) -> Any:
+    """Plotly reads tags in any label, so text is escaped. Arrays go as bytes, which is quicker."""
+    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "fiu":
+        return {"dtype": "f8", "bdata": base64.b64encode(value.astype("<f8").tobytes()).decode()}
+    if isinstance(value, Mapping):
+        return {key: _for_plotly(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [each if isinstance(each, float) else _for_plotly(each) for each in value]
+    return html.escape(printable(value), quote=False) if isinstance(value, str) else value
 
 
 def write_page(
@@ -113,14 +127,18 @@ def write_page(
     warnings: Sequence[str],
     settings: Mapping[str, Any],
 ) -> None:
-    template = Template(Path(__file__).with_suffix(".html").read_text("utf-8"), autoescape=True)
-    page = template.render(
+    from jinja2 import Environment  # slow to load, and most commands write no page
+
+    environment = Environment(autoescape=True)
+    environment.filters |= {"text": lambda value: printable(str(value)), "figure": _for_plotly}
+    script = files("plotly") / "package_data" / "plotly.min.js"
+    page = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8")).render(
         title=title,
         facts=facts,
         warnings=warnings,
         sections=sections,
         settings=json.dumps(settings, indent=1) if settings else "",
-        plotly=get_plotlyjs(),
+        plotly=any(isinstance(each, Chart) for each in sections) and script.read_text("utf-8"),
     )
     with new_file(path) as partial:
         partial.write_text(page, "utf-8")
