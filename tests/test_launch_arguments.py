@@ -41,7 +41,7 @@ ODD = [
         ("sim seed:=x", "seed"),
         ("sim controller:=stabilize", "controller"),
         ("sim calm", "name:=value"),
-        ("sim speed:=2", "does not belong"),
+        ("sim log:=run.csv", "does not belong"),
         ("vehicle link:=14550", "udpin"),
         ("vehicle ardusub:=x", "ardusub"),
         ("vehicle timeout:=1", "timeout"),
@@ -97,3 +97,17 @@ def test_any_argument_is_refused_in_a_line_or_reaches_its_node_unchanged(tmp_pat
     context.shutdown()
     assert planned > 5
     assert len(list(tmp_path.iterdir())) == 3
+
+
+@pytest.mark.parametrize(
+    ("own", "namespace"), [("", "/fleet"), ("rov1", "/fleet/rov1"), ("/rov1", "/rov1")]
+)
+def test_a_pushed_namespace_keeps_two_vehicles_apart(own, namespace, tmp_path):
+    from wavehold_ros.graphs import given_to, plan_graph
+
+    held = {"ros_namespace": "/fleet", "namespace": own, "camera": "true", "map": "site.yaml"}
+    given = given_to("vehicle", held | {"controller": "pid", "out": str(tmp_path)}, [])
+    graph = plan_graph("vehicle", given)
+    assert set(map(graph.namespace_of, graph.nodes)) == {namespace}
+    assert f"{namespace}/command" in graph.guarded
+    assert "camera" in given_to("vehicle", held, ["camera"])

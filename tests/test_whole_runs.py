@@ -39,6 +39,7 @@ def test_the_graph_holds_the_vehicle_and_ends_cleanly(pair):
     summary = json.loads((out / "summary.json").read_text())
     ours, pid = (np.array(summary["scores"][name]["mae"]) for name in ("lstm-mpc", "pid"))
     assert (ours / pid).mean() < 0.6
+    assert 0 < summary["latency_ms"]["p50"] < 40  # within a period; lockstep would hide more
     assert set(summary["peak_memory_mb"]) == {
         "plant",
         "estimator",

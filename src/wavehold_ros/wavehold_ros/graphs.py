@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -241,13 +241,13 @@ class Recipe(NamedTuple):
 
 
 _SITL = ("ardusub", "station", "battery", "factory", "fault")
-_SIM, _REPLAY = ("surrogate", "sensing", "lockstep"), ("log", "map", "speed")
+_SIM, _PLAYER = ("surrogate", "sensing", "lockstep"), ("map", "speed")
 _BRIDGE, _OPERATOR = ("system", "untethered", "simulated_model"), ("seed", "engage")
 GRAPHS = {
-    "sim": Recipe(_sim, Arguments, "ros", ("link", *_REPLAY, *_SITL), _BRIDGE),
-    "sitl": Recipe(_sitl, Arguments, "sitl", (*_REPLAY, *_SIM)),
+    "sim": Recipe(_sim, Arguments, "ros", ("link", "log", *_SITL), (*_BRIDGE, *_PLAYER)),
+    "sitl": Recipe(_sitl, Arguments, "sitl", ("log", *_SIM), _PLAYER),
     "vehicle": Recipe(
-        _vehicle, Arguments, "vehicle", ("plant", *_REPLAY, *_SIM, *_SITL), _OPERATOR
+        _vehicle, Arguments, "vehicle", ("plant", "log", *_SIM, *_SITL), (*_OPERATOR, *_PLAYER)
     ),
     "replay": Recipe(
         _replay,
@@ -258,6 +258,18 @@ GRAPHS = {
     ),
     "cueing": Recipe(_cueing, CueingArguments, "cueing"),
 }
+
+
+def given_to(
+    name: str, configurations: Mapping[str, str], typed: Collection[str]
+) -> dict[str, str]:
+    """What `ros2 launch` holds that is ours or was `typed` for us, in any pushed namespace."""
+    known = {*GRAPHS[name].kind.model_fields, *typed}
+    given = {key: value for key, value in configurations.items() if key in known}
+    pushed, own = configurations.get("ros_namespace"), given.get("namespace", "")
+    if pushed and not own.startswith("/"):
+        given["namespace"] = _absolute(pushed, own)
+    return given
 
 
 def _arguments(name: str, given: Mapping[str, Any]) -> Arguments | CueingArguments:

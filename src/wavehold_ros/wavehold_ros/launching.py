@@ -1,6 +1,7 @@
 """A graph as actions for `ros2 launch`."""
 
 import sys
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +10,20 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
-from wavehold_ros.graphs import GRAPHS, SHUTDOWN_SECONDS, make_graph
+from wavehold_ros.graphs import GRAPHS, SHUTDOWN_SECONDS, given_to, make_graph
 
 
-def _given(context: Any, name: str) -> dict[str, str]:
-    """Under a launch file of the user's own, names that we do not know may be that file's."""
-    known = set(GRAPHS[name].kind.model_fields)
-    if any(Path(word).name == f"{name}.launch.py" for word in sys.argv):
-        known |= {word.partition(":=")[0] for word in context.argv}
-    return {key: value for key, value in context.launch_configurations.items() if key in known}
+def _typed(context: Any) -> list[str]:
+    """The command line's arguments, if it names our file. Else they may be a user's own file's."""
+    ours = Path(context.locals.current_launch_file_path)
+    named = ("wavehold_ros", ours.name) in pairwise(sys.argv) or ours.resolve() in {
+        Path(word).resolve() for word in sys.argv if word.endswith(".py")
+    }
+    return [word.partition(":=")[0] for word in context.argv] if named else []
 
 
 def _actions(context: Any, name: str) -> list[Any]:
-    graph = make_graph(name, _given(context, name))
+    graph = make_graph(name, given_to(name, context.launch_configurations, _typed(context)))
     return [
         Node(
             package="wavehold_ros",

@@ -9,6 +9,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Generic
@@ -157,7 +158,8 @@ class Node(Generic[Kind]):
 
     def give_way(self, niceness: int) -> None:
         """Control comes first, even where the whole graph runs at real-time priority."""
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+        with suppress(PermissionError):  # an idle process may not rise to that
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         os.nice(niceness)
 
     def health(self) -> Health:
