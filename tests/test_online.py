@@ -24,9 +24,10 @@ WEAK = scenario_after(CHANGES[2], 11, 40)
 def trained(vehicle):
     log = identify(scenario_after(NO_CHANGE, 20, 240), 25).as_logged("log")
     floor = [0.0016] * 3 + [0.0036] * 3
-    return train(
-        [log], vehicle, changed(load_training(), updates=0, window=1.2, noise_floor=floor)
-    )[0]
+    options = changed(load_training(), updates=0, window=1.2, noise_floor=floor)
+    model, _ = train([log], vehicle, changed(options, delay_margin=0, gain_margin=0))
+    assert all(model.axes)
+    return model
 
 
 @pytest.fixture(scope="module")
