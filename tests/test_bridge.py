@@ -331,7 +331,8 @@ def test_thrust_and_current_follow_the_t200_table(vehicle, measured, volts):
 
 
 def test_identification_and_training_give_a_hold_that_beats_stabilize(rig, ardusub, vehicle):
-    shaken = rig(ardusub, "identify").hold(90)
+    # The documented three minutes; our stand-in is easier, and CI is short of time.
+    shaken = rig(ardusub, "identify").hold(90 if ardusub == "stand-in" else 180)
     assert shaken.supervisor.mode == "engaged"
     model, _ = train([shaken.log()], vehicle, changed(load_training(), updates=0))
     held, stabilized = (

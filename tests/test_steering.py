@@ -210,7 +210,7 @@ def test_a_motion_model_only_lends_its_vehicle_and_rate():
 
 
 def test_it_flies_through_the_autopilot_and_so_does_its_fallback(rig, ardusub, blind):
-    flown = rig(ardusub, "neuro-sliding", sea="coastal", vehicle=blind).run(4).hold(1)
+    flown = rig(ardusub, "neuro-sliding", sea="coastal", vehicle=blind).run(6).hold(1)
     place = flown.supervisor.reference.position
     assert not flown.supervisor.steer(flown.t, Reference(None, (*place[:2], 3.0), LEVEL))
     flown.run(9)
