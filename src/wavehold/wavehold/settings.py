@@ -190,9 +190,13 @@ def changed(settings: Kind, **changes: Any) -> Kind:
     return validate(type(settings), overlay(settings.model_dump(), changes), "settings")
 
 
+def shipped_files(folder: str) -> dict[str, Path]:
+    return {path.stem: path for path in sorted((CONFIG / folder).glob("*.yaml"))}
+
+
 def find(folder: str, name: str | Path) -> Path:
     """The shipped file of that name under `config/FOLDER`, or else the user's own file."""
-    shipped = {path.stem: path for path in sorted((CONFIG / folder).glob("*.yaml"))}
+    shipped = shipped_files(folder)
     if name in shipped:
         return shipped[name]
     if not Path(name).is_file():

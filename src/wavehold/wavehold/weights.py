@@ -56,6 +56,14 @@ def _whole(digits: str) -> int:
     return int(digits)
 
 
+def write_layers(
+    path: Path, kind: str, version: int, header: Mapping[str, Any], layers: Any
+) -> None:
+    """A dataclass of arrays, in single precision."""
+    tensors = {name: tensor.astype(np.float32) for name, tensor in vars(layers).items()}
+    write_weights(path, kind, version, header, tensors)
+
+
 def _header(file: Any) -> dict[str, Any]:
     if "wavehold" not in (metadata := file.metadata() or {}):
         raise ValueError("another program wrote it")

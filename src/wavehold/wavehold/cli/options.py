@@ -15,9 +15,7 @@ def names_in(constant: str) -> Callable[[], list[str]]:
 
 def shipped(kind: str) -> Callable[[], list[str]]:
     """Shell completion from the files in config/KIND."""
-    return lambda: [
-        path.stem for path in (resolve_name("wavehold.settings:CONFIG") / kind).iterdir()
-    ]
+    return lambda: list(resolve_name("wavehold.settings:shipped_files")(kind))
 
 
 ControllerName = Annotated[

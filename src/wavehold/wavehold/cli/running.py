@@ -9,11 +9,10 @@ from pathlib import Path
 
 from rich.progress import Progress
 
-from wavehold.errors import printable
 from wavehold.files import new_folder, next_run_folder
 from wavehold.parallel import workers
 from wavehold.report.scores import Grid
-from wavehold.report.terminal import progress_bars, show
+from wavehold.report.terminal import progress_bars, show_all
 
 
 @dataclass
@@ -33,6 +32,5 @@ def running(name: str, out: Path | None, cluster: str | None) -> Iterator[Runnin
     out = out or next_run_folder(name)
     with new_folder(out) as folder, workers(cluster) as pool, progress_bars() as bars:
         yield (run := Running(folder, pool, bars))
-    for each in run.shown:
-        show(each) if isinstance(each, Grid) else print(printable(each))
+    show_all(run.shown)
     print(f"Report: {out / 'report.html'}")

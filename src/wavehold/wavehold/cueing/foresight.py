@@ -13,7 +13,7 @@ import numpy as np
 from wavehold.cueing.condensed import move_edges
 from wavehold.cueing.settings import LONGEST_HORIZON, PERIOD
 from wavehold.state import Array
-from wavehold.weights import Stored, read_weights, write_weights
+from wavehold.weights import Stored, read_weights, write_layers
 
 SHIPPED_FORESIGHT = Path(__file__).parent.parent / "models" / "cueing-foresight.safetensors"
 KIND, VERSION = "cueing foresight", 1
@@ -37,8 +37,7 @@ class Foresight:
     output: Array
 
     def save(self, path: Path, header: dict[str, Any]) -> None:
-        tensors = {name: tensor.astype(np.float32) for name, tensor in vars(self).items()}
-        write_weights(path, KIND, VERSION, header, tensors)
+        write_layers(path, KIND, VERSION, header, self)
 
 
 def _build(stored: Stored) -> Foresight:

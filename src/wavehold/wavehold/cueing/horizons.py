@@ -13,7 +13,7 @@ from wavehold.cueing.senses import agreement
 from wavehold.cueing.settings import LONGEST_HORIZON, SHORTEST_HORIZON
 from wavehold.recurrent import Lstm
 from wavehold.state import Array
-from wavehold.weights import Stored, read_weights, write_weights
+from wavehold.weights import Stored, read_weights, write_layers
 
 SHIPPED_POLICY = Path(__file__).parent.parent / "models" / "cueing-policy.safetensors"
 KIND, VERSION = "cueing policy", 1
@@ -85,8 +85,7 @@ class Policy:
     output_bias: Array
 
     def save(self, path: Path, header: dict[str, Any]) -> None:
-        tensors = {name: tensor.astype(np.float32) for name, tensor in vars(self).items()}
-        write_weights(path, KIND, VERSION, header, tensors)
+        write_layers(path, KIND, VERSION, header, self)
 
 
 def _build(stored: Stored) -> Policy:

@@ -6,7 +6,8 @@ from pathlib import Path
 from wavehold.files import write_json
 from wavehold.report.outcome import facts, notice_lines
 from wavehold.report.runs import seed_chart, write_scores
-from wavehold.report.scores import Grid, contact_warnings, error_grid, ratio_grid, ratios
+from wavehold.report.scores import Grid, ratios
+from wavehold.report.terminal import score_summary
 from wavehold.studies.hold import TEST_SEEDS, Case, mean_scores
 from wavehold.studies.single import Experiment
 
@@ -34,5 +35,4 @@ def report_hold(folder: Path, experiment: Experiment, cases: Sequence[Case]) -> 
     summary = facts(experiment, f"means over seeds {TEST_SEEDS[0]} to {TEST_SEEDS[-1]}")
     charts = [seed_chart(errors)]
     write_scores(folder / "report.html", title, summary, scores, charts, warnings, settings)
-    notes = (f"note: {each}" for each in (*warnings, *contact_warnings(scores)))
-    return [error_grid(scores), ratio_grid(scores), *notes]
+    return score_summary(scores, warnings)

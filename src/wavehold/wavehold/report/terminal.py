@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from wavehold.errors import printable
@@ -45,8 +45,15 @@ def show(grid: Grid) -> None:
     console.Console(markup=False, emoji=False, highlight=False).print(drawn)
 
 
+def show_all(parts: Iterable[Grid | str]) -> None:
+    for part in parts:
+        show(part) if isinstance(part, Grid) else print(printable(part))
+
+
+def score_summary(scores: Mapping[str, Score], warnings: list[str]) -> list[Grid | str]:
+    notes = (f"note: {each}" for each in (*warnings, *contact_warnings(scores)))
+    return [error_grid(scores), ratio_grid(scores), *notes]
+
+
 def show_scores(scores: Mapping[str, Score], warnings: list[str]) -> None:
-    show(error_grid(scores))
-    show(ratio_grid(scores))
-    for warning in [*warnings, *contact_warnings(scores)]:
-        print(f"note: {printable(warning)}")
+    show_all(score_summary(scores, warnings))
