@@ -36,6 +36,11 @@ class Dvl(NamedTuple):
     variance: Vector = (0.0, 0.0, 0.0)  # zero where the sensor gives none
 
 
+class Altitude(NamedTuple):
+    t: float
+    metres: float  # to the bottom, along the vehicle's down axis
+
+
 class Pose(NamedTuple):
     """From motion capture or the like, in that system's own frame."""
 

@@ -13,6 +13,7 @@ Array = NDArray[np.floating[Any]]
 
 GRAVITY = 9.80665
 ATMOSPHERE = 101325.0
+PREVIEW_STEP, PREVIEW_STEPS = 0.1, 10
 
 AXES = ("surge", "sway", "heave", "roll", "pitch", "yaw")
 POSITION_COLUMNS = ("x", "y", "z")
@@ -80,13 +81,17 @@ class Reference:
     velocity: Array
     position: Array | None
     attitude: Array | None
+    preview: Array | None
+    """The body velocity to come: PREVIEW_STEPS rows, the first PREVIEW_STEP seconds from now."""
 
     def __init__(
         self,
         velocity: ArrayLike | None = None,
         position: ArrayLike | None = None,
         attitude: ArrayLike | None = None,
+        preview: Array | None = None,
     ) -> None:
+        self.preview = preview
         self.velocity = np.zeros(6) if velocity is None else vector("velocity", velocity, 6)
         self.position = None if position is None else vector("position", position, 3)
         self.attitude = None if attitude is None else vector("attitude", attitude, 4)
