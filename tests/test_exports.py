@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 from wavehold import WaveholdError
-from wavehold.cli.app import convert
+from wavehold.cli.logs import convert
 from wavehold.core.settings import validate
 from wavehold.core.state import GRAVITY
 from wavehold.logs.mapping import ColumnMap

@@ -10,7 +10,7 @@ from rich.console import Console
 
 from browser import shown
 from damage import HOSTILE
-from wavehold.cli.app import inspect
+from wavehold.cli.logs import inspect
 from wavehold.logs.table import write_table
 from wavehold.report.page import chart, line, stacked, write_page
 from wavehold.report.scores import Grid

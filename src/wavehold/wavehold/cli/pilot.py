@@ -1,0 +1,5 @@
+"""The pilot's commands."""
+
+import typer
+
+commands = typer.Typer()
