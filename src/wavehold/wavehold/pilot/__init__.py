@@ -1,0 +1,1 @@
+"""`wavehold fly`: its loop, HTTP API and page."""
