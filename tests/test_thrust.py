@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from wavehold import WaveholdError
 from wavehold.core.settings import changed
+from wavehold.vehicle.parameters import load_vehicle, vehicle_for_frame
 from wavehold.vehicle.thrust import ThrustMap
 
 
@@ -99,3 +100,50 @@ def test_the_inverse_holds_for_other_thrusters(vehicle, dead_band, reverse, micr
     thrust = ThrustMap(changed(vehicle.thrusters, dead_band=dead_band, **curve))
     wrench = thrust.wrench(np.array(microseconds) / 400)
     assert_allclose(thrust.invert(wrench)[1], wrench, atol=1e-6)
+
+
+@pytest.fixture(scope="module")
+def six():
+    return ThrustMap(load_vehicle("bluerov2").thrusters)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "motors"),
+    [
+        ([0, 0, 100, 50, 0, 0], [0, 0, 0, 0, 150, 50]),
+        ([0, 0, 0, 0, 400, 0], [0, 0, 0, 0, 0, 0]),
+        ([400, 400, 0, 0, 0, 200], [200, -400, 400, 200, 0, 0]),  # each motor clips alone
+        ([200, 0, 200, 0, 0, 0], [-200, -200, 200, 200, 200, 200]),
+        ([300, 0, -200, 0, 0, 0], [-300, -300, 200, 200, -200, -200]),  # heave caps the rear pair
+        ([-300, 20, 250, 0, 0, 0], [170, 130, -280, -320, 250, 250]),  # astern, the front pair
+    ],
+)
+def test_the_standard_frames_mixer_matches_ardusub(six, inputs, motors):
+    command = np.array(inputs) / 400
+    assert_array_equal(six.mixer.mix(command), motors)
+    assert_array_equal(six.mixer.mix(np.array([command] * 2)), [motors] * 2)
+
+
+@given(st.lists(st.integers(-130, 130), min_size=6, max_size=6))
+def test_six_thrusters_are_inverted_with_no_pitch_command(six, microseconds):
+    wrench = six.wrench(np.array(microseconds) / 400)
+    command, given_wrench = six.invert(wrench + np.array([0, 0, 0, 0, 3, 0]))
+    assert command[4] == 0
+    assert_allclose(given_wrench, wrench, atol=1e-6)
+
+
+@given(st.lists(st.floats(-120, 120), min_size=3, max_size=3))
+def test_the_inverse_tells_what_the_cap_on_surge_leaves(six, force):
+    command, given_wrench = six.invert(np.array([*force, 0, 0, 0]))
+    assert_allclose(six.wrench(command), given_wrench, atol=1e-9)
+
+
+def test_an_autopilots_frame_names_its_vehicle():
+    assert [vehicle_for_frame(each) for each in range(4)] == [
+        None,
+        "bluerov2",
+        "bluerov2-heavy",
+        None,
+    ]
+    assert load_vehicle("bluerov2").thrusters.axes == (True, True, True, True, False, True)
+    assert all(load_vehicle().thrusters.axes)

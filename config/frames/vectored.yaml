@@ -2,6 +2,7 @@
 name: vectored
 frame_config: 1
 saturation: motor
+forward_coupling: 1
 mixer:
   - [-1, 1, 0, 0, 0, 1]
   - [-1, -1, 0, 0, 0, -1]

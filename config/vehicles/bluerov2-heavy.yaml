@@ -6,6 +6,7 @@ body:  # coefficients from von Benzon et al. (2022)
   net_buoyancy: 1
   inertia: [0.26, 0.23, 0.37]
   buoyancy_centre: [0, 0, -0.01]
+  drag_offset: [0, 0, 0]
   size: [0.457, 0.575, 0.254]
   added_mass: [6.36, 7.12, 18.68, 0.189, 0.135, 0.222]
   linear_damping: [13.7, 0, 33.0, 0, 0.8, 0]

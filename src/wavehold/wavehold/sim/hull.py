@@ -47,6 +47,7 @@ class Hull(NamedTuple):
     quadratic_spin_drag: Vector  # what the cells do not already give
     spin_coupling: Vector  # how much of the water's shear the hull takes up as rotation
     centre: Vector
+    drag_offset: Vector
     cells: Array  # from the centre
     cell_height: float
     thruster_positions: Array
@@ -103,6 +104,7 @@ def make_hull(vehicle: Vehicle, density: float) -> Hull:
         quadratic_spin_drag=subtract(drag[3:], cell_spin_drag),
         spin_coupling=(coupling[0], coupling[1], coupling[2]),
         centre=body.buoyancy_centre,
+        drag_offset=body.drag_offset,
         cells=np.array(list(product((-x, x), (-y, y), (-z, z)))),
         cell_height=body.size[2] / 2,
         thruster_positions=np.array(vehicle.thrusters.positions),
@@ -160,10 +162,13 @@ def loads_on(hull: Hull, waves: Waves, flow: Flow, motion: Motion, thrust: Array
     for i in range(8):
         arm = add(hull.centre, _row(hull.cells, i))
         share = _wet_share(immersion + dot(inward, arm), hull.cell_height) / 8
-        slip = subtract(add(velocity, cross(rate, arm)), add(water, apply(gradient, arm)))
-        pressure = scale(add(lift, apply(gradient_rate, arm)), hull.displaced)
-        load = scale(subtract(pressure, times(hull.quadratic_drag, _signed_square(slip))), share)
+        load = scale(add(lift, apply(gradient_rate, arm)), hull.displaced * share)
         force, moment, wet = add(force, load), add(moment, cross(arm, load)), wet + share
+
+        arm = add(arm, hull.drag_offset)
+        slip = subtract(add(velocity, cross(rate, arm)), add(water, apply(gradient, arm)))
+        load = scale(times(hull.quadratic_drag, _signed_square(slip)), -share)
+        force, moment = add(force, load), add(moment, cross(arm, load))
 
         corner = add(hull.centre, scale(_row(hull.cells, i), math.sqrt(3)))
         gap = waves.water_depth - motion.position[2] - dot(down, corner)

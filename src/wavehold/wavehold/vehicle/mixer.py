@@ -22,6 +22,12 @@ class ThrusterFrame(Settings):
     saturation: Literal["group", "motor"] = setting(
         "Past full output, whether motors that share axes are scaled together or each is clipped."
     )
+    forward_coupling: Number = setting(
+        "Its MOT_FV_CPLNG_K, if ArduSub uses that: how far heave caps the rear motors' surge.",
+        default=0.0,
+        ge=0,
+        le=1.5,
+    )
 
 
 def named_frame(frame: Any) -> Any:
@@ -49,15 +55,22 @@ class Mixer:
         ]
         """For each group, the patterns of PWM that no command gives, as rows."""
         self._scaled_together = self.groups if frame.saturation == "group" else []
-        # Below this output, no motor and no axis is at its limit.
+        self._coupling = frame.forward_coupling
+        # Below this output, no motor and no axis is at its limit, and surge is not capped.
         self.unsaturated = FULL_SCALE / max(np.abs(self.inverse).sum(axis=1).max(), 1.0)
+        self.unsaturated /= 1 + self._coupling
 
     def mix(self, command: Array) -> Array:
         """Axis commands (..., 6) to whole microseconds (..., motors)."""
         motors = np.rint(command * FULL_SCALE) @ self.factors.T
         if command.ndim == 1 and max(map(abs, motors.tolist())) < self.unsaturated:
             return np.asarray(np.rint(motors))
-        motors = np.rint(command.clip(-1.0, 1.0) * FULL_SCALE) @ self.factors.T
+        channels = np.rint(command.clip(-1.0, 1.0) * FULL_SCALE)
+        motors = channels @ self.factors.T
+        if self._coupling:
+            # The trailing motors are those that surge drives above neutral.
+            cap = np.maximum(FULL_SCALE - self._coupling * np.abs(channels[..., 2:3]), 0.0)
+            motors -= np.maximum(channels[..., :1] * self.factors[:, 0] - cap, 0.0)
         for group in self._scaled_together:
             peak = np.abs(motors[..., group]).max(axis=-1, keepdims=True, initial=FULL_SCALE)
             motors[..., group] /= peak / FULL_SCALE

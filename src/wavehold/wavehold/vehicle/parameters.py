@@ -31,6 +31,7 @@ from wavehold.core.state import AXES, Array
 from wavehold.vehicle.mixer import FULL_SCALE, ThrusterFrame, named_frame
 
 DEFAULT_VEHICLE, LAB_VEHICLE = "bluerov2-heavy", "bluerov2-heavy-lab"
+STANDARD_VEHICLE = "bluerov2"
 _DEFAULTS = CONFIG / "vehicles" / f"{DEFAULT_VEHICLE}.yaml"
 # Metres outside the hull beyond which a position is a mistake. Markers may be on a mast.
 SENSOR_REACH = {"imu": 1.0, "pressure": 1.0, "dvl": 1.0, "external_pose": 5.0}
@@ -44,6 +45,7 @@ class Body(Settings):
     )
     inertia: PositiveTriple = setting("Moments of inertia in roll, pitch and yaw.", "kg m²")
     buoyancy_centre: Triple = setting("Centre of buoyancy, and of the hull.", "m")
+    drag_offset: Triple = setting("From there to where the quadratic damping acts.", "m")
     size: PositiveTriple = setting("Length, width and height of the hull.", "m")
     added_mass: PerAxis = setting("Added mass for each axis.", "kg, kg m²")
     linear_damping: PerAxis = setting("Linear damping for each axis.", "N s/m, N m s")
@@ -79,6 +81,11 @@ class Thrusters(Settings):
     gains: list[NonNegative] | None = setting("Simulated share of its curve that each motor gives.")
     gain_error: Number = setting("Largest simulated gain error, drawn from the seed.", ge=0, lt=1)
     command_delay: Number = setting("Simulated time from command to motor.", "s", ge=0, le=1)
+
+    @property
+    def axes(self) -> tuple[bool, ...]:
+        """For each axis, whether the frame can drive it."""
+        return tuple(any(factors) for factors in zip(*self.frame.mixer, strict=True))
 
     def allocation(self) -> Array:
         """The matrix from thruster forces to the body wrench."""
@@ -223,6 +230,14 @@ def load_vehicle(name: str | Path = DEFAULT_VEHICLE) -> Vehicle:
     if problem := misplaced_sensor(vehicle):
         raise WaveholdError(f"{name}: {problem}")
     return vehicle
+
+
+def vehicle_for_frame(config: int) -> str | None:
+    """The name of the shipped vehicle for an autopilot's FRAME_CONFIG, if there is one."""
+    for name in (DEFAULT_VEHICLE, STANDARD_VEHICLE):
+        if load_vehicle(name).thrusters.frame.frame_config == config:
+            return name
+    return None
 
 
 def in_the_lab(vehicle: Vehicle) -> Vehicle:
