@@ -9,6 +9,15 @@ hold:
   max_speed: 0.2
   max_rate: 20
   input_timeout: 0.25
+guidance:
+  speed: 0.25
+  turn_rate: 25
+  stick_speed: 0.5
+  stick_turn_rate: 45
+  tilt_rate: 15
+  ramp_time: 1
+  min_altitude: 0.5
+  max_range: 200
 pid:  # for 25 Hz, found by benchmarks/tune.py
   dead_time: 0.09
   proportional: [10.7, 8.82, 10.4, 0.943, 4.93, 14.8]

@@ -29,6 +29,7 @@ from wavehold.core.settings import (
     setting,
 )
 from wavehold.guidance.hold import Hold
+from wavehold.guidance.settings import GuidanceSettings
 from wavehold.models.settings import OnlineSettings
 
 Weights = Annotated[list[Positive], Field(min_length=6, max_length=6)]
@@ -124,6 +125,7 @@ class Safety(Settings):
 class ControlSettings(Settings):
     limits: Limits
     hold: Hold
+    guidance: GuidanceSettings
     pid: PidGains
     slow_pid: PidGains
     envelope_pid: PidGains
