@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from wavehold import Reference, State, make_controller
-from wavehold.core.frames import from_euler, tilt, to_euler
+from wavehold import Reference, make_controller
+from wavehold.core.frames import tilt, to_euler
 from wavehold.core.settings import changed
 from wavehold.core.state import Status
-from wavehold.guidance.moving import Room, move, starting_point
 from wavehold.messages.control import encode_status, status_from
 from wavehold.messages.types import decode
 from wavehold.sim import plant
@@ -56,24 +55,6 @@ def test_depth_and_heading_hold_while_it_moves_ahead(control, name):
     assert truth[-200:, plant.POSITION + 2].mean() == pytest.approx(2.5, abs=0.06)
     heading = np.degrees(to_euler(truth[:, plant.ATTITUDE : plant.VELOCITY].T)[2])
     assert heading[-200:].mean() == pytest.approx(heading[0], abs=3)
-
-
-def test_a_hold_point_that_is_still_far_off_is_given_up_and_a_near_one_kept():
-    state = State(0, (0, 0, 2), LEVEL, np.zeros(6))
-    near = Reference(None, (0.1, 0, 2), from_euler(0, 0, 0.1))
-    far = Reference(None, (5, 0, 2), from_euler(0, 0, 2))
-    for held, expected in ((near, near), (far, state)):
-        start = starting_point(held, state)
-        assert_allclose(
-            [*start.position, *start.attitude], [*expected.position, *expected.attitude]
-        )
-
-
-def test_without_a_dvl_only_the_depth_of_the_hold_point_moves():
-    state = State(0, (0, 0, 2), LEVEL, np.zeros(6), aided=False)
-    velocity = np.array([0.3, 0, 0.1, 0, 0, 0])
-    moved = move(Reference(None, (0, 0, 2), LEVEL), velocity, state, 0.1, Room(0, 10, 1))
-    assert_allclose([*moved.position, *moved.velocity], [0, 0, 2.01, *velocity])
 
 
 def test_the_status_carries_a_moving_hold_point_whole():

@@ -198,7 +198,7 @@ def test_a_tilt_that_was_asked_for_is_allowed_on_top_and_on_the_way_back():
 
     def ask(angle):
         pose = Reference(None, (1, 2, 3), from_euler(0, math.radians(angle), 1))
-        return flight.supervisor.steer(flight.t, pose)
+        return flight.supervisor.impose(pose)
 
     assert "max_setpoint_tilt" in ask(46)
     assert (ask(45), pitch(0, 80), pitch(80, 45)) == ("", "engaged", "engaged")
@@ -326,12 +326,19 @@ def test_an_estimate_without_a_dvl_must_settle_first():
 
 def test_a_velocity_is_capped_and_a_silent_one_stops_just_ahead_of_the_vehicle():
     flight = Flight().engaged()
+    supervisor = flight.supervisor
+    for _ in range(50):
+        assert supervisor.steer(flight.t, Reference([3, 0, 0, 0, 0, 0.2])) == ""
+        held = supervisor.reference
+        flight.run(STEP, position=held.position, attitude=held.attitude, velocity=held.velocity)
+    asked = supervisor.reference.velocity.reshape(2, 3)
+    assert_allclose(np.linalg.norm(asked, axis=1), [0.8, 0.2], atol=0.005)
+
+    flight = Flight().engaged()
     assert flight.supervisor.steer(flight.t, Reference([3, 0, 0, 0, 0, 0.2])) == ""
-    asked = flight.run(0.4).reference.velocity.reshape(2, 3)
-    assert_allclose(np.linalg.norm(asked, axis=1), [0.8, 0.2])
-    reference = flight.run(0.4).reference
+    reference = flight.run(2.4).reference
     assert not reference.velocity.any()
-    assert math.dist(reference.position, (1, 2, 3)) == pytest.approx(0.2, abs=0.04)
+    assert math.dist(reference.position, (1, 2, 3)) == pytest.approx(0.33, abs=0.07)
     assert flight.run(1).reference is reference
 
 

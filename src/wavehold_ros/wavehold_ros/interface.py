@@ -16,6 +16,7 @@ TOPIC_ROLES = {
     "imu/data": "Rates and specific force. The orientation's yaw, where present, is the compass",
     "pressure": "Absolute, with 101325 Pa at the surface. The bridge corrects for air pressure",
     "dvl/twist": "Velocity over ground, stamped when measured",
+    "dvl/altitude": "Range to the bottom, along the vehicle's down axis",
     "external_pose": "Motion capture or the like. Its noise is the vehicle file's",
     "autopilot": "Armed, mode, leak, depth, thruster outputs, and what blocks a hold",
     "link/delay": "Seconds that the link adds to an estimate's age until its answer arrives",
@@ -98,13 +99,14 @@ NODES = {
         takes=f"{_RUN} out sea seed engage plant surrogate sensing lockstep learn "
         "link ardusub station battery factory fault",
         reads="command status autopilot diagnostics",
-        writes="imu/data pressure dvl/twist ground_truth odometry setpoint cmd_vel mpc/command",
+        writes="imu/data pressure dvl/twist dvl/altitude ground_truth odometry setpoint cmd_vel "
+        "mpc/command",
     ),
     "ardusub_bridge": _node(
         "Speaks MAVLink: sensors and state in, `command` out",
         takes=f"{_RUN} sea link timeout system untethered simulated_model",
         reads="status command",
-        writes="imu/data pressure attitude battery autopilot link/delay",
+        writes="imu/data pressure dvl/twist dvl/altitude attitude battery autopilot link/delay",
         serves="arm disarm set_mode",
     ),
     "estimator": _node(
@@ -123,7 +125,7 @@ NODES = {
     "supervisor": _node(
         "Decides whose command reaches the thrusters",
         takes=f"controller {_PARTS} link timeout",
-        reads="odometry autopilot setpoint cmd_vel controller/fault estimator/dropped "
+        reads="odometry dvl/altitude autopilot setpoint cmd_vel controller/fault estimator/dropped "
         + " ".join(REQUESTS),
         writes="command status",
         serves="engage stop",
@@ -144,7 +146,7 @@ NODES = {
         "Plays a log in simulated time, or listens to `ros2 bag play`, and compares the commands",
         takes=f"{_RUN} out log map speed",
         reads=f"odometry logged_command {' '.join(REQUESTS)}",
-        writes="imu/data pressure dvl/twist odometry status clock logged_command",
+        writes="imu/data pressure dvl/twist dvl/altitude odometry status clock logged_command",
     ),
     "mca": _node(
         "Drives a motion platform at 100 Hz",

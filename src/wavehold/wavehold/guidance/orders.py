@@ -1,5 +1,6 @@
 """What an operator can ask of a hold, in metres and degrees. Every interface builds these."""
 
+from enum import StrEnum
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
@@ -89,9 +90,22 @@ ORDERS: dict[str, type[Order]] = {
 }
 
 
+class Cause(StrEnum):
+    """Why the hold point does not go where it was sent. Each value is the sentence."""
+
+    OPERATOR = "paused by the operator"
+    STICKS = "paused, since the pilot steered"
+    NO_DVL = "paused, since the DVL was lost"
+    FALLBACK = "paused, since the fallback took over"
+    WAITING = "waiting for the vehicle to catch up"
+    BOTTOM = "the descent stops at guidance.min_altitude"
+    NO_RANGE = "the range to the bottom is lost, so the depth is kept"
+
+
 class Progress(NamedTuple):
     task: Literal["holding", "steering", "moving", "route", "orbit"] = "holding"
     paused: bool = False
     remaining: float = 0.0  # metres
     path: tuple[Vector, ...] = ()  # at most 200 points of what is left, for a plan view
     altitude: float | None = None  # that is kept in place of a depth
+    cause: Cause | None = None

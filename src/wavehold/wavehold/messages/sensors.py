@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from wavehold.core.frames import flip_body, flip_world, from_euler, to_euler
-from wavehold.core.readings import Dvl, Heading, Imu, Pose, Pressure, Reading
+from wavehold.core.readings import Altitude, Dvl, Heading, Imu, Pose, Pressure, Reading
 from wavehold.messages.flat import pack, unpack
 from wavehold.messages.geometry import (
     NO_COVARIANCE_3,
@@ -13,9 +13,19 @@ from wavehold.messages.geometry import (
     attitude_from_ros,
     ros_quaternion,
 )
-from wavehold.messages.types import BODY_FRAME, WORLD_FRAME
+from wavehold.messages.types import (
+    ALTITUDE_TOPIC,
+    BODY_FRAME,
+    WORLD_FRAME,
+    decode,
+    encode,
+    header_at,
+    time_from,
+)
 
 SENSOR_TOPICS = ("imu/data", "pressure", "dvl/twist", "external_pose")
+# A Range lies along the x axis of its frame.
+RANGE_FRAME, MAX_RANGE = "base_link_down", 500.0
 # An Imu's orientation and its covariance.
 _NO_ORIENTATION = (0.0, 0.0, 0.0, 1.0, -1.0, *NO_COVARIANCE_3[1:])
 _HEADING_ONLY = (math.pi**2, 0.0, 0.0, 0.0, math.pi**2, 0.0, 0.0, 0.0, 0.0)
@@ -29,6 +39,18 @@ def imu_fields(
     if heading is not None:
         orientation = (*ros_quaternion(from_euler(0.0, 0.0, heading)), *_HEADING_ONLY)
     return (*orientation, *flip_body(rate), *NO_COVARIANCE_3, *flip_body(force), *NO_COVARIANCE_3)
+
+
+def encode_altitude(t: float, metres: float) -> bytes:
+    ultrasound, unknown = 0, 0.0
+    fields = (ultrasound, unknown, 0.0, MAX_RANGE, min(metres, 2 * MAX_RANGE), unknown)
+    return encode(ALTITUDE_TOPIC, header_at(t, RANGE_FRAME), *fields)
+
+
+def altitudes_from(message: Any) -> list[Altitude]:
+    """None for a range outside the sensor's limits, which is how a driver says "no echo"."""
+    valid = message.min_range <= message.range <= (message.max_range or MAX_RANGE)
+    return [Altitude(time_from(message), float(message.range))] if valid else []
 
 
 def encode_readings(
@@ -50,13 +72,18 @@ def encode_readings(
             case Pose(_, position, angles):
                 pose = (*flip_world(position), *ros_quaternion(from_euler(*angles)))
                 topic, numbers, frame = "external_pose", (*pose, *NO_COVARIANCE_6), WORLD_FRAME
+            case Altitude(_, metres):
+                yield ALTITUDE_TOPIC, stamp, encode_altitude(stamp, metres)
+                continue
             case _:
                 continue
         yield topic, stamp, pack(stamp, (frame,), numbers)
 
 
 def decode_readings(topic: str, data: bytes) -> list[Any]:
-    """The readings in a message on one of `SENSOR_TOPICS`."""
+    """The readings in a message on one of `SENSOR_TOPICS`, or on `ALTITUDE_TOPIC`."""
+    if topic == ALTITUDE_TOPIC:
+        return altitudes_from(decode(topic, data))
     t, numbers, _ = unpack(data, 1, _SENSOR_SIZES[topic])
     if topic == "pressure":
         return [Pressure(t, numbers[0])]

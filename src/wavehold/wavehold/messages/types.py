@@ -19,7 +19,7 @@ ODOMETRY = "nav_msgs/msg/Odometry"
 KEY_VALUE = "diagnostic_msgs/msg/KeyValue"
 DIAGNOSTIC_STATUS = "diagnostic_msgs/msg/DiagnosticStatus"
 SETTINGS_TOPIC, FAULT_TOPIC, DELAY_TOPIC = "wavehold/settings", "controller/fault", "link/delay"
-DROPPED_TOPIC = "estimator/dropped"
+DROPPED_TOPIC, ALTITUDE_TOPIC = "estimator/dropped", "dvl/altitude"
 TOPICS = {
     SETTINGS_TOPIC: "std_msgs/msg/String",
     "clock": "rosgraph_msgs/msg/Clock",
@@ -28,6 +28,7 @@ TOPICS = {
     "imu/data": "sensor_msgs/msg/Imu",
     "pressure": "sensor_msgs/msg/FluidPressure",
     "dvl/twist": "geometry_msgs/msg/TwistWithCovarianceStamped",
+    ALTITUDE_TOPIC: "sensor_msgs/msg/Range",
     "external_pose": "geometry_msgs/msg/PoseWithCovarianceStamped",
     "attitude": "geometry_msgs/msg/QuaternionStamped",
     "battery": "sensor_msgs/msg/BatteryState",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from wavehold.control.base import Controller
 from wavehold.control.settings import ControlSettings
-from wavehold.core.readings import Reading
+from wavehold.core.readings import Altitude, Reading
 from wavehold.core.state import Array, Command, Reference, State, Status
 from wavehold.runtime.stages import ControllerStage, EstimatorStage, StateSource
 from wavehold.safety.monitors import Monitor, make_monitors
@@ -32,6 +32,7 @@ class Pipeline:
         self.supervisor = Supervisor(
             vehicle, settings, controller.period, monitors, timeout, bridged, controller.adapts
         )
+        self._ranges: list[float] = []
         self.command = Command(0.0, NEUTRAL)
         """The one in force."""
         self.notices: list[tuple[float, str]] = []
@@ -52,6 +53,9 @@ class Pipeline:
         return self.control(now, self.estimate(readings))
 
     def estimate(self, readings: Sequence[Reading]) -> State | None:
+        if ranges := [each.metres for each in readings if isinstance(each, Altitude)]:
+            self._ranges = ranges  # they wait for `control`, which has the time and the depth
+            readings = [each for each in readings if not isinstance(each, Altitude)]
         if not self.estimation:
             return None
         state = self.estimation.step(readings)
@@ -61,7 +65,10 @@ class Pipeline:
     def control(
         self, now: float, state: State | None, setpoint: Reference | None = None
     ) -> Command | None:
-        """A `setpoint` stands in for an operator, who engages if need be and asks for that."""
+        """A `setpoint` stands in for an operator, who engages if need be and asks for that.
+
+        One with a position is held as it stands. A velocity alone steers the hold point.
+        """
         supervisor, stage = self.supervisor, self.controller
         if stage.controller.on_board:  # a mode of the autopilot, which we do not supervise
             if state and setpoint:
@@ -69,8 +76,16 @@ class Pipeline:
             return self._issue(now, stage.step(state) if state else None)
         command = supervisor.on_state(now, state) if state else None
         supervisor.step(now)
-        if setpoint and supervisor.engage(now) and (refusal := supervisor.steer(now, setpoint)):
-            self._note(now, f"the set point is refused: {refusal}")
+        while self._ranges:
+            supervisor.on_altitude(now, self._ranges.pop(0))
+        if setpoint and supervisor.engage(now):
+            steers = setpoint.position is None
+            if (
+                refusal := supervisor.steer(now, setpoint)
+                if steers
+                else supervisor.impose(setpoint)
+            ):
+                self._note(now, f"the set point is refused: {refusal}")
         stage.on_status(supervisor.status)
         if state:
             stage.time_latency(now, state)

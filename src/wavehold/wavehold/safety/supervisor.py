@@ -9,25 +9,26 @@ the fallback has taken over.
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from wavehold.control.pid import make_fallback
 from wavehold.control.settings import ControlSettings
+from wavehold.core.errors import WaveholdError
 from wavehold.core.events import Code, Event
 from wavehold.core.frames import turn_between
 from wavehold.core.state import AXES, Array, Autopilot, Command, Mode, Reference, State, Status
-from wavehold.guidance.hold import hold_at
-from wavehold.guidance.moving import Room, move, starting_point
+from wavehold.guidance.bottom import Bottom
+from wavehold.guidance.guide import Guide
+from wavehold.guidance.orders import Order, Progress
+from wavehold.guidance.settings import Room
 from wavehold.safety.limits import OutputLimits
 from wavehold.safety.monitors import SETPOINT_SHARE, Monitor
 from wavehold.vehicle.parameters import Vehicle
 
 NEUTRAL: Array = np.zeros(6)
 TIMEOUT = 0.15
-# Seconds after which a silent operator's velocity gives way to holding the pose.
-VELOCITY_TIMEOUT = 0.5
 # Seconds without an estimate that end a hold. Real telemetry stalls for up to 0.6 s.
 MAX_GAP = 1.0
 # Seconds in the fallback before such a controller's first new try, and before any later one.
@@ -82,17 +83,22 @@ class Supervisor:
         self._limits = OutputLimits(settings.safety, vehicle.thrusters)
         safety = settings.safety
         self._room = Room(
-            safety.min_depth, safety.max_depth, math.radians(safety.max_setpoint_tilt)
+            safety.min_depth,
+            safety.max_depth,
+            math.radians(safety.max_setpoint_tilt),
+            SETPOINT_SHARE * safety.max_speed,
+            SETPOINT_SHARE * math.radians(safety.max_rate),
+            safety.max_setpoint_distance,
+            vehicle.thrusters.axes,
         )
-        self._velocity: Array | None = None  # the operator's, while it moves the hold point
+        self._guidance, self._bottom = settings.guidance, Bottom()
+        self._guide: Guide | None = None
         self.mode: Mode = "disengaged"
         self.event = Event(Code.NOT_ENGAGED)
         """The cause of the present mode, or of the last refusal to engage."""
         self.reason = str(self.event)
         self.dropped: tuple[Event, ...] = ()
         """The sensors that the estimator leaves out. The caller keeps it up to date."""
-        self.reference: Reference | None = None
-        """What is being held; None while disengaged."""
         self.engagements = self.missed_periods = 0
         self.wanted_mode: str | None = None
         """The autopilot mode that is to follow the hold. The caller clears it."""
@@ -101,7 +107,7 @@ class Supervisor:
         # When each estimate came and its stamp, from the one that was newest a timeout ago.
         self._arrivals: deque[tuple[float, float]] = deque()
         self._autopilot, self._command, self._answered = Autopilot(), NEUTRAL, math.nan
-        self._state_time = self._command_time = self._velocity_time = -math.inf
+        self._state_time = self._command_time = self._now = -math.inf
         self._autopilot_time, self._low_since, self._tracking_since = -math.inf, math.inf, math.inf
 
     @property
@@ -109,11 +115,28 @@ class Supervisor:
         return self.mode != "disengaged"
 
     @property
+    def reference(self) -> Reference | None:
+        """What is being held; None while disengaged."""
+        return self._guide.reference if self._guide else None
+
+    @property
+    def progress(self) -> Progress:
+        return self._guide.progress if self._guide else Progress()
+
+    @property
+    def altitude(self) -> float:
+        """Metres straight down to the bottom; NaN without a fresh range."""
+        if self._state is None:
+            return math.nan
+        return self._bottom.depth(self._now) - float(self._state.position[2])
+
+    @property
     def axes_held(self) -> tuple[bool, ...]:
-        """On the others it only cancels the waves, and drifts."""
+        """On the others it only cancels the waves, and drifts, or has no thrusters."""
         if not (self.engaged and self._state):
             return (False,) * 6
-        return self._state.aided, self._state.aided, True, True, True, self._state.headed
+        measured = self._state.aided, self._state.aided, True, True, True, self._state.headed
+        return tuple(map(min, measured, self._room.axes))
 
     @property
     def status(self) -> Status:
@@ -122,7 +145,8 @@ class Supervisor:
 
     @property
     def summary(self) -> str:
-        free = ", ".join(axis for axis, held in zip(AXES, self.axes_held, strict=True) if not held)
+        axes = zip(AXES, self.axes_held, self._room.axes, strict=True)
+        free = ", ".join(axis for axis, held, driven in axes if driven and not held)
         if free and self.engaged:
             return f"{self.status.reason}; cancelling waves, but free to drift, in {free}"
         return self.status.reason
@@ -133,7 +157,7 @@ class Supervisor:
     def _enter(self, mode: Mode, event: Event, sentence: str = "{}") -> None:
         self.mode, self.event, self.reason = mode, event, sentence.format(event)
         if mode == "disengaged":
-            self.reference, self._velocity, self._command = None, None, NEUTRAL
+            self._guide, self._command = None, NEUTRAL
         for monitor in self._monitors:
             monitor.reset(mode)
 
@@ -146,7 +170,8 @@ class Supervisor:
             return False
         assert self._state is not None
         self._enter("engaged", Event(Code.ENGAGED))
-        self.reference, self._command_time, self._answered = hold_at(self._state), now, math.nan
+        self._guide = Guide(self._guidance, self._room, self._state, self._bottom)
+        self._command_time, self._answered = now, math.nan
         self.engagements, self._retry_wait = self.engagements + 1, FIRST_RETRY
         self._pilot_mode, self.wanted_mode = self._autopilot.mode, None
         return True
@@ -179,6 +204,8 @@ class Supervisor:
         """Hand over from the controller to the fallback PID, which starts from the last command."""
         if self.mode == "engaged":
             self._enter("fallback", event, "{}; the fallback PID holds")
+            if self._guide:
+                self._guide.on_fallback()
             # One swing of an oscillation is no command to carry on from.
             self._fallback.reset(None if event.code in _SWINGING else self._command)
             # A controller that has fallen silent or talks nonsense will not get better.
@@ -186,35 +213,57 @@ class Supervisor:
             self._retry_time = self._state_time + self._retry_wait if hopeful else math.inf
             self._retry_wait = min(2 * self._retry_wait, LAST_RETRY)
 
+    def order(self, now: float, order: Order) -> str:
+        """Take the operator's order, or say why not."""
+        return self._ask(Reference(), lambda guide, _: guide.order(now, order))
+
     def steer(self, now: float, reference: Reference) -> str:
-        """Take the operator's pose or velocity, or say why not."""
-        limits, position, attitude = self._safety, reference.position, reference.attitude
-        if not (self.reference and self._state):
+        """Go smoothly to the operator's pose, or follow their velocity, or say why not."""
+
+        def take(guide: Guide, wanted: Reference) -> None:
+            if wanted.position is None and (wanted.attitude is None or wanted.velocity.any()):
+                guide.follow(now, wanted.velocity, wanted.attitude)
+            else:
+                guide.go_to(now, wanted.position, wanted.attitude)
+
+        return self._ask(reference, take)
+
+    def impose(self, reference: Reference) -> str:
+        """Hold that reference as it stands, as an experiment or a replay needs, or say why not."""
+        return self._ask(reference, Guide.impose)
+
+    def _ask(self, reference: Reference, take: Callable[[Guide, Reference], None]) -> str:
+        position, attitude, room = reference.position, reference.attitude, self._room
+        if not (self._guide and self._state):
             return "the hold is not engaged"
         length = 1.0 if attitude is None else _length(attitude)
         if not (_finite(reference.velocity) and _finite(position) and 0 < length < math.inf):
             return "it has a number that is not finite, or a quaternion of zeros"
         speed, rate = map(_length, reference.velocity.reshape(2, 3))
-        excess = np.array([speed / limits.max_speed, math.degrees(rate) / limits.max_rate])
-        velocity = reference.velocity / np.maximum(excess / SETPOINT_SHARE, 1).repeat(3)
-        reference = Reference(velocity, position, None if attitude is None else attitude / length)
+        excess = np.array([speed / room.max_speed, rate / room.max_rate])
+        velocity = reference.velocity / np.maximum(excess, 1).repeat(3)
+        attitude = None if attitude is None else attitude / length
+        reference = Reference(velocity, position, attitude, reference.preview)
         for monitor in self._monitors:
             if refusal := monitor.check_setpoint(reference, self._state):
                 return refusal
-        if position is None:
-            if self._velocity is None:
-                self.reference = starting_point(self.reference, self._state)
-            if attitude is not None:
-                self.reference = Reference(None, self.reference.position, reference.attitude)
-            self._velocity, self._velocity_time = velocity, now
-            self._move(self._state, 0.0)
-        else:
-            self.reference, self._velocity = reference, None
+        try:
+            take(self._guide, reference)
+        except WaveholdError as error:
+            return str(error)
         return ""
 
-    def _move(self, state: State, dt: float) -> None:
-        if self.reference and self._velocity is not None:
-            self.reference = move(self.reference, self._velocity, state, dt, self._room)
+    def on_sticks(self, now: float, deflection: Sequence[float] | Array) -> None:
+        """Six numbers from -1 to 1, in the order of `AXES`. They lapse unless repeated."""
+        values = [float(each) for each in deflection]
+        if self._guide and len(values) == len(AXES) and math.isfinite(sum(values)):
+            self._guide.deflect(now, values)
+
+    def on_altitude(self, now: float, metres: float) -> None:
+        """Take a range to the bottom, along the vehicle's down axis."""
+        if self._state and now - self._state_time <= MAX_GAP:
+            self._now = now
+            self._bottom.on_range(now, metres, self._state)
 
     def on_autopilot(self, now: float, autopilot: Autopilot) -> None:
         self._autopilot, self._autopilot_time = autopilot, now
@@ -246,14 +295,11 @@ class Supervisor:
         back, ahead = max(2 * self._timeout, 0.5), max(self._timeout, MAX_GAP) + self._timeout
         if not last or not -back <= state.t - last.t <= ahead or _jumped(last, state):
             self._tracking_since = now
+            self._bottom.reset()
             if self.engaged:
                 self.stop(Event(Code.ESTIMATE_JUMPED))
-        if self.reference and last:
-            if state.aided != last.aided and (held := self.reference.position) is not None:
-                # How far it drifted meanwhile is unknown, so it holds where it is now.
-                here = (*state.position[:2], held[2])
-                self.reference = Reference(None, here, self.reference.attitude)
-            self._move(state, min(max(state.t - last.t, 0.0), self._timeout))
+        if self._guide and last:
+            self._guide.step(now, state, min(max(state.t - last.t, 0.0), self._timeout))
             self._monitor(state)
         if self.mode == "fallback" and now >= self._retry_time:
             self._enter("engaged", Event(Code.RETURNED))
@@ -299,7 +345,8 @@ class Supervisor:
 
     def step(self, now: float) -> None:
         """Act on alarms, and on whatever has fallen silent."""
-        if self.reference is None or self._state is None:
+        self._now = now
+        if self._guide is None or self._state is None:
             return
         if alarm := self._alarm(now):
             # If the pilot or a failsafe has already chosen a mode, that stands.
@@ -313,9 +360,6 @@ class Supervisor:
         # Measured from the last estimate, since without one the controller is not to blame.
         elif self.mode == "engaged" and self._state_time - self._command_time > self._timeout:
             self.fall_back(Event(Code.COMMAND_STALE))
-        elif self._velocity is not None and now - self._velocity_time > VELOCITY_TIMEOUT:
-            held, self._velocity = self.reference, None
-            self.reference = Reference(None, held.position, held.attitude)
 
     def idle_command(self, now: float) -> Command | None:
         """Neutral, once a hold has ended or while its estimate is late."""

@@ -48,8 +48,7 @@ class ArdusubBridgeNode(VehicleNode):
         )
         self._bridge = Bridge(setup, given.timeout, load_sea(given.sea).density)
         self._link = open_link(given.link or VEHICLE_LINK, self.ros.get_namespace())
-        topics = ("imu/data", "pressure", "attitude", "battery", "autopilot", DELAY_TOPIC)
-        self._out = {topic: self.publisher(topic) for topic in topics}
+        self._out = {topic: self.publisher(topic) for topic in self._interface.writes}
         self.subscribe("status", self._on_status, depth=10)
         self.subscribe_raw("command", self._on_command)
         self.serve("arm", lambda _: self._arm(True))

@@ -70,7 +70,7 @@ class PlantNode(VehicleNode):
         else:
             self._plant = LivePlant(scenario, self._experiment.model.period)
         self._barrier = StartupBarrier(self, awaited, others)
-        topics = ("dvl/twist",) if given.link else ("imu/data", "pressure", "dvl/twist")
+        topics = ("dvl/twist", "dvl/altitude", *(() if given.link else ("imu/data", "pressure")))
         self._sensors = {topic: self.publisher(topic) for topic in topics}
         if given.sensing != "estimator":
             self._odometry = self.publisher("odometry")

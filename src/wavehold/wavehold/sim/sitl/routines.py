@@ -6,7 +6,7 @@ from typing import Any
 
 from wavehold.control.settings import ControlSettings
 from wavehold.core.state import Array
-from wavehold.guidance.moving import DEPTH_MARGIN
+from wavehold.guidance.bounds import DEPTH_MARGIN
 from wavehold.sim import plant
 from wavehold.sim.sitl.cosim import CoSimulation
 from wavehold.sim.sitl.faults import FAULTS, Fault, Judge
