@@ -319,25 +319,25 @@ def test_a_late_timer_is_caught_up_with_and_a_stall_is_not():
 
 def test_a_live_session_publishes_only_between_engaging_and_parking():
     session = LiveSession(SETUP, SETUP.controller("washout"), generated("slalom", 0, 1.0), 0.0)
-    session.start(0.0, 100.0)
-    assert list(session.step(0.01)) == [{}]
+    session.start(0.0)
+    assert list(session.step(0.01)) == [None]
     with pytest.raises(WaveholdError, match="present pose is not known"):
-        session.engage(0.01, pose_expected=True)
+        session.engage(0.01, pose_expected=True, assume_centred=False, advice="")
     session.measured = 0.01, np.zeros(6)
-    session.engage(0.01, pose_expected=True)
-    sent = [bool(messages) for step in range(2, 1000) for messages in session.step(0.01 * step)]
+    session.engage(0.01, pose_expected=True, assume_centred=False, advice="")
+    sent = [t is not None for step in range(2, 1000) for t in session.step(0.01 * step)]
     assert (all(sent[:100]), sent[-1], session.finished) == (True, False, True)
     with pytest.raises(WaveholdError, match="the run is over"):
-        session.engage(10.0, pose_expected=False)
+        session.engage(10.0, pose_expected=False, assume_centred=True, advice="")
 
 
 def test_an_unmeasured_platform_is_taken_to_be_centred_only_on_the_users_word():
     session = LiveSession(SETUP, SETUP.controller("washout"), generated("slalom", 0, 1.0), 0.0)
-    session.start(0.0, 100.0)
-    with pytest.raises(WaveholdError, match="assume_centred:=true"):
-        session.engage(0.0, pose_expected=False)
+    session.start(0.0)
+    with pytest.raises(WaveholdError, match="would jump; centre it"):
+        session.engage(0.0, pose_expected=False, assume_centred=False, advice="centre it")
     with pytest.raises(WaveholdError, match="present pose is not known"):
-        session.engage(0.0, pose_expected=True, assume_centred=True)
-    assert list(session.step(0.01)) == [{}]
-    session.engage(0.01, pose_expected=False, assume_centred=True)
-    assert "platform/pose" in next(session.step(0.02))
+        session.engage(0.0, pose_expected=True, assume_centred=True, advice="")
+    assert list(session.step(0.01)) == [None]
+    session.engage(0.01, pose_expected=False, assume_centred=True, advice="")
+    assert list(session.step(0.02)) == [0.01]

@@ -16,6 +16,9 @@ PlatformName = Annotated[
 CueingFile = Annotated[
     Path | None, Option(metavar="FILE", help="Cueing settings that differ from the defaults.")
 ]
+MethodName = Annotated[
+    str | None, Option(metavar="NAME", help="fixed (the default), adaptive or washout.")
+]
 PolicyFile = Annotated[
     Path | None, Option(metavar="FILE", help="For adaptive; by default the shipped one.")
 ]
@@ -31,9 +34,7 @@ def cue(
         str, Argument(metavar="TRACE", help="A log, or braking, slalom, turn or bumps.")
     ],
     out: Out = None,
-    method: Annotated[
-        str | None, Option(metavar="NAME", help="fixed (the default), adaptive or washout.")
-    ] = None,
+    method: MethodName = None,
     preview: Annotated[
         float, Option(metavar="SECONDS", help="How much of the trace's future to use; try 10.")
     ] = 0.0,
@@ -49,6 +50,58 @@ def cue(
 
     setup = Setup.load(platform, settings, method)
     cue_trace(setup, setup.trace(trace, column_map, seed), preview, policy, out)
+
+
+@commands.command()
+def ride(
+    source: Annotated[
+        str,
+        Argument(
+            metavar="SOURCE",
+            help="forza, f1, dirt, wrc, outsim, beamng, xplane11, xplane12, flightgear, or a "
+            "YAML file that states the packet's layout.",
+        ),
+    ],
+    listen: Annotated[
+        str | None,
+        Option(
+            metavar="[HOST:]PORT", help="For the telemetry; without HOST, this computer's only."
+        ),
+    ] = None,
+    send: Annotated[
+        str | None,
+        Option(metavar="LINK", help="udp:HOST:PORT or a serial port; without it, nothing is sent."),
+    ] = None,
+    packet_format: Annotated[
+        Path | None, Option("--format", metavar="FILE", help="The packet that the platform takes.")
+    ] = None,
+    baud: Annotated[
+        int, Option(metavar="N", min=300, max=20_000_000, help="Of a serial port.")
+    ] = 115200,
+    measured: Annotated[
+        str | None, Option(metavar="[HOST:]PORT", help="Where a UDP platform sends its replies.")
+    ] = None,
+    assume_centred: Annotated[
+        bool,
+        Option(
+            "--assume-centred",
+            help="With no reply: your word that the platform starts at its centre, and that "
+            "nothing else moves it.",
+        ),
+    ] = False,
+    platform: PlatformName = "hexapod",
+    settings: CueingFile = None,
+    method: MethodName = None,
+    policy: PolicyFile = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Record the run, and write its report here.")
+    ] = None,
+) -> None:
+    """Drive a motion platform from a driving or flight simulator, without ROS."""
+    from wavehold.cueing.ride.run import Wiring, ride
+
+    wiring = Wiring(listen, send, packet_format, baud, measured, assume_centred)
+    ride(source, wiring, platform, settings, method, policy, out)
 
 
 @studies.command("cueing")

@@ -1,4 +1,4 @@
-"""Cueing in real time: the input, the 100 Hz schedule, and the session that the node wraps."""
+"""Cueing in real time: the input, the 100 Hz schedule, and the session that drives a platform."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,6 @@ from wavehold.core.errors import WaveholdError
 from wavehold.core.state import GRAVITY, Array
 from wavehold.cueing.controller import Mode, PlatformController
 from wavehold.cueing.factory import Setup
-from wavehold.cueing.messages import encode_platform
 from wavehold.cueing.run import Recorder, TracePlayer
 from wavehold.cueing.settings import PERIOD, Safety
 from wavehold.cueing.traces import Trace
@@ -47,7 +46,7 @@ class LiveInput:
     """
 
     def __init__(self, safety: Safety) -> None:
-        self._silence = safety.silence
+        self.silence, self._paused = safety.silence, False
         self._force = _Samples(safety.spike_force)
         self._rate = _Samples(math.radians(safety.spike_rate))
         self._gravity_seen = math.inf  # when gravity was last seen; never needed without an IMU
@@ -62,11 +61,16 @@ class LiveInput:
             self._gravity_seen = t
         elif self._gravity_seen > t:
             self._gravity_seen = -math.inf
-        self._force.add(t, (force[0], force[1], force[2] + GRAVITY))
+        self.add_acceleration(t, (force[0], force[1], force[2] + GRAVITY))
         self._rate.add(t, rate)
 
     def add_acceleration(self, t: float, acceleration: Sequence[float]) -> None:
         self._force.add(t, acceleration)
+        self._paused = False
+
+    def pause(self) -> None:
+        """Until the next sample."""
+        self._paused = True
 
     def add_rate(self, t: float, rate: Sequence[float]) -> None:
         self._rate.add(t, rate)
@@ -74,12 +78,14 @@ class LiveInput:
     def take(self, t: float) -> tuple[Array | None, str]:
         """A row for this step, or None and the reason. A rate that never came is 0."""
         row = np.concatenate([self._force.take(), self._rate.take()])
-        if t - self._force.last_arrival > self._silence:
+        if self._paused:
+            return None, "the source is paused"
+        if t - self._force.last_arrival > self.silence:
             return None, "the source is silent"
-        if self._silence < t - self._rate.last_arrival < math.inf:
+        if self.silence < t - self._rate.last_arrival < math.inf:
             return None, "the source's rates are silent"
         if t - self._gravity_seen > WEIGHTLESS_SECONDS:
-            return None, "the IMU reads no gravity, which REP-145 includes"
+            return None, "the source reads no gravity, which an accelerometer includes"
         return row[None], ""
 
 
@@ -117,7 +123,12 @@ class LiveSession:
     """One run of a platform, from a live source or a trace. It is silent until engaged."""
 
     def __init__(
-        self, setup: Setup, controller: PlatformController, trace: Trace | None, duration: float
+        self,
+        setup: Setup,
+        controller: PlatformController,
+        trace: Trace | None,
+        duration: float,
+        record: bool = True,
     ) -> None:
         """It parks and finishes after `duration` seconds, unless that is 0."""
         self._setup, self.controller, self._trace, self._duration = (
@@ -126,11 +137,12 @@ class LiveSession:
             trace,
             duration,
         )
-        self.source, self._recorder = LiveInput(setup.settings.safety), Recorder(controller)
+        self.source = LiveInput(setup.settings.safety)
+        self._recorder = Recorder(controller) if record else None
         self._player = TracePlayer(trace, controller.planner.preview) if trace else None
         self.measured: tuple[float, Array] | None = None  # the platform's pose, and when it came
         self.scheduler: Scheduler | None = None  # until `start`
-        self._epoch, self._commanding, self._ending = 0.0, False, False
+        self.commanding, self._ending = False, False
 
     @property
     def finished(self) -> bool:
@@ -140,41 +152,47 @@ class LiveSession:
             and not self.controller.moving
         )
 
-    def start(self, now: float, epoch: float) -> None:
-        """`epoch` is the stamp of the first step's messages."""
-        self.scheduler, self._epoch = Scheduler(now), epoch
+    @property
+    def recorded(self) -> bool:
+        return bool(self._recorder and self._recorder.steps)
 
-    def engage(self, now: float, pose_expected: bool, assume_centred: bool = False) -> None:
+    def start(self, now: float) -> None:
+        self.scheduler = Scheduler(now)
+
+    def end(self) -> None:
+        """Park, and then finish."""
+        self._ending = True
+        self.controller.park()
+
+    def engage(self, now: float, pose_expected: bool, assume_centred: bool, advice: str) -> None:
         """`pose_expected` says that the platform's driver reports its pose.
 
-        `assume_centred` is the user's word for one that does not.
+        `assume_centred` is the user's word for one that does not. `advice` says how to give either.
         """
         if self._ending:
             raise WaveholdError("the run is over")
         when, pose = self.measured or (-math.inf, None)
         if (pose_expected or pose is not None) and now - when > MEASURED_AGE:
-            raise WaveholdError("platform/measured is silent, so the present pose is not known")
+            raise WaveholdError("the platform does not report, so its present pose is not known")
         if pose is None and not assume_centred:
             raise WaveholdError(
-                "nothing publishes platform/measured, and a platform that is off centre would "
-                "jump; publish its pose, or centre it and start with assume_centred:=true"
+                f"nothing measures the platform, and one that is off centre would jump; {advice}"
             )
         self.controller.enable(pose)
-        self._commanding = True
+        self.commanding = True
 
-    def step(self, now: float) -> Iterator[dict[str, bytes]]:
-        """Take each step that is due, and yield its messages by topic."""
+    def step(self, now: float) -> Iterator[float | None]:
+        """Take each step that is due, and yield its time if its pose is to be sent."""
         assert self.scheduler is not None
         stalled = now - self.scheduler.last > self._setup.settings.safety.silence
         for t in self.scheduler.due(now):
-            reference, problem = (None, "the node stalled") if stalled else self._input(now)
-            self._recorder.step(reference, problem)
-            yield self.messages(self._epoch + t) if self._commanding else {}
+            reference, problem = (None, "the computer stalled") if stalled else self._input(now)
+            (self._recorder or self.controller).step(reference, problem)
+            yield t if self.commanding else None
             if self.controller.mode is Mode.IDLE:  # its own driver may now lower it for the rider
-                self._commanding = False
+                self.commanding = False
             if 0 < self._duration <= t or (self._player and self._player.ended):
-                self._ending = True
-                self.controller.park()
+                self.end()
 
     def _input(self, now: float) -> tuple[Array | None, str]:
         if self._player is None:
@@ -182,16 +200,10 @@ class LiveSession:
         playing = self.controller.mode in (Mode.CUEING, Mode.EASING) and not self._player.ended
         return self._player.advance() if playing else None, "a gap in the trace"
 
-    def messages(self, stamp: float) -> dict[str, bytes]:
-        platform = self.controller.platform
-        legs = platform.workspace.legs(platform.pose)
-        return encode_platform(stamp, platform.pose, legs, platform.wanted, platform.sensed)
-
     def report(self, out: Path, source: str, timing: dict[str, float]) -> None:
         from wavehold.cueing.report import report_run  # slow to load
 
-        if not self._recorder.steps:
-            return
+        assert self._recorder is not None
         trace, runs = self._trace, {str(self._setup.settings.method): self._recorder.run(0.0)}
         name, notes = (trace.name, trace.notes) if trace else (f"from {source}", [])
         report_run(out, name, runs, notes, self._setup.description(), timing=timing)
@@ -200,4 +212,3 @@ class LiveSession:
             f"{timing['late_periods']} periods late and {timing['missed_periods']} missed; "
             f"the longest interval was {timing['longest_interval_ms']:.1f} ms."
         )
-        print(f"Report: {out / 'report.html'}", flush=True)

@@ -22,6 +22,7 @@ POSE, SPEED, ACCELERATION, SHORTEST, LONGEST, LEG_SPEED, LOWER, UPPER = 0, 1, 2,
 MARGIN = 1e-4
 MAX_STOP_SECONDS = 2.0
 BISECTIONS = 10
+NEWTON_STEPS = 12
 
 
 @helper
@@ -202,6 +203,18 @@ class Workspace:
     def legs(self, poses: Array) -> Array:
         """The six lengths for a pose, or for each row of poses."""
         return _legs(self.table, np.ascontiguousarray(poses).reshape(-1, 6)).reshape(poses.shape)
+
+    def pose_of(self, lengths: Array) -> Array:
+        """The pose at which the legs have these lengths, by Newton's method from the centre."""
+        pose, nudges = np.zeros(6), 1e-6 * np.eye(7, 6, -1)
+        for _ in range(NEWTON_STEPS):
+            here, *nudged = self.legs(pose + nudges)
+            if not (error := np.abs(lengths - here).max()) < self.platform.legs.longest:
+                break
+            if error < 1e-9:
+                return pose
+            pose = pose + np.linalg.lstsq((nudged - here).T / 1e-6, lengths - here)[0]
+        raise WaveholdError("no pose of this platform has those leg lengths")
 
     def holds(self, pose: Array) -> bool:
         lengths = self.legs(pose)

@@ -9,7 +9,7 @@ from typing import Any
 from wavehold.core.errors import WaveholdError
 from wavehold.cueing.controller import Mode
 from wavehold.cueing.live import LiveSession
-from wavehold.cueing.messages import platform_pose_from
+from wavehold.cueing.messages import encode_platform, platform_pose_from
 from wavehold.cueing.settings import PERIOD
 from wavehold.messages.geometry import velocity_from
 from wavehold.messages.sensors import decode_readings
@@ -19,6 +19,7 @@ from wavehold_ros.node import ERROR, OK, WARN, Health, Node
 from wavehold_ros.startup_barrier import DISCOVERY_GRACE, START_TIMEOUT
 
 SOURCE_DEPTH = 50
+NO_POSE = "publish platform/measured, or centre it and start with assume_centred:=true"
 
 
 class McaNode(Node[CueingArguments]):
@@ -29,10 +30,11 @@ class McaNode(Node[CueingArguments]):
         given = self.arguments
         if given.out and Path(given.out, "run.csv").exists():
             raise WaveholdError(f"{given.out} holds a run already; set 'out' to another folder")
-        self._session = LiveSession(*given.parts(), given.duration)
+        self._session = LiveSession(*given.parts(), given.duration, record=bool(given.out))
         self._controller, self._announced = self._session.controller, ""
+        self._epoch = 0.0  # the stamp of the first step's messages
         # Encoding a first message takes many periods, so that is done here and not in a step.
-        topics = *self._session.messages(0.0), "platform/state"
+        topics = *self._messages(0.0), "platform/state"
         self._out = {topic: self.publisher(topic) for topic in topics}
         self._listen()
         self._announce()
@@ -70,7 +72,9 @@ class McaNode(Node[CueingArguments]):
         if self.ros.count_publishers("platform/pose") > 1:
             raise WaveholdError("another node publishes platform/pose here")
         pose_expected = self.ros.count_publishers("platform/measured") > 0
-        self._session.engage(time.monotonic(), pose_expected, self.arguments.assume_centred)
+        self._session.engage(
+            time.monotonic(), pose_expected, self.arguments.assume_centred, NO_POSE
+        )
 
     def _start(self, now: float) -> None:
         """Start once discovery has had time to find the platform, and any simulator is running."""
@@ -92,15 +96,22 @@ class McaNode(Node[CueingArguments]):
             self.ros.get_logger().info("ready; 'wavehold platform engage' starts the motion")
         now = time.monotonic()
         in_phase_with_timer = now - (now - self._created) % PERIOD
-        self._session.start(in_phase_with_timer, round(self.now(), 3))
+        self._epoch = round(self.now(), 3)
+        self._session.start(in_phase_with_timer)
+
+    def _messages(self, t: float) -> dict[str, bytes]:
+        platform = self._controller.platform
+        pose, legs = platform.pose, platform.workspace.legs(platform.pose)
+        return encode_platform(self._epoch + t, pose, legs, platform.wanted, platform.sensed)
 
     def _on_timer(self) -> None:
         if self._session.scheduler is None:
             self._start(time.monotonic())
             return
-        for messages in self._session.step(time.monotonic()):
-            for topic, message in messages.items():
-                self._out[topic].publish(message)
+        for t in self._session.step(time.monotonic()):
+            if t is not None:
+                for topic, message in self._messages(t).items():
+                    self._out[topic].publish(message)
             self._announce()
         self.finished = self._session.finished
 
@@ -124,8 +135,9 @@ class McaNode(Node[CueingArguments]):
             self._controller.stop("the node is ending")
             time.sleep(PERIOD / 2)
             self._on_timer()
-        if self.arguments.out:
-            self._session.report(Path(self.arguments.out), self.arguments.source, timing)
+        if self._session.recorded:
+            self._session.report(out := Path(self.arguments.out), self.arguments.source, timing)
+            print(f"Report: {out / 'report.html'}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""`wavehold ride`: from a simulator's telemetry to a platform's controller, without ROS."""
