@@ -5,9 +5,9 @@ import time
 from contextlib import closing, contextmanager, suppress
 
 from wavehold.core.state import GRAVITY
-from wavehold.sim.sitl.cosim import Station
 from wavehold.sim.sitl.live import Port
 from wavehold.sim.sitl.process import Frame
+from wavehold.sim.sitl.station import Station
 
 STILL, TICK = Frame((0, 0, 0), (0, 0, -GRAVITY), (0, 0, 1), (1, 0, 0, 0), (0, 0, 0)), 0.005
 

@@ -27,6 +27,7 @@ class Rig(rig.Rig):
         settings=None,
         seed=11,
         voltage=16.0,
+        dvl_over_mavlink=False,
         **setup,
     ):
         self.vehicle, self.settings = vehicle or load_vehicle(), settings or load_control()
@@ -34,9 +35,11 @@ class Rig(rig.Rig):
         scenario = Scenario(sea, self.vehicle, seed, 400, true_vehicle=true_vehicle)
         if isinstance(firmware, str):
             mode = find_controller(controller).autopilot_mode
-            sim = co_simulate(scenario, firmware, self.settings, mode, voltage)
+            sim = co_simulate(
+                scenario, firmware, self.settings, mode, voltage, True, dvl_over_mavlink
+            )
         else:
-            sim = CoSimulation(scenario, firmware, voltage)
+            sim = CoSimulation(scenario, firmware, voltage, None, dvl_over_mavlink)
         made = make_controller(controller, model, self.vehicle, self.settings, gentle=True, seed=0)
         used = getattr(made, "model", None)
         super().__init__(sim, made, Setup(self.vehicle, self.settings, used, **setup), sea.density)

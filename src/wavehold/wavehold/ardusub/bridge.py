@@ -1,41 +1,61 @@
 """The MAVLink side of a hold, as bytes in and bytes out. No I/O; time is an argument."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
 from itertools import takewhile
 
 import numpy as np
 
-from wavehold.ardusub.checks import Check, Setup, check_model, check_placement, check_vehicle
+from wavehold.ardusub.checks import (
+    Check,
+    Setup,
+    check_dvl_feed,
+    check_model,
+    check_placement,
+    check_vehicle,
+)
 from wavehold.ardusub.driver import ECHO_TIME, Driver
-from wavehold.ardusub.handover import PILOT_MODES, Handover
+from wavehold.ardusub.dvl import RANGE_MESSAGES, VELOCITY_MESSAGES, DvlFeed
+from wavehold.ardusub.handover import Handover
+from wavehold.ardusub.joystick import Function
 from wavehold.ardusub.protocol import (
     ARDUSUB,
     MODE_NUMBERS,
     NEUTRAL_CHANNELS,
     OUR_COMPONENT,
+    Channels,
     Endpoint,
     Message,
     centred,
     channels_of,
     mavlink,
+    mode_asked,
     to_channels,
 )
 from wavehold.ardusub.requests import RATE_WINDOW, Command
-from wavehold.ardusub.session import LEAK_MEMORY, Session
+from wavehold.ardusub.session import LEAK_MEMORY, STALL, Session
+from wavehold.ardusub.status_text import StatusTexts
+from wavehold.core.errors import WaveholdError
 from wavehold.core.readings import Reading
-from wavehold.core.state import ATMOSPHERE, GRAVITY, Array, Autopilot
+from wavehold.core.state import ATMOSPHERE, GRAVITY, PILOT_MODES, Array, Autopilot
 from wavehold.vehicle.power import voltage_gain
 
 LINK_TIMEOUT = 2.0
 CHECK_PERIOD = 0.1
 # The supervisor gets this long to act on a fault before the bridge does.
 WATCHDOG_MARGIN = 0.05
-# Seconds without an IMU sample in which the link has stalled, and the age of what it has held up.
-STALL, LATE = 0.06, 0.2
+LATE = 0.2  # the age of what a stall has held up
 # A stall of a second is ridden out. A ping's period and its round trip come on top.
 MAX_UNANSWERED = 1.3
 # With no ping answered for this long, our commands are not arriving either.
 UNHEARD = ECHO_TIME - WATCHDOG_MARGIN
+# ArduSub samples its channels at 50 Hz, and takes whatever was written last. A joystick's message
+# leaks through if it is, so while one is due our command is repeated this often.
+REPEAT_PERIOD, IDLE_PERIOD = 0.002, 0.01
+# From these, ArduSub's own errands, a pilot who steers the hold may engage too.
+ERRANDS = ("SURFACE", "AUTO", "GUIDED", "CIRCLE")
+MANUAL_CHOSEN = "the pilot chose MANUAL"
 NO_LINK, STICK = Autopilot().blocked, "the pilot moved a stick"
 CHECKING, UNANSWERED = "still checking the autopilot", "the autopilot no longer hears us"
 
@@ -44,11 +64,10 @@ class Bridge:
     def __init__(self, setup: Setup, timeout: float, density: float = 1000.0) -> None:
         # We are a component of the vehicle, so that routers pass us the joystick's messages and
         # our heartbeat cannot stand in for the ground station's. Only overrides use its id.
-        self._us = Endpoint(1, OUR_COMPONENT)
+        self._us = Endpoint(setup.system or 1, OUR_COMPONENT)
         self._as_station = Endpoint(255, OUR_COMPONENT, self._us.outbox)
-        self._setup, self._density, self._timeout = setup, density, timeout + WATCHDOG_MARGIN
-        self._model_checks = {real: check_model(setup, real) for real in (False, True)}
-        self._placement = check_placement(setup.vehicle)
+        self._density, self._timeout = density, timeout + WATCHDOG_MARGIN
+        self._texts, self._presses = StatusTexts(self._us), 0
         self.driver = Driver(self._as_station, self._timeout)
         self.driver.target = setup.system
         self._vehicles: dict[int, float] = {}  # when each was last heard
@@ -57,6 +76,21 @@ class Bridge:
         self.checks: list[Check] = []
         """Empty until the autopilot has been heard for long enough."""
         self._next_heartbeat = self._next_check = self._stall_time = -math.inf
+        self._repeat_from = math.inf
+        self.findings: list[Check] = []
+        """The caller's own, such as the estimator's of the DVL's mounting. They join `checks`."""
+        self.use(setup)
+
+    def use(self, setup: Setup) -> None:
+        """Take another vehicle or model, such as the one for `session.frame_config`."""
+        if self.driver.driving:
+            raise WaveholdError("the vehicle cannot change during a hold")
+        self._setup, self.checks = setup, []
+        self._model_checks = {real: check_model(setup, real) for real in (False, True)}
+        self._placement = check_placement(setup.vehicle)
+        self.dvl = DvlFeed(setup.vehicle, setup.dvl)
+        if self.session:
+            self.session.expect(setup.vehicle)
 
     def receive(self, now: float, data: bytes) -> None:
         for message in self._us.parse(data):
@@ -85,20 +119,85 @@ class Bridge:
         self.session, self._handover, self.checks = None, None, []
 
     def _react(self, now: float, session: Session, message: Message) -> None:
-        kind = message.get_type()
-        if kind == "MANUAL_CONTROL" and session.senders.present(now, "stick"):
-            self.driver.stop(STICK)
-            self._end_handover(give_back=True)
-        elif kind == "MANUAL_CONTROL":
-            self.driver.step(now)
-            self.driver.repeat()
-        elif kind == "RC_CHANNELS" and message.get_srcSystem() == session.system:
+        kind, system = message.get_type(), message.get_srcSystem()
+        if kind == "MANUAL_CONTROL":
+            if (system, message.target) == (session.gcs_id, session.system):
+                self._on_joystick(now, session, message)
+        elif kind == "RC_CHANNELS" and system == session.system:
             stamp = session.clock.ours(message.time_boot_ms / 1000)
             # A stall, either way, leaves it showing commands that the driver has forgotten.
             unheard = stamp - session.answered > UNHEARD
             if not (unheard or LATE < now - stamp < LINK_TIMEOUT):
-                joystick = session.senders.present(now, "joystick")
-                self.driver.echo(now, channels_of(message), joystick)
+                self.driver.echo(now, channels_of(message), partial(self._joysticks, now, session))
+        elif kind in VELOCITY_MESSAGES:
+            if system == session.system or system not in self._vehicles:
+                session.readings += self.dvl.on_velocity(now, session.sent_at(now), message)
+        elif kind in RANGE_MESSAGES and system in (session.system, session.gcs_id, 255):
+            autopilot = (system, message.get_srcComponent()) == (session.system, 1)
+            if not (autopilot and session.range_finder_failed):
+                session.readings += self.dvl.on_range(now, session.sent_at(now), message, autopilot)
+        elif system == session.gcs_id and mode_asked(message, session.system) == "MANUAL":
+            self._on_manual_chosen()
+
+    def _on_joystick(self, now: float, session: Session, message: Message) -> None:
+        pressed = session.joystick.on_message(now, message)
+        self._presses += Function.HOLD in pressed
+        if Function.MANUAL in pressed:
+            self._on_manual_chosen()
+        if not self._setup.sticks_steer and session.senders.present(now, "stick"):
+            self.driver.stop(STICK)
+            self._end_handover(give_back=True)
+        self.driver.step(now)
+        self.driver.repeat(now)
+        if self._setup.sticks_steer:
+            # The soonest that what we send can reach the autopilot with the joystick's next.
+            quiet = session.joystick.shortest_interval - session.slow_round_trip
+            self._repeat_from = now + quiet
+
+    def _on_manual_chosen(self) -> None:
+        """A hold drives in MANUAL, so the autopilot's mode does not show this takeover."""
+        if self._setup.sticks_steer and self._handover:
+            self._handover.pilot_mode = "MANUAL"
+            self.driver.stop(MANUAL_CHOSEN)
+            self._end_handover()
+
+    def _joysticks(self, now: float, session: Session, channels: Channels) -> bool:
+        if self._setup.sticks_steer:
+            return session.joystick.explains(now, channels)
+        return session.senders.present(now, "joystick") and centred(channels)
+
+    def _next_repeat(self, now: float) -> float:
+        if not (self.driver.driving and self.session and self.session.joystick.live(now)):
+            return math.inf
+        return max(self._repeat_from, self.driver.last_sent + REPEAT_PERIOD)
+
+    def wait(self, now: float) -> float:
+        """Seconds for which the caller may wait on the link before the next `step`."""
+        return min(max(self._next_repeat(now) - now, REPEAT_PERIOD / 4), IDLE_PERIOD)
+
+    def sticks(self, now: float) -> Array | None:
+        """Six deflections from -1 to 1, in the order of `AXES`. None with no live joystick."""
+        return self.session.joystick.sticks(now) if self.session else None
+
+    def take_presses(self) -> int:
+        """How often the hold button has been pressed since the last call."""
+        presses, self._presses = self._presses, 0
+        return presses
+
+    def tell(self, now: float, text: str, warning: bool = True) -> None:
+        """Show a sentence in the ground station. At most one is sent each second."""
+        self._texts.add(now, text, warning)
+
+    def on_dvl_readings(
+        self, now: float, readings: Sequence[Reading], forward: bool = True
+    ) -> None:
+        """From a DVL beside the link. With `dvl="auto"`, the link's is left out while it lasts.
+
+        They come out of `take_readings`, unless the estimator has them already: `forward=False`.
+        """
+        usable = self.dvl.on_readings(now, readings)
+        if forward and self.session:
+            self.session.readings += usable
 
     def permit(self, now: float, engaged: bool) -> None:
         self.driver.permit(now, engaged, self._blocked(now))
@@ -142,6 +241,7 @@ class Bridge:
             elif self._handover and (failure := self._handover.step(now)):
                 self.driver.stop(failure)
             session.step(now)
+            self._texts.step(now)
             late = session.imu_age > LATE or now - session.answered > UNHEARD
             if late or now - session.imu_time > STALL:
                 self._stall_time = now
@@ -151,12 +251,16 @@ class Bridge:
             if overdue and now - self._stall_time < self._timeout:
                 self.driver.command(now, NEUTRAL_CHANNELS)
         self.driver.step(now)
+        if now >= self._next_repeat(now):
+            self.driver.repeat(now)
 
     def _check(self, now: float, session: Session) -> None:
         if session.parameters.complete and now - session.began > 1.5 * RATE_WINDOW:
             self._as_station.mav.srcSystem = session.gcs_id or 255
             self.checks = [
-                *check_vehicle(session, self._setup, now),
+                *check_vehicle(session, self._setup, now, self.driver.driving),
+                *check_dvl_feed(self.dvl, self._setup.dvl, now),
+                *self.findings,
                 self._model_checks[not session.simulated],
                 *self._placement,
                 *self._ambiguity(now),
@@ -196,7 +300,7 @@ class Bridge:
             return NO_LINK
         if not self.checks:
             return CHECKING
-        if session.senders.present(now, "stick"):
+        if not self._setup.sticks_steer and session.senders.present(now, "stick"):
             return STICK
         if failed := [check for check in self.checks if check.level == "failed"]:
             return str(failed[0])
@@ -205,7 +309,11 @@ class Bridge:
         if self._handover and self._handover.overruled:
             return f"the mode was changed to {session.mode}"
         if session.mode not in PILOT_MODES:
-            return f"the mode is {session.mode}; choose one that a pilot steers, such as MANUAL"
+            advice = "choose one that a pilot steers, such as MANUAL"
+            if not (self._setup.sticks_steer and session.mode in ERRANDS):
+                return f"the mode is {session.mode}; {advice}"
+            if session.failsafe_mode:
+                return f"a failsafe may have chosen the mode, {session.mode}; {advice}"
         return "" if session.armed else "the vehicle is disarmed"
 
     @property

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from wavehold.ardusub.dvl import SWITCH_TIME, DvlFeed, check_dvl
 from wavehold.ardusub.protocol import RC_MAP, RC_RANGES
 from wavehold.ardusub.session import DEPTH_RATE, Session
 from wavehold.control.base import Controller
@@ -26,6 +27,8 @@ MIN_IMU_RATE = 40
 MAX_ROUND_TRIP, MAX_SELF_TUNED_ROUND_TRIP = 0.12, 0.2
 FIRST_MOTOR_FUNCTION = 33
 SPEED_STEPS = 100
+LEAST_PRESSURE = 5e4  # pascals; no lake has less air above it
+MIN_DVL_RATE, MIN_DVL_LOCK = 2.5, 0.7
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,11 @@ class Setup:
     simulated_model: bool = False  # the user accepts one on a real vehicle
     system: int = 0  # the autopilot's id; 0 takes the only one
     own_density: bool = False  # the user has named the water, so the autopilot is not asked
+    dvl: str = "none"  # or auto, mavlink or waterlinked:HOST
+    sticks_steer: bool = False  # else a stick ends the hold
+
+    def __post_init__(self) -> None:
+        check_dvl(self.dvl)
 
 
 @dataclass(frozen=True)
@@ -162,14 +170,18 @@ def _fixable(
     return Check(name, level, detail, f"wavehold doctor --fix sets {words}", changes)
 
 
-def _sensors(session: Session, setup: Setup, now: float) -> Iterator[Check]:
+def _sensors(session: Session, setup: Setup, now: float, holding: bool) -> Iterator[Check]:
     depth = session.depth_message
     healthy = session.depth_sensor_healthy
-    if depth and healthy and session.streams.steady_rate(now, depth) >= DEPTH_RATE / 3:
-        yield Check("depth sensor", "ok", depth)
-    else:
-        fix = "check its cable, and reboot"
+    fix = "check its cable, and reboot"
+    if not (depth and healthy and session.streams.steady_rate(now, depth) >= DEPTH_RATE / 3):
         yield Check("depth sensor", "failed", "no healthy water pressure", fix)
+    elif not session.measured_pressure >= LEAST_PRESSURE:
+        # In a hold, the estimator drops such a sensor and the supervisor decides.
+        detail = f"it reads {session.measured_pressure / 100:.0f} hPa, far less than the air"
+        yield Check("depth sensor", "warning" if holding else "failed", detail, fix)
+    else:
+        yield Check("depth sensor", "ok", depth)
     if not setup.own_density:
         yield Check("water", "ok", f"{session.density:.0f} kg/m3, by BARO_SPEC_GRAV")
     rate, wanted = session.streams.steady_rate(now, "RAW_IMU"), setup.vehicle.imu.rate
@@ -213,11 +225,41 @@ def _other_senders(session: Session, setup: Setup, now: float) -> Iterator[Check
     elif senders.present(now, "onboard") and not setup.untethered:
         detail = "an onboard service sends the ground station's heartbeat, hiding a cut tether"
         yield Check("other senders", "warning", detail, "give it another system id")
-    elif senders.present(now, "joystick"):
+    elif senders.present(now, "joystick") and not setup.sticks_steer:
         detail = "a joystick is live: a stick ends the hold, and at rest it roughens the thrust"
         yield Check("other senders", "warning", detail, "disable it for the stillest hold")
     else:
         yield Check("other senders", "ok", "none")
+
+
+def _joystick(session: Session) -> Iterator[Check]:
+    if names := session.joystick.hold_buttons():
+        yield Check("hold button", "ok", f"custom_1, by {' and '.join(names)}")
+    else:
+        fix = "in your ground station's joystick set-up, give a free button the function custom_1"
+        yield Check("hold button", "warning", "no button engages the hold", fix)
+    if session.joystick.input_held:
+        detail = "it adds to the sticks, and would drive the vehicle off when a hold ends"
+        yield Check("input hold", "failed", detail, "press its button with the sticks centred")
+
+
+def check_dvl_feed(feed: DvlFeed, source: str, now: float) -> list[Check]:
+    """Never a failure: a DVL has no lock on deck, and a hold goes on without one."""
+    if source == "none":
+        return []
+    if (found := feed.rate_and_lock(now)) is None:
+        fix = "a DVL is silent until it sees the bottom; under water, check "
+        fix += "its address" if check_dvl(source) else "that its BlueOS extension is enabled"
+        had_one = feed.locks or now - feed.unlocked < SWITCH_TIME
+        detail = "no bottom lock" if had_one else "none is heard"
+        return [Check("DVL", "warning", f"{detail}, so position is not held", fix)]
+    rate, lock = found
+    detail = f"{rate:.1f} Hz, locked {lock:.0%} of the time, by {feed.origin}"
+    if feed.altitude and now - feed.altitude.t < SWITCH_TIME:
+        detail += f"; altitude {feed.altitude.metres:.2f} m"
+    if rate < MIN_DVL_RATE or lock < MIN_DVL_LOCK:
+        return [Check("DVL", "warning", detail, "fly closer to the bottom, and clear of weed")]
+    return [Check("DVL", "ok", detail)]
 
 
 def check_model(setup: Setup, real: bool) -> Check:
@@ -263,11 +305,12 @@ def check_speed(controller: Controller) -> Check:
     return Check("computer", "ok", detail)
 
 
-def check_vehicle(session: Session, setup: Setup, now: float) -> list[Check]:
+def check_vehicle(session: Session, setup: Setup, now: float, holding: bool = False) -> list[Check]:
     return [
         _firmware(session),
         *_mixer(session, setup.vehicle.thrusters.frame),
         *_failsafes(session, setup),
-        *_sensors(session, setup, now),
+        *_sensors(session, setup, now, holding),
         *_other_senders(session, setup, now),
+        *(_joystick(session) if setup.sticks_steer else ()),
     ]

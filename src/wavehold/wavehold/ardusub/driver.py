@@ -7,8 +7,9 @@ release: with no receiver, ArduSub would keep the last thrust.
 
 import math
 from collections import deque
+from collections.abc import Callable
 
-from wavehold.ardusub.protocol import LEAVE_CHANNEL, NEUTRAL_CHANNELS, Channels, Endpoint, centred
+from wavehold.ardusub.protocol import LEAVE_CHANNEL, NEUTRAL_CHANNELS, Channels, Endpoint
 
 BURST, BURST_PERIOD = 5, 0.02
 # The autopilot's report of its channels may lag by ECHO_TIME. One mismatch may be a lost packet,
@@ -26,7 +27,7 @@ class Driver:
         self._sender, self._timeout = sender, timeout
         # Unknown at first, so that an engagement from before a restart is not resumed.
         self._engaged: bool | None = None
-        self._began = self.commanded = self._next_neutral = -math.inf
+        self._began = self.commanded = self.last_sent = self._next_neutral = -math.inf
         self._burst = 0
         self._sent: deque[tuple[float, Channels]] = deque()
         self._strays: deque[float] = deque(maxlen=STRAY_ECHOES)
@@ -56,18 +57,17 @@ class Driver:
             self._sent.append((now, channels))
             while len(self._sent) > 1 and now - self._sent[1][0] > ECHO_TIME:
                 self._sent.popleft()
-            self._send(channels)
+            self._send(now, channels)
 
-    def repeat(self) -> None:
-        """Send the last command again, since a centred joystick has just overwritten it."""
+    def repeat(self, now: float) -> None:
+        """Send the last command again, since each message of a joystick overwrites it."""
         if self.driving and self._sent:
-            self._send(self._sent[-1][1])
+            self._send(now, self._sent[-1][1])
 
-    def echo(self, now: float, channels: Channels, joystick: bool) -> None:
-        """Take the channels that the autopilot says it has."""
+    def echo(self, now: float, channels: Channels, joysticks: Callable[[Channels], bool]) -> None:
+        """Take the channels that the autopilot says it has. They may be the joystick's."""
         ours = any(channels == sent for _, sent in self._sent)
-        expected = ours or (joystick and centred(channels))
-        if self.driving and now - self._began > ECHO_TIME and not expected:
+        if self.driving and now - self._began > ECHO_TIME and not (ours or joysticks(channels)):
             self._strays.append(now)
             if len(self._strays) == STRAY_ECHOES and now - self._strays[0] < STRAY_MEMORY:
                 self.stop(NOT_FOLLOWED)
@@ -82,7 +82,8 @@ class Driver:
             self.stop("the supervisor's commands stopped")
         if self._burst and now >= self._next_neutral:
             self._burst, self._next_neutral = self._burst - 1, now + BURST_PERIOD
-            self._send(NEUTRAL_CHANNELS)
+            self._send(now, NEUTRAL_CHANNELS)
 
-    def _send(self, channels: Channels) -> None:
+    def _send(self, now: float, channels: Channels) -> None:
+        self.last_sent = now
         self._sender.mav.rc_channels_override_send(self.target, 1, *channels, *[LEAVE_CHANNEL] * 2)

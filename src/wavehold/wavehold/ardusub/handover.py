@@ -3,9 +3,8 @@
 from wavehold.ardusub.protocol import MODE_NUMBERS
 from wavehold.ardusub.requests import Command
 from wavehold.ardusub.session import Session
+from wavehold.core.state import hand_back_mode
 
-# In the others, ArduSub is going somewhere by itself.
-PILOT_MODES = ("MANUAL", "STABILIZE", "ACRO", "ALT_HOLD", "POSHOLD", "SURFTRAK")
 SWITCH_TIME = 2.0
 
 
@@ -14,7 +13,7 @@ class Handover:
 
     def __init__(self, now: float, session: Session) -> None:
         self._session, self._began = session, now
-        self.pilot_mode = self._reached = session.mode
+        self.pilot_mode, self._reached = hand_back_mode(session.mode), session.mode
         self._ahead = ["STABILIZE"] if session.heave_filtered else []
         if self._ahead or session.mode != "MANUAL":
             self._ahead.append("MANUAL")

@@ -65,6 +65,16 @@ def centred(channels: Channels) -> bool:
     return all(abs(channel - NEUTRAL_PWM) < 30 for channel in channels)
 
 
+def mode_asked(message: Message, system: int) -> str | None:
+    """The mode that a SET_MODE or a COMMAND_LONG asks of that vehicle."""
+    kind = message.get_type()
+    if kind not in ("SET_MODE", "COMMAND_LONG") or message.target_system not in (0, system):
+        return None
+    if kind == "SET_MODE":
+        return MODES.get(message.custom_mode)
+    return MODES.get(message.param2) if message.command == mavlink.MAV_CMD_DO_SET_MODE else None
+
+
 def message_id(name: str) -> int:
     return int(getattr(mavlink, f"MAVLINK_MSG_ID_{name}"))
 

@@ -27,6 +27,11 @@ class Parameters:
         self._next = -math.inf
         self.complete = False
 
+    def want(self, names: Iterable[str]) -> None:
+        if new := [name for name in names if name not in self.values and name not in self._asked]:
+            self._asked, self.complete = dict.fromkeys(new, -math.inf) | self._asked, False
+            self._tries.clear()
+
     def on_message(self, message: Message) -> None:
         self.values[message.param_id] = message.param_value
         if not math.isfinite(message.param_value):  # the checks then find it missing

@@ -2,20 +2,12 @@
 
 import math
 
+from wavehold.ardusub.joystick import is_moved
 from wavehold.ardusub.protocol import OUR_COMPONENT, Message, mavlink
 
 # Heartbeats come once a second.
 TOPSIDE_TIMEOUT = 2.5
 SENDER_TIMEOUT = 1.0
-# Of MANUAL_CONTROL's 1000. A worn stick rests a little off centre.
-STICK_DEAD_ZONE = 80
-UNUSED_AXIS = 32767
-
-
-def _moved(message: Message) -> bool:
-    heave = message.z if message.z == UNUSED_AXIS else 2 * (message.z - 500)
-    axes = (message.x, message.y, heave, message.r, message.s, message.t)
-    return any(STICK_DEAD_ZONE < abs(axis) != UNUSED_AXIS for axis in axes)
 
 
 class Senders:
@@ -31,7 +23,7 @@ class Senders:
             self._last["topside" if message.type == mavlink.MAV_TYPE_GCS else "onboard"] = now
         elif kind == "MANUAL_CONTROL" and message.target == target:
             self._last["joystick"] = now
-            if _moved(message):
+            if is_moved(message):
                 self._last["stick"] = now
         elif kind == "RC_CHANNELS_OVERRIDE" and message.target_system in (0, target):
             self._last["overrides"] = now

@@ -3,9 +3,11 @@
 import math
 from collections import deque
 from collections.abc import Callable
+from itertools import islice
 
 from wavehold.ardusub.accel_filter import AccelLead
 from wavehold.ardusub.delay import LinkDelay
+from wavehold.ardusub.joystick import BUTTON_PARAMETERS, Joystick
 from wavehold.ardusub.protocol import (
     LEAK_TEXT,
     MODE_NUMBERS,
@@ -41,6 +43,7 @@ PARAMETER_NAMES = (
     *RC_RANGES,
     *(f"LEAK{n}_PIN" for n in (1, 2, 3)),
     *RC_MAP,
+    *BUTTON_PARAMETERS,
 )
 # Rates in Hz. The heartbeat is fast because only it reports a disarm or a change of mode.
 STREAMS = {
@@ -59,6 +62,15 @@ VOLTAGE_TIME = 0.5
 PING_PERIOD, VERSION_PERIOD = 0.1, 0.5
 PLAUSIBLE_AIR, PLAUSIBLE_WATER = (6e4, 1.1e5), (900, 1300)
 FRESH_WATER = 1000.0
+# Seconds without a message in which the link has stalled, and the most that jitter holds one up.
+STALL, JITTER = 0.06, 0.03
+# What ArduSub says when a button changes the meaning of the sticks, and its name for that state.
+JOYSTICK_TEXTS = {
+    "#Input Hold Set": ("InputHold", True),
+    "#Input Hold Disabled": ("InputHold", False),
+    "#Attitude Control": ("RollPitch", True),
+    "#Movement Control": ("RollPitch", False),
+}
 
 
 class Session:
@@ -68,22 +80,25 @@ class Session:
         """Pressure is scaled so that `as_density` turns it into the autopilot's depth, if given."""
         self._as_density = as_density
         self.system, self.began, self.heard = system, now, now
-        motors = range(1, len(vehicle.thrusters.positions) + 1)
-        outputs = [name for n in motors for name in (f"MOT_{n}_DIRECTION", f"SERVO{n}_FUNCTION")]
-        self.parameters = Parameters(us, system, (*PARAMETER_NAMES, *outputs))
+        self.parameters = Parameters(us, system, PARAMETER_NAMES)
+        self.joystick = Joystick(self.parameters.values)
         self.streams = Streams(us, system)
         self.commands, self.senders, self.clock = Commands(us, system), Senders(), ClockMap()
         for name, rate in STREAMS.items():
             self.streams.want(name, rate)
-        self.streams.want("RAW_IMU", vehicle.imu.rate, polled=True)
+        self.expect(vehicle)
         self.armed, self.mode = False, ""
+        self.failsafe_mode = False
+        """Whether a failsafe has been active at any time in this mode, so may have chosen it."""
         self.heave_filtered = True
         """Whether a mode that holds depth may have left its 2 Hz filter on the throttle."""
         self.version: tuple[int, int, int] | None = None
         self.pwm, self.angles = (0,) * 8, (math.nan,) * 3
         self.channels: Channels = (0,) * 6
+        self.measured_pressure = ATMOSPHERE
+        """As the sensor last gave it, before any correction."""
         self.pressure = self.voltage = self.current = math.nan
-        self.depth_sensor_healthy = False
+        self.depth_sensor_healthy = self.range_finder_failed = False
         self.round_trips: deque[float] = deque(maxlen=100)
         self.delay = LinkDelay()
         """From sending until the autopilot has it, on the clock of the readings' stamps."""
@@ -96,6 +111,7 @@ class Session:
         self.readings: list[Reading] = []
         """Stamped on the same clock as `now`. The caller empties it."""
         self._us, self._next_ping, self._next_version = us, now, now
+        self._stall_end = -math.inf
         self._heading: float | None = None
         self._lead = AccelLead()
         self._pings: deque[int] = deque(maxlen=30)
@@ -107,11 +123,40 @@ class Session:
             "RC_CHANNELS": self._on_channels,
             "SYS_STATUS": self._on_status,
             "STATUSTEXT": self._on_text,
+            "NAMED_VALUE_FLOAT": lambda _, message: self._on_named(message.name, message.value > 0),
             "TIMESYNC": self._on_pong,
             "AUTOPILOT_VERSION": self._on_version,
             "PARAM_VALUE": lambda _, message: self.parameters.on_message(message),
             "COMMAND_ACK": lambda _, message: self.commands.on_message(message),
         } | dict.fromkeys(PRESSURE_MESSAGES, self._on_pressure)
+
+    def expect(self, vehicle: Vehicle) -> None:
+        """Ask for what this vehicle needs."""
+        motors = range(1, len(vehicle.thrusters.positions) + 1)
+        self.parameters.want(
+            name for n in motors for name in (f"MOT_{n}_DIRECTION", f"SERVO{n}_FUNCTION")
+        )
+        if self.streams.wanted.get("RAW_IMU") != vehicle.imu.rate:
+            self.streams.want("RAW_IMU", vehicle.imu.rate, polled=True)
+
+    @property
+    def frame_config(self) -> int | None:
+        """None until the autopilot has told it."""
+        value = self.parameters.values.get("FRAME_CONFIG")
+        return None if value is None else int(value)
+
+    @property
+    def slow_round_trip(self) -> float:
+        """The longest of the last second's."""
+        return max(islice(reversed(self.round_trips), 10), default=math.inf)
+
+    def sent_at(self, now: float) -> float:
+        """When another program on the vehicle sent what arrives now, on the readings' clock."""
+        after_last_imu = min(self.imu_time - self.imu_age + 0.005, now)
+        if now - self.heard > STALL or now - self._stall_end < STALL:
+            return after_last_imu
+        # The autopilot's messages may also wait in a queue of its own, which others do not share.
+        return max(after_last_imu, now - JITTER)
 
     @property
     def gcs_id(self) -> int | None:
@@ -137,6 +182,8 @@ class Session:
 
     def on_message(self, now: float, message: Message) -> None:
         if (message.get_srcSystem(), message.get_srcComponent()) == (self.system, 1):
+            if now - self.heard > STALL:
+                self._stall_end = now
             self.heard, kind = now, message.get_type()
             self.streams.on_message(now, kind)
             if handle := self._handlers.get(kind):
@@ -167,7 +214,10 @@ class Session:
 
     def _on_heartbeat(self, _: float, message: Message) -> None:
         self.armed = bool(message.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
-        self.mode = MODES.get(message.custom_mode, str(message.custom_mode))
+        last_mode, self.mode = self.mode, MODES.get(message.custom_mode, str(message.custom_mode))
+        critical = message.system_status == mavlink.MAV_STATE_CRITICAL
+        self.failsafe_mode = critical or (self.failsafe_mode and self.mode == last_mode)
+        self.joystick.input_held &= self.armed
         if not self.armed or self.mode != "MANUAL":  # which alone leaves that filter as it is
             self.heave_filtered = self.armed and self.mode not in ("STABILIZE", "ACRO")
 
@@ -189,13 +239,16 @@ class Session:
 
     def _on_pressure(self, now: float, message: Message) -> None:
         values = self.parameters.values
-        if message.get_type() != self.depth_message or not self.parameters.complete:
+        if message.get_type() != self.depth_message:
+            return
+        self.measured_pressure = 100 * message.press_abs
+        if not self.parameters.complete:
             return
         # Correct for the day's air pressure as measured at boot, unless it booted under water.
         air = values.get(f"BARO{int(values['BARO_PRIMARY']) + 1}_GND_PRESS", 0.0)
         offset = air - ATMOSPHERE if PLAUSIBLE_AIR[0] < air < PLAUSIBLE_AIR[1] else 0.0
         share = self._as_density / self.density if self._as_density else 1.0
-        self.pressure = ATMOSPHERE + share * (100 * message.press_abs - offset - ATMOSPHERE)
+        self.pressure = ATMOSPHERE + share * (self.measured_pressure - offset - ATMOSPHERE)
         self.readings.append(Pressure(now - self.imu_age - DEPTH_AGE, self.pressure))
 
     def _on_channels(self, _: float, message: Message) -> None:
@@ -208,6 +261,8 @@ class Session:
     def _on_status(self, _: float, message: Message) -> None:
         sensor = mavlink.MAV_SYS_STATUS_SENSOR_ABSOLUTE_PRESSURE
         self.depth_sensor_healthy = bool(message.onboard_control_sensors_health & sensor)
+        failed = message.onboard_control_sensors_present & ~message.onboard_control_sensors_health
+        self.range_finder_failed = bool(failed & mavlink.MAV_SYS_STATUS_SENSOR_LASER_POSITION)
         self.current = message.current_battery / 100 if message.current_battery >= 0 else math.nan
         # Without a battery monitor, or on USB power, it reads 0, 65535 or next to nothing.
         millivolts = message.voltage_battery
@@ -220,6 +275,14 @@ class Session:
         self.last_text = message.text
         if LEAK_TEXT in message.text:
             self.leak_time = now
+        elif message.text in JOYSTICK_TEXTS:
+            self._on_named(*JOYSTICK_TEXTS[message.text])
+
+    def _on_named(self, name: str, on: bool) -> None:
+        if name == "InputHold":
+            self.joystick.input_held = on
+        elif name == "RollPitch":
+            self.joystick.steers_attitude = on
 
     def _on_pong(self, now: float, message: Message) -> None:
         if message.tc1 and message.ts1 in self._pings:

@@ -117,6 +117,15 @@ class Command(NamedTuple):
     notice: str = ""
 
 
+# In ArduSub's other modes, it is going somewhere by itself.
+PILOT_MODES = ("MANUAL", "STABILIZE", "ACRO", "ALT_HOLD", "POSHOLD", "SURFTRAK")
+
+
+def hand_back_mode(mode: str) -> str:
+    """A stop must not send the vehicle off on a mission or to the surface."""
+    return mode if mode in PILOT_MODES or not mode else "ALT_HOLD"
+
+
 @dataclass(frozen=True)
 class Autopilot:
     """What the bridge reports of the vehicle. A number that is not known is NaN."""
@@ -131,3 +140,8 @@ class Autopilot:
     blocked: str = "no link to the autopilot"
     """Why the bridge will not pass commands on; empty if it will."""
     simulated: bool = False
+
+    @property
+    def hand_back(self) -> str:
+        """The mode to return to after a hold that is engaged now."""
+        return hand_back_mode(self.mode)

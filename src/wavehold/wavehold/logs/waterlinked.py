@@ -1,6 +1,7 @@
 """What a Water Linked DVL sends, saved as it came: JSON lines over TCP, or its serial reports."""
 
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -11,12 +12,16 @@ from fastcrc.crc8 import smbus
 
 from wavehold.core.errors import WaveholdError
 from wavehold.core.frames import wrap
+from wavehold.core.readings import Altitude, Dvl, Reading
 from wavehold.core.state import Array
 from wavehold.logs.log import Log
+from wavehold.logs.odometry import MAX_SPEED
 from wavehold.logs.text import Text
 
 # Seconds by which the two kinds of report may start apart, if they are on one clock.
 ONE_CLOCK = 3600.0
+# Seconds from a report's transmission to its arrival, and the age of one that states none.
+TRANSPORT_TIME, USUAL_AGE, MAX_AGE = 0.004, 0.1, 1.0
 _VELOCITY = ("time_of_validity", "time", "velocity_valid", "vx", "vy", "vz")
 _POSE = ("ts", "x", "y", "z", "roll", "pitch", "yaw")
 # The fields of each serial report, under their names in the JSON protocol.
@@ -29,7 +34,7 @@ _SERIAL_REPORT = re.compile(rb"(wr.[^*]*)\*([0-9a-fA-F]{2})")
 Report = dict[str, Any]
 
 
-def _report(line: bytes) -> Report | None:
+def parse_report(line: bytes) -> Report | None:
     if (start := line.find(b"{")) >= 0:
         try:
             report = json.loads(line[start : line.rfind(b"}") + 1])
@@ -52,6 +57,25 @@ def _numbers(report: Report, fields: tuple[str, ...]) -> Iterator[float]:
             yield np.nan
 
 
+def readings_of(reports: list[Report], now: float) -> list[Reading]:
+    """Of JSON reports that have arrived together, at `now`."""
+    fields = (*_VELOCITY, "time_of_transmission", "fom", "altitude")
+    rows = [[*_numbers(each, fields)] for each in reports if each["type"] == "velocity"]
+    readings: list[Reading] = []
+    for valid_at, _, locked, x, y, z, sent_at, error, altitude in rows:
+        # Those before the last were held up. The DVL's clock may be unset, or be set meanwhile.
+        own_age, held_up = (sent_at - valid_at) / 1e6, (rows[-1][6] - sent_at) / 1e6
+        age = own_age + TRANSPORT_TIME if 0 <= own_age < MAX_AGE else USUAL_AGE
+        if not (locked > 0 and math.hypot(x, y, z) < MAX_SPEED) or abs(held_up) > MAX_AGE:
+            continue
+        t = now - age - (held_up if held_up > 0 else 0.0)
+        variance = min(error, MAX_SPEED) ** 2 if error > 0 else 0.0
+        readings.append(Dvl(t, (x, y, z), (variance,) * 3))
+        if 0 < altitude < math.inf:
+            readings.append(Altitude(t, altitude))
+    return readings
+
+
 def _rows(reports: list[Report], kinds: tuple[str, ...], fields: tuple[str, ...]) -> Array:
     """Of the first kind that is there. A DVL may send each report in two formats."""
     for kind in kinds:
@@ -62,7 +86,7 @@ def _rows(reports: list[Report], kinds: tuple[str, ...], fields: tuple[str, ...]
 
 def read_waterlinked(text: Text) -> Log:
     lines = [line for line in text.content[:].splitlines() if line.strip()]
-    reports = [*filter(None, map(_report, lines))]
+    reports = [*filter(None, map(parse_report, lines))]
     log = Log(text.path.name, "Water Linked DVL")
     log.counts = dict(Counter(str(report["type"]) for report in reports))
     velocity = _rows(reports, ("velocity", "wrz", "wrx"), _VELOCITY)

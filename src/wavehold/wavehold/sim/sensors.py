@@ -7,8 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from wavehold.core.frames import add, cross, dot, scale, subtract, to_body, to_euler, to_world, wrap
-from wavehold.core.readings import Dvl, Heading, Imu, Pressure, Reading
+from wavehold.core.readings import Altitude, Dvl, Heading, Imu, Pressure, Reading
 from wavehold.core.state import ATMOSPHERE, GRAVITY, Array
+from wavehold.logs.odometry import faces_forward
 from wavehold.sim import plant
 from wavehold.util.compiled import kernel, put, triple
 from wavehold.vehicle.parameters import Vehicle
@@ -17,6 +18,8 @@ from wavehold.vehicle.parameters import Vehicle
 _IMU_NOISE, _IMU_WANDER, _PRESSURE, _COMPASS, _DVL, _DVL_LOSS, _DRAWS = 0, 6, 12, 13, 14, 17, 18
 _SAMPLE_WIDTH = 11
 VIBRATION_FORCE = 10.2  # newtons from a T200 at 150 µs, either way on the mean
+# A DVL's altitude: its noise and range in metres, and the cosine of the most tilt that it bears.
+ALTITUDE_NOISE, MAX_ALTITUDE, MIN_UPRIGHT = 0.01, 50.0, 0.5
 
 
 @kernel
@@ -51,12 +54,16 @@ def _sample(
 
 
 class Sensors:
-    def __init__(self, vehicle: Vehicle, density: float, seed: int) -> None:
+    def __init__(
+        self, vehicle: Vehicle, density: float, seed: int, water_depth: float = math.inf
+    ) -> None:
+        """With the bottom within its range, the DVL gives an altitude beside each velocity."""
+        self._water_depth, self._altitude_rng = water_depth, np.random.default_rng([seed, 17])
         self._density, self._tick = density, 1 / vehicle.imu.rate
         self._rng = np.random.default_rng([seed, 2])
         self.bias = vehicle.imu.spreads()[1] * self._rng.standard_normal(6)
         self._first_gap = vehicle.dvl.gap_interval * np.random.default_rng([seed, 8]).random()
-        self._late: deque[tuple[float, Dvl]] = deque()  # each with its time of arrival
+        self._late: deque[tuple[float, Reading]] = deque()  # each with its time of arrival
         self._counts, self._next_due = [0, 0, 0], 0.0  # of the sensors but the IMU
         self.become(vehicle)
 
@@ -69,6 +76,7 @@ class Sensors:
         self._mounts = np.array([imu.position, vehicle.pressure.position, vehicle.dvl.position])
         self._rates = vehicle.pressure.rate, vehicle.compass.rate, vehicle.dvl.rate
         self._dvl_turn = tuple(map(float, vehicle.dvl.turn()))
+        self._sees_bottom = self._water_depth < math.inf and not faces_forward(vehicle)
 
     def step(self, truth: Array) -> list[Reading]:
         """The readings that arrive during these ticks, in order of arrival."""
@@ -79,12 +87,24 @@ class Sensors:
             p, q, r, x, y, z, *ideal = samples[tick]
             readings.append(Imu(t, (p, q, r), (x, y, z)))
             if t > self._next_due:
-                readings += self._slow_readings(t, ideal, draws[tick].tolist())
+                readings += self._slow_readings(truth[tick], ideal, draws[tick].tolist())
             while self._late and self._late[0][0] < t + self._tick / 2:
                 readings.append(self._late.popleft()[1])
         return readings
 
-    def _slow_readings(self, t: float, ideal: list[float], draws: list[float]) -> Iterator[Reading]:
+    def _altitude(self, row: Array) -> float:
+        """Along the vehicle's down axis, from the DVL to a flat bottom."""
+        attitude = row[plant.ATTITUDE : plant.VELOCITY].tolist()
+        depth = row.item(plant.POSITION + 2) + to_world(attitude, self._vehicle.dvl.position)[2]
+        if (upright := to_world(attitude, (0.0, 0.0, 1.0))[2]) < MIN_UPRIGHT:
+            return math.inf
+        noise = ALTITUDE_NOISE * self._altitude_rng.standard_normal()
+        return float((self._water_depth - depth) / upright + noise)
+
+    def _slow_readings(
+        self, row: Array, ideal: list[float], draws: list[float]
+    ) -> Iterator[Reading]:
+        t = row.item(plant.TIME)
         vehicle, dvl, (depth, heading, *velocity) = self._vehicle, self._vehicle.dvl, ideal
         before, self._counts = self._counts, [int(t * rate + 1e-6) for rate in self._rates]
         self._next_due = min(
@@ -102,3 +122,5 @@ class Sensors:
         if self._counts[2] > before[2] and locked and heard:
             measured = add(to_body(self._dvl_turn, velocity), scale(draws[_DVL:], dvl.noise))
             self._late.append((t + dvl.delay, Dvl(t - dvl.clock_offset, measured)))
+            if self._sees_bottom and 0 < (altitude := self._altitude(row)) < MAX_ALTITUDE:
+                self._late.append((t + dvl.delay, Altitude(t - dvl.clock_offset, altitude)))

@@ -19,7 +19,7 @@ class Port:
 
     def read(self) -> list[bytes]:
         packets = []
-        with suppress(BlockingIOError):
+        with suppress(BlockingIOError, ConnectionResetError):  # Windows', for no listener
             while True:
                 packets.append(self._socket.recv(65535))
         return packets

@@ -1,14 +1,17 @@
 """What ArduSub's real POSHOLD needs: parameters, a DVL's extension, and a launch it can follow."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.interpolate import CubicHermiteSpline
 
 from wavehold.ardusub.protocol import Endpoint, mavlink
 from wavehold.control.poshold import PosholdSettings
 from wavehold.core.frames import scale, to_body, to_world
-from wavehold.core.readings import Dvl
+from wavehold.core.readings import Altitude, Dvl, Reading
 from wavehold.core.state import Array
 from wavehold.estimation.autopilot import dvl_confidence
+from wavehold.logs.odometry import DOWNWARD, extension_turn
 from wavehold.sim import plant
 from wavehold.sim.sitl.process import HOME
 from wavehold.vehicle.parameters import Vehicle
@@ -39,25 +42,32 @@ def poshold_parameters(settings: PosholdSettings, vehicle: Vehicle) -> dict[str,
 class DvlExtension:
     """Posts each reading as Water Linked's BlueOS extension does."""
 
-    def __init__(self, vehicle: Vehicle, settings: PosholdSettings) -> None:
-        self._settings = settings
+    def __init__(self, vehicle: Vehicle, settings: PosholdSettings | None = None) -> None:
+        """For POSHOLD, with its `settings`, the DVL is also taken to correct its own mount."""
+        self.settings = settings
         self._endpoint, self._period = Endpoint(255, 0), 1 / vehicle.dvl.rate
-        self._turn, self._confidence = vehicle.dvl.turn(), 100 * dvl_confidence(vehicle)
+        self._turn = vehicle.dvl.turn() if settings else extension_turn(vehicle)
+        self._confidence = 100 * dvl_confidence(vehicle)
 
     def set_up(self) -> list[bytes]:
         """The origin, and the one parameter that ArduSub overwrites as it boots."""
-        noise = b"EK3_ALT_M_NSE", self._settings.ek3_alt_m_nse, mavlink.MAV_PARAM_TYPE_REAL32
+        assert self.settings
+        noise = b"EK3_ALT_M_NSE", self.settings.ek3_alt_m_nse, mavlink.MAV_PARAM_TYPE_REAL32
         self._endpoint.mav.param_set_send(1, 1, *noise)
         latitude, longitude = (round(1e7 * float(each)) for each in HOME.split(",")[:2])
         self._endpoint.mav.set_gps_global_origin_send(1, latitude, longitude, 0)
         return self._endpoint.take()
 
-    def post(self, readings: list[Dvl]) -> list[bytes]:
+    def post(self, readings: Sequence[Reading]) -> list[bytes]:
+        mav = self._endpoint.mav
         for reading in readings:
-            moved = scale(to_world(self._turn, reading.velocity), self._period)
-            self._endpoint.mav.vision_position_delta_send(
-                0, round(1e6 * self._period), (0, 0, 0), moved, self._confidence
-            )
+            if isinstance(reading, Altitude):
+                centimetres = int(100 * reading.metres)
+                mav.distance_sensor_send(0, 0, 5000, centimetres, 0, 0, DOWNWARD, 0)
+            elif isinstance(reading, Dvl):
+                moved = scale(to_world(self._turn, reading.velocity), self._period)
+                microseconds = round(1e6 * self._period)
+                mav.vision_position_delta_send(0, microseconds, (0, 0, 0), moved, self._confidence)
         return self._endpoint.take()
 
 

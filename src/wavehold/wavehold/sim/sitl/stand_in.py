@@ -30,14 +30,22 @@ from wavehold.control.stabilize import Stabilize
 from wavehold.core.frames import from_euler, to_euler
 from wavehold.core.state import ATMOSPHERE, GRAVITY, Array, Reference, State
 from wavehold.sim.sitl.process import WATER_DENSITY, Frame
-from wavehold.vehicle.mixer import NEUTRAL_PWM, Mixer, ThrusterFrame, named_frame
+from wavehold.sim.sitl.stand_in_joystick import (
+    ARM,
+    ARM_TOGGLE,
+    DISARM,
+    MODE_BUTTONS,
+    StandInJoystick,
+    stock_buttons,
+)
+from wavehold.vehicle.mixer import NEUTRAL_PWM, Mixer, shipped_frames
 
 SPOOL_TIME, RC_PERIOD, BAROMETER_PERIOD = 0.5, 0.02, 0.1
 # A download of this many parameters slows the streams, and fills a queue that drains at this rate.
 PARAMETER_COUNT, DOWNLOAD_SLOWDOWN, QUEUE_PACKETS, PACKET_RATE = 1400, 4, 360, 800
 THROTTLE_FILTER_TIME = 0.08  # of the 2 Hz filter that a depth-holding mode leaves behind
 IMU_CUTOFF = 20  # Hz
-JOYSTICK_GAIN = 0.2  # microseconds for each unit of MANUAL_CONTROL
+HEAVY = 2  # FRAME_CONFIG
 STREAMS = (
     "HEARTBEAT",
     "RAW_IMU",
@@ -50,10 +58,10 @@ STREAMS = (
 )
 
 
-def factory_parameters(modern: bool) -> dict[str, float]:
+def factory_parameters(modern: bool, motors: int = 8) -> dict[str, float]:
     values: dict[str, float] = {
         "MAV_GCS_SYSID" if modern else "SYSID_MYGCS": 255,
-        "FRAME_CONFIG": 2,
+        "FRAME_CONFIG": HEAVY,
         "BARO_PRIMARY": 1,  # as on a Pixhawk, whose first barometer is inside the hull
         "INS_ACCEL_FILTER": IMU_CUTOFF,
         "BARO_SPEC_GRAV": 1,
@@ -75,7 +83,8 @@ def factory_parameters(modern: bool) -> dict[str, float]:
         "RC_PROTOCOLS": 0,
     }
     for n in range(1, 9):
-        values |= {f"MOT_{n}_DIRECTION": 1, f"SERVO{n}_FUNCTION": 32 + n}
+        values |= {f"MOT_{n}_DIRECTION": 1, f"SERVO{n}_FUNCTION": 32 + n if n <= motors else 0}
+    values |= stock_buttons(32 if modern else 16)
     return values | RC_RANGES | (RC_MAP if modern else {"RC3_TRIM": 1100})
 
 
@@ -86,8 +95,10 @@ class StandIn:
         self, parameters: Mapping[str, float], version: tuple[int, int] = (4, 7), system: int = 1
     ) -> None:
         self._version, self._system, self._modern = version, system, version >= (4, 7)
-        self.parameters = factory_parameters(self._modern) | dict(parameters)
-        self._mixer = Mixer(ThrusterFrame(**named_frame("vectored_6dof")))
+        frames = {float(frame.frame_config): frame for frame in shipped_frames()}
+        self._mixer = Mixer(frames.get(parameters.get("FRAME_CONFIG", HEAVY), frames[HEAVY]))
+        self._motor_count = len(self._mixer.factors)
+        self.parameters = factory_parameters(self._modern, self._motor_count) | dict(parameters)
         self.reboot()
 
     def reboot(self) -> None:
@@ -105,8 +116,10 @@ class StandIn:
         self._due = dict.fromkeys((*STREAMS, "rc", "barometer"), 0.0)
         self._imu: Array = np.array([0, 0, 0, 0, 0, -GRAVITY])
         self._depths, self._depth = [0.0], 0.0
+        self._still = np.zeros(self._motor_count)
         self._stabilize, self._level = Stabilize(), Reference()
-        self._manual: tuple[tuple[int, ...], Array] = (NEUTRAL_CHANNELS, np.zeros(8))
+        self._manual: tuple[tuple[int, ...], Array] = (NEUTRAL_CHANNELS, self._still)
+        self.joystick = StandInJoystick(self.parameters)
         self.outputs = [NEUTRAL_PWM] * 8
 
     def close(self) -> None:
@@ -134,7 +147,9 @@ class StandIn:
             self._channels = tuple(self._overrides)
             self._signs = [self.parameters[f"MOT_{n}_DIRECTION"] for n in range(1, 9)]
         self._filter_throttle(dt)
-        self.outputs = (NEUTRAL_PWM + self._motors() * self._signs).astype(int).tolist()
+        motors = zip(self._motors().tolist(), self._signs, strict=False)
+        self.outputs = [int(NEUTRAL_PWM + offset * sign) for offset, sign in motors]
+        self.outputs += [0] * (8 - self._motor_count)
         for message in self._endpoint.parse(b"".join(uplink)) if uplink else ():
             self._on_message(message)
         slowdown = DOWNLOAD_SLOWDOWN if self._to_download else 1
@@ -166,7 +181,7 @@ class StandIn:
             channels = (*self._channels[:2], round(self._throttle), *self._channels[3:])
             if self._manual[0] != channels:
                 self._manual = (channels, self._mixer.mix(from_channels(channels)))
-            return self._manual[1] if live else np.zeros(8)
+            return self._manual[1] if live else self._still
         if self._level.attitude is None:
             self._level = Reference(attitude=from_euler(0.0, 0.0, to_euler(frame.attitude)[2]))
             self._stabilize.reset()
@@ -194,6 +209,8 @@ class StandIn:
         # As in SITL, a leak is made by inverting the probe's logic.
         if values["LEAK1_LOGIC"] and values["FS_LEAK_ENABLE"] and self._t > self._leak_warning + 20:
             self._leak_warning = self._t
+            if values["FS_LEAK_ENABLE"] == 2 and self.armed:
+                self._set_mode("SURFACE")
             self._send_text(LEAK_TEXT)
 
     def _send_text(self, text: str) -> None:
@@ -212,9 +229,12 @@ class StandIn:
             self._overrides = [old if new in (0, LEAVE_CHANNEL) else new for new, old in pairs]
             self._pilot_time = self._t
         elif station and kind == "MANUAL_CONTROL":
-            sticks = (2 * (message.z - 500), message.r, message.x, message.y)
-            offsets = (message.s, message.t, *(JOYSTICK_GAIN * stick for stick in sticks))
-            self._overrides = [int(NEUTRAL_PWM + offset) for offset in offsets]
+            for function in self.joystick.buttons(message):
+                if function in MODE_BUTTONS:
+                    self._set_mode(MODE_BUTTONS[function])
+                elif function in (ARM, DISARM, ARM_TOGGLE):
+                    self._arm(function == ARM or (function == ARM_TOGGLE and not self.armed))
+            self._overrides = list(self.joystick.channels(message))
             self._pilot_time = self._t
         elif kind in ("PARAM_REQUEST_READ", "PARAM_SET") and message.param_id in values:
             name = message.param_id
@@ -232,20 +252,29 @@ class StandIn:
             sender = message.get_srcSystem(), message.get_srcComponent()
             self._mav.command_ack_send(message.command, result, 0, 0, *sender)
 
+    def _arm(self, armed: bool) -> bool:
+        off_centre = abs(self._channels[2] - NEUTRAL_PWM) > 30
+        if armed and not self.armed and self._modern and off_centre:
+            self._send_text("Arm: Throttle not centered")
+            return False
+        self._armed_at = min(self._armed_at, self._t) if armed else math.inf
+        return True
+
+    def _set_mode(self, mode: str) -> bool:
+        if mode == "AUTO":  # there is no mission
+            return False
+        self.mode = mode
+        self._requested.append("HEARTBEAT")
+        return True
+
     def _execute(self, command: Message) -> bool:
         kind = command.command
         name = next((each for each in STREAMS if message_id(each) == command.param1), None)
         if kind == mavlink.MAV_CMD_COMPONENT_ARM_DISARM:
-            if command.param1 and self._modern and abs(self._channels[2] - NEUTRAL_PWM) > 30:
-                self._send_text("Arm: Throttle not centered")
-                return False
-            self._armed_at = min(self._armed_at, self._t) if command.param1 else math.inf
-        elif kind == mavlink.MAV_CMD_DO_SET_MODE:
-            if MODES.get(int(command.param2), "AUTO") == "AUTO":  # there is no mission
-                return False
-            self.mode = MODES[int(command.param2)]
-            self._requested.append("HEARTBEAT")
-        elif kind == mavlink.MAV_CMD_SET_MESSAGE_INTERVAL:
+            return self._arm(bool(command.param1))
+        if kind == mavlink.MAV_CMD_DO_SET_MODE:
+            return self._set_mode(MODES.get(int(command.param2), "AUTO"))
+        if kind == mavlink.MAV_CMD_SET_MESSAGE_INTERVAL:
             if name is None or command.param2 <= 0:
                 return False
             self._periods[name], self._due[name] = command.param2 / 1e6, self._t
@@ -263,7 +292,9 @@ class StandIn:
         if name == "HEARTBEAT":
             number = next(number for number, mode in MODES.items() if mode == self.mode)
             flags = 1 + (mavlink.MAV_MODE_FLAG_SAFETY_ARMED if self.armed else 0)
-            mav.heartbeat_send(*ARDUSUB, flags, number, 4)
+            failsafe = self._pilot_lost or self._station_lost or self._leak_warning
+            status = mavlink.MAV_STATE_CRITICAL if failsafe else mavlink.MAV_STATE_ACTIVE
+            mav.heartbeat_send(*ARDUSUB, flags, number, status)
         elif name == "RAW_IMU":
             counts = np.concatenate([self._imu[3:] / GRAVITY, self._imu[:3]]) * 1000
             mav.raw_imu_send(us, *counts.clip(-32000, 32000).astype(int).tolist(), 0, 0, 0)
