@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from contextlib import contextmanager
 from typing import NamedTuple
 
 BROWSER = next(
@@ -40,3 +41,13 @@ def shown(page, profile, *flags):
     # The browser's own pages write there too.
     console = re.findall(r":CONSOLE(?!.*source: chrome://).*", done.stderr)
     return Shown(done.stdout.rpartition("</head>")[2], console)
+
+
+@contextmanager
+def driven():
+    """A browser for a test to click in. It finds no host but this one."""
+    from playwright.sync_api import sync_playwright
+
+    rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=BROWSER, args=["--disable-gpu", rules])

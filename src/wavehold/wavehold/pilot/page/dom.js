@@ -23,7 +23,7 @@ export function fill(id, content, toChildren) {
 
 export function setFigure(id, value, digits, unit) {
   const text = value == null ? "–" : value.toFixed(digits).replace(/^-(?=[0.]*$)/, "");
-  fill(id, text, () => (value == null ? [text] : [text, make("small", {}, unit)]));
+  fill(id, text, () => (value == null ? [text] : [text, unit === "°" ? unit : make("small", {}, unit)]));
 }
 
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);

@@ -9,7 +9,7 @@ import { distance, Plan, pointOf } from "./plan.js";
 import { secretsUnder } from "./secret.js";
 import { showFindings, showSummary, wireSummary } from "./summary.js";
 
-const AXES = { surge: "Ahead", sway: "Sideways", heave: "Depth", yaw: "Heading", pitch: "Pitch", roll: "Roll" };
+const AXES = { surge: "Along", sway: "Across", heave: "Depth", yaw: "Heading", pitch: "Pitch", roll: "Roll" };
 // A question lapses, and takes no answer so soon that a double tap could give it.
 const QUESTION_MS = 10_000;
 const DOUBLE_TAP_MS = 400;
@@ -45,12 +45,14 @@ const [arming, going] = [new Question(), new Question()];
 const plan = new Plan((point) => link.holding && going.ask(point));
 let tab = "set";
 
+const compass = (degrees) => ((Math.round(degrees) % 360) + 360) % 360;
+
 function showVehicle(status) {
   const facts = [
     status.practice && "Practice",
     status.vehicle,
     status.mode,
-    status.voltage != null && `${status.voltage.toFixed(1)} V`,
+    status.voltage != null && `${status.voltage.toFixed(1)}\u00a0V`,
   ];
   const arm = status.connected ? (status.armed ? "Armed" : "Disarmed") : "No vehicle";
   fill("vehicle", [status.state ? arm : "–", facts.filter(Boolean).join(" · ")], ([first, rest]) => [
@@ -67,10 +69,11 @@ function showVehicle(status) {
   byId("arm-confirm").disabled = !arming.answerable;
 
   byId("reserve-bar").value = status.reserve ?? 0;
-  setFigure("now-depth", status.place?.depth, 2, " m");
-  setFigure("now-altitude", status.altitude, 1, " m");
-  setFigure("now-heading", status.place && ((Math.round(status.place.heading) % 360) + 360) % 360, 0, "°");
-  setFigure("now-pitch", status.place?.pitch, 0, "°");
+  const { place, altitude } = status.connected ? status : {};
+  setFigure("now-depth", place?.depth, 2, " m");
+  setFigure("now-altitude", altitude, 1, " m");
+  setFigure("now-heading", place && compass(place.heading), 0, "°");
+  setFigure("now-pitch", place?.pitch, 0, "°");
 }
 
 function showHealth({ axes = [], axes_held = [], sensors = [], checks = [] }) {
@@ -87,7 +90,20 @@ function showHealth({ axes = [], axes_held = [], sensors = [], checks = [] }) {
   showFindings("passed", passed);
   byId("problems-box").hidden = !problems.length;
   byId("fix").hidden = !problems.some((each) => each.fixable);
+  byId("passed-box").hidden = !checks.length;
   setText("passed-count", `Checks passed: ${passed.length} of ${checks.length}`);
+}
+
+function showSearch({ search = [], place }) {
+  byId("search-box").hidden = !search.length;
+  const from = place ? `, from the last known place at ${place.depth.toFixed(1)} m deep` : "";
+  setText("search-title", `Where to search${from}. Each case has a 95% chance in its area.`);
+  const rows = search.map(({ label, centre }) => {
+    if (!place) return sentence(label);
+    const bearing = compass((Math.atan2(centre[1] - place.east, centre[0] - place.north) * 180) / Math.PI);
+    return `${sentence(label)}: ${distance(centre, pointOf(place)).toFixed(0)} m towards ${bearing}°`;
+  });
+  fill("search", rows, () => rows.map((row) => make("li", {}, row)));
 }
 
 function showPlan(status, task) {
@@ -97,10 +113,6 @@ function showPlan(status, task) {
   byId("go").disabled = !going.answerable;
   if (going.open) setText("go", `Go ${distance(going.subject, pointOf(start)).toFixed(1)} m`);
   setText("task", task || (link.holding && !going.open ? "Tap the plan to choose a place" : ""));
-
-  const labels = (link.status.search ?? []).map((area) => sentence(area.label));
-  fill("search", labels, () => labels.map((label) => make("li", {}, label)));
-  byId("search").hidden = !labels.length;
   plan.draw({
     status: link.status,
     trail: link.trail,
@@ -113,8 +125,7 @@ function showPlan(status, task) {
 function showControls({ reference, task, axes = [] }) {
   for (const fieldset of document.querySelectorAll(".needs-hold")) fieldset.disabled = !link.holding;
   byId("pitch-form").hidden = axes.length > 0 && !axes.includes("pitch");
-  const heading = reference && (Math.round(reference.heading) % 360 + 360) % 360;
-  const kept = { ...reference, heading, altitude: task?.altitude };
+  const kept = { ...reference, heading: reference && compass(reference.heading), altitude: task?.altitude };
   for (const input of document.querySelectorAll("[data-order=hold] input")) {
     const digits = ["depth", "altitude"].includes(input.name) ? 2 : 0;
     input.placeholder = (link.holding && kept[input.name]?.toFixed(digits)) || "";
@@ -128,6 +139,7 @@ function show() {
   if (document.hidden) return;
   showVehicle(status);
   showHealth(status);
+  showSearch(link.status);
   showPlan(status, task);
   showControls(status);
 }

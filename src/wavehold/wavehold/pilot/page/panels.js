@@ -45,7 +45,8 @@ async function showCockpit(link) {
   const rows = Object.entries(actions).map(([name, action]) => {
     const file = JSON.stringify({ ...action, url: new URL(action.url, location.href) }, null, 1);
     const href = `data:application/json,${encodeURIComponent(file)}`;
-    return make("li", {}, make("a", { href, download: `wavehold-${name}.json` }, action.name.split(": ").pop()));
+    const download = `wavehold-${name}.json`;
+    return make("li", {}, make("a", { href, download }, download));
   });
   byId("cockpit-actions").replaceChildren(...rows);
 }

@@ -19,6 +19,11 @@ export function offsetFrom({ north, east, heading }, forward, right) {
   return [north + forward * cos - right * sin, east + forward * sin + right * cos];
 }
 
+function middleOf(points) {
+  const [norths, easts] = [0, 1].map((axis) => points.map((point) => point[axis]));
+  return [norths, easts].map((values) => (Math.min(...values) + Math.max(...values)) / 2);
+}
+
 function roundUp(length, steps) {
   const decade = 10 ** Math.floor(Math.log10(length));
   return decade * [...steps, 10].find((step) => step * decade >= length * (1 - 1e-9));
@@ -137,8 +142,9 @@ export class Plan {
     const path = (engaged && status.task?.path) || [];
     const anchor = reference ?? place;
     const outlines = search.flatMap((area) => area.outline);
-    const centre = anchor ? pointOf(anchor) : (search[0]?.centre ?? this.#centre);
-    this.#frame(centre, [...path, ...preview, ...outlines, ...(place ? [pointOf(place)] : [])]);
+    const points = [...path, ...preview, ...outlines, ...(place ? [pointOf(place)] : [])];
+    if (outlines.length) this.#frame(middleOf(points), points);
+    else this.#frame(anchor ? pointOf(anchor) : this.#centre, points);
 
     this.#grid();
     search.forEach(({ centre, outline }, index) => {

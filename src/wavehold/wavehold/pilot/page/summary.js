@@ -65,8 +65,10 @@ export function showSummary(link) {
   setFigure("reserve", status.reserve == null ? null : status.reserve * 100, 0, "%");
 
   const { kind, paused } = link.holding ? status.task : {};
-  byId("pause").hidden = paused || !["route", "orbit", "moving"].includes(kind);
-  byId("resume").hidden = !paused;
+  // Each keeps its own place, so that a double tap on Pause does not resume.
+  byId("pause").hidden = byId("resume").hidden = !paused && !["route", "orbit", "moving"].includes(kind);
+  byId("pause").disabled = Boolean(paused);
+  byId("resume").disabled = !paused;
   return { status, task: taskText(status) };
 }
 
