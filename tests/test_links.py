@@ -1,11 +1,13 @@
 """The direct links and `wavehold doctor`, against the stand-in on this host in real time."""
 
+import errno
 import json
 import os
 import select
 import socket
 import struct
 import tty
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -15,15 +17,18 @@ from hypothesis import strategies as st
 from bench_autopilot import on_the_bench, over_udp
 from wavehold import WaveholdError
 from wavehold.ardusub.backup import read_backup, write_backup
-from wavehold.ardusub.link import DirectLink, free_port
+from wavehold.ardusub.link import DirectLink, check_address, free_port
+from wavehold.ardusub.repair import start_fix
 from wavehold.core.settings import changed
 from wavehold.learning.pretrain import collect
 from wavehold.learning.settings import load_training
 from wavehold.learning.training import train
 from wavehold.logs.log import motion_log
 from wavehold.models.plausibility import misfit
+from wavehold.sim.sitl.cosim import make_firmware
 from wavehold.sim.sitl.process import Sitl, parse_servos
 from wavehold.sim.sitl.stand_in import StandIn
+from wavehold.sim.sitl.station import CENTRED
 
 SAFE = {"FS_PILOT_TIMEOUT": 0.5}
 
@@ -177,3 +182,104 @@ def test_a_model_must_fit_the_vehicle(vehicle, control, model):
             misfit(train([log], vehicle, changed(load_training(), updates=0))[0], vehicle)
             == problem
         )
+
+
+def test_udpout_reaches_a_server_that_answers_only_those_it_has_heard(cli):
+    """The six-thruster frame is taken from the autopilot, unless a vehicle is named."""
+    with socket.socket(type=socket.SOCK_DGRAM) as server:
+        server.bind(("127.0.0.1", 0))
+        clients = []
+
+        def read():
+            data = b""
+            while select.select([server], [], [], 0)[0]:
+                datagram, client = server.recvfrom(4096)
+                data, clients[:] = data + datagram, [client]
+            return data
+
+        def write(data):
+            for client in clients:
+                server.sendto(data, client)
+
+        with on_the_bench(StandIn(SAFE | {"FRAME_CONFIG": 1}), read, write):
+            link = f"udpout:127.0.0.1:{server.getsockname()[1]}"
+            assert doctor(cli, link) == {}
+            assert "frame" in doctor(cli, link, "--vehicle", "bluerov2-heavy")
+
+
+def test_a_link_with_no_route_says_so_quietly_and_tries_again(monkeypatch, capfd):
+    def no_route(*_):
+        raise OSError(errno.ENETUNREACH, "Network is unreachable")
+
+    with socket.socket(type=socket.SOCK_DGRAM) as server:
+        server.bind(("127.0.0.1", 0))
+        server.settimeout(10)
+        with closing(DirectLink(f"udpout:127.0.0.1:{server.getsockname()[1]}")) as link:
+            with monkeypatch.context() as patch:
+                patch.setattr(socket.socket, "sendto", no_route)
+                link.write([b"lost"])
+            assert link.read(0) == b""
+            assert link.problem.endswith("Network is unreachable")
+            link.write([b"ping"])
+            data, client = server.recvfrom(100)
+            server.sendto(b"pong", client)
+            assert (data, link.read(10), link.problem) == (b"ping", b"pong", "")
+    assert capfd.readouterr() == ("", "")
+
+
+def test_the_reset_that_windows_reports_on_udp_loses_nothing(monkeypatch):
+    receive, errors = socket.socket.recvfrom, [ConnectionResetError()]
+
+    def as_on_windows(self, size):
+        if errors:
+            raise errors.pop()
+        return receive(self, size)
+
+    monkeypatch.setattr(socket.socket, "recvfrom", as_on_windows)
+    with (
+        closing(DirectLink(f"udpin:127.0.0.1:{(port := free_port())}")) as link,
+        socket.socket(type=socket.SOCK_DGRAM) as sender,
+    ):
+        sender.sendto(b"packet", ("127.0.0.1", port))
+        assert (link.read(10), link.problem, errors) == (b"packet", "", [])
+
+
+@pytest.mark.parametrize("address", ["COM3", "com12,57600"])
+def test_a_com_port_is_a_link(address):
+    check_address(address)
+    with pytest.raises(WaveholdError, match="COMn"):
+        check_address(f"{address},0")
+
+
+def test_a_pressure_of_zero_fails_the_checks(rig):
+    waiting = rig(sea="calm")
+    waiting.sim.tampering["SCALED_PRESSURE2"] = lambda message: setattr(message, "press_abs", 0)
+    assert "depth sensor: it reads 0 hPa" in waiting.run(4).bridge.state(waiting.t).blocked
+
+
+def test_a_stock_vehicle_is_made_ready_while_armed_and_never_disarms(rig, ardusub, tmp_path):
+    armed = rig(make_firmware(ardusub, 16, ready=False), sea="calm", sticks_steer=True)
+    armed.sim.station.sticks = CENTRED
+    bridge = armed.arm().bridge
+    assert [each.name for each in bridge.checks if each.level == "failed"] == [
+        "pilot-input failsafe"
+    ]
+    with pytest.raises(WaveholdError, match="armed"):
+        start_fix(bridge.session, bridge.checks, tmp_path)
+    armed.sim.station.sticks = None
+    repair = start_fix(armed.run(0.6).bridge.session, bridge.checks, tmp_path, for_a_hold=True)
+    while not repair.done:
+        repair.step(armed.run(0.02).t)
+    assert read_backup(repair.backup) == (1, {"FS_PILOT_INPUT": 2, "FS_PILOT_TIMEOUT": 3})
+    assert (repair.check().level, armed.run(0.3).engage().run(0.5).supervisor.mode) == (
+        "ok",
+        "engaged",
+    )
+
+
+def test_a_repair_that_is_not_taken_gives_up_and_says_so(rig, tmp_path):
+    waiting = rig(StandIn({}), sea="calm").run(4)
+    repair = start_fix(waiting.bridge.session, waiting.bridge.checks, tmp_path)
+    for t in np.arange(0, 3, 0.1):  # nothing is passed on meanwhile
+        repair.step(t)
+    assert (repair.done, repair.check().level, len(repair.left)) == (True, "failed", 2)

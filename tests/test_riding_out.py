@@ -29,6 +29,18 @@ def test_parameter_downloads_leave_the_hold_and_its_sensors_going(rig, ardusub, 
     assert min(rates) < 90 < rates[-1]
 
 
+@pytest.mark.parametrize("apart", [1.0, 2.4])
+def test_so_do_downloads_that_overlap(rig, ardusub, apart):
+    held = holding(rig, ardusub)
+    delay = held.bridge.delay
+    for _ in range(round(14 / apart)):
+        held.sim.station.endpoint.mav.param_request_list_send(1, 1)
+        held.run(apart)
+    assert held.run(4).supervisor.mode == "engaged", held.supervisor.reason
+    assert held.bridge.delay == pytest.approx(delay, abs=0.01)
+    assert not held.supervisor.dropped
+
+
 @pytest.mark.parametrize("ways", ["downlink", "uplink", "uplink downlink"])
 @pytest.mark.parametrize("controller", ["pid", "lstm-mpc"])
 def test_stalls_are_ridden_out(rig, ardusub, controller, ways):

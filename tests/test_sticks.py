@@ -10,7 +10,7 @@ from wavehold.ardusub.joystick import Function, Joystick
 from wavehold.ardusub.protocol import MODE_NUMBERS, Endpoint, mavlink
 from wavehold.ardusub.status_text import StatusTexts
 from wavehold.core.settings import changed
-from wavehold.sim.sitl.process import Sitl
+from wavehold.sim.sitl.cosim import make_firmware
 from wavehold.sim.sitl.stand_in import StandIn
 from wavehold.sim.sitl.station import CENTRED, HOLD_BUTTON
 
@@ -169,14 +169,14 @@ def test_lights_camera_and_gain_work_during_a_hold(rig):
 def test_real_ardusub_works_its_lights_camera_and_gripper_during_a_hold(rig):
 
     outputs = {"SERVO9_FUNCTION": 181, "SERVO10_FUNCTION": 184, "BTN15_FUNCTION": 77}
-    flying = piloted(rig, Sitl(os.environ["ARDUSUB"], READY | outputs)).hold(0.5)
+    flying = piloted(rig, make_firmware(os.environ["ARDUSUB"], 16, extra=outputs)).hold(0.5)
     seen = {}
     for kind in ("SERVO_OUTPUT_RAW", "RC_CHANNELS"):
         flying.sim.tampering[kind] = lambda message: seen.update(message.to_dict())
     flying.sim.station.sticks = AHEAD
     before = dict(flying.run(0.5) and seen)
     flying.sim.station.buttons = 1 << TILT_UP | 1 << MORE_GAIN | 1 << BRIGHTER | 1 << 15
-    assert flying.run(2).supervisor.mode == "engaged"
+    assert flying.run(2).supervisor.mode == "engaged", flying.supervisor.reason
     assert (before["chan8_raw"], seen["chan8_raw"]) == (1500, 1900)
     assert seen["servo9_raw"] > before["servo9_raw"]
     assert seen["servo10_raw"] > before["servo10_raw"] + 200

@@ -187,12 +187,13 @@ def _sensors(session: Session, setup: Setup, now: float, holding: bool) -> Itera
     rate, wanted = session.streams.steady_rate(now, "RAW_IMU"), setup.vehicle.imu.rate
     fix = "use a faster link, or close the client that keeps resetting the rates"
     if rate < 0.8 * wanted:
-        level: Literal["warning", "failed"] = "failed" if rate < MIN_IMU_RATE else "warning"
+        too_slow = rate < MIN_IMU_RATE and not (holding and session.downloading(now))
+        level: Literal["warning", "failed"] = "failed" if too_slow else "warning"
         yield Check("rates", level, f"the IMU comes at {rate:.0f} Hz, not {wanted}", fix)
     else:
         yield Check("rates", "ok", f"IMU at {rate:.0f} Hz")
     trips = sorted(session.round_trips)
-    trip = trips[len(trips) // 4] if trips else None  # a parameter download holds up many
+    trip = trips[len(trips) // 4] if trips else None  # a stall holds up many
     detail = "no answer to TIMESYNC" if trip is None else f"{1000 * trip:.0f} ms there and back"
     tunes = isinstance(setup.model, SelfTuningModel)
     if trip is None or trip > (MAX_SELF_TUNED_ROUND_TRIP if tunes else MAX_ROUND_TRIP):

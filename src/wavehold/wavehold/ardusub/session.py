@@ -64,6 +64,10 @@ PLAUSIBLE_AIR, PLAUSIBLE_WATER = (6e4, 1.1e5), (900, 1300)
 FRESH_WATER = 1000.0
 # Seconds without a message in which the link has stalled, and the most that jitter holds one up.
 STALL, JITTER = 0.06, 0.03
+# A download is under way for this many seconds after each of its messages. Until it has lasted
+# MAX_DOWNLOAD, the delay that it causes is not taken for the link's own.
+DOWNLOAD_MEMORY, MAX_DOWNLOAD = 0.5, 60.0
+BY_NAME = 65535  # the index of a parameter that was asked for alone
 # What ArduSub says when a button changes the meaning of the sticks, and its name for that state.
 JOYSTICK_TEXTS = {
     "#Input Hold Set": ("InputHold", True),
@@ -111,7 +115,7 @@ class Session:
         self.readings: list[Reading] = []
         """Stamped on the same clock as `now`. The caller empties it."""
         self._us, self._next_ping, self._next_version = us, now, now
-        self._stall_end = -math.inf
+        self._stall_end = self._download_began = self._download_heard = -math.inf
         self._heading: float | None = None
         self._lead = AccelLead()
         self._pings: deque[int] = deque(maxlen=30)
@@ -126,7 +130,8 @@ class Session:
             "NAMED_VALUE_FLOAT": lambda _, message: self._on_named(message.name, message.value > 0),
             "TIMESYNC": self._on_pong,
             "AUTOPILOT_VERSION": self._on_version,
-            "PARAM_VALUE": lambda _, message: self.parameters.on_message(message),
+            "PARAM_VALUE": self._on_parameter,
+            "LOG_DATA": self._on_download,
             "COMMAND_ACK": lambda _, message: self.commands.on_message(message),
         } | dict.fromkeys(PRESSURE_MESSAGES, self._on_pressure)
 
@@ -149,6 +154,11 @@ class Session:
     def slow_round_trip(self) -> float:
         """The longest of the last second's."""
         return max(islice(reversed(self.round_trips), 10), default=math.inf)
+
+    def downloading(self, now: float) -> bool:
+        """Whether some client's download of the parameters or a log holds up our messages."""
+        going = now - self._download_heard < DOWNLOAD_MEMORY
+        return going and now - self._download_began < MAX_DOWNLOAD
 
     def sent_at(self, now: float) -> float:
         """When another program on the vehicle sent what arrives now, on the readings' clock."""
@@ -221,9 +231,21 @@ class Session:
         if not self.armed or self.mode != "MANUAL":  # which alone leaves that filter as it is
             self.heave_filtered = self.armed and self.mode not in ("STABILIZE", "ACRO")
 
+    def _on_parameter(self, now: float, message: Message) -> None:
+        self.parameters.on_message(message)
+        if message.param_index != BY_NAME:
+            self._on_download(now, message)
+
+    def _on_download(self, now: float, _: Message) -> None:
+        if now - self._download_heard > DOWNLOAD_MEMORY:
+            self._download_began = now
+        self._download_heard = now
+
     def _on_imu(self, now: float, message: Message) -> None:
-        t, self.imu_time = self.clock.map(message.time_usec / 1e6, now), now
-        self.imu_age = now - t
+        t = self.clock.ours(message.time_usec / 1e6)
+        if not (t <= now and self.downloading(now)):
+            t = self.clock.map(message.time_usec / 1e6, now)
+        self.imu_time, self.imu_age = now, now - t
         counts = [getattr(message, name) for name in IMU_FIELDS]
         # The autopilot truncates towards zero, so add half a count or small motions would shrink.
         values = [(n + math.copysign(0.5, n)) / 1000 if n else 0.0 for n in counts]
@@ -287,7 +309,8 @@ class Session:
     def _on_pong(self, now: float, message: Message) -> None:
         if message.tc1 and message.ts1 in self._pings:
             sent, received = message.ts1 / 1e9, self.clock.ours(message.tc1 / 1e9)
-            self.round_trips.append(now - sent)
+            if not self.downloading(now) or now - sent < min(self.round_trips, default=math.inf):
+                self.round_trips.append(now - sent)
             self.answered = max(self.answered, sent)
             # A mapped stamp is late by the least delay on the way back, as a state's is. So this
             # counts that once, and leaves out the jitter, which the state's own age shows.

@@ -4,27 +4,26 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
-from dataclasses import asdict, dataclass
-from datetime import datetime
+from contextlib import ExitStack, closing
+from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from wavehold.ardusub.backup import read_backup, write_backup
-from wavehold.ardusub.bridge import Bridge
+from wavehold.ardusub.bridge import CHECK_PERIOD, Bridge
 from wavehold.ardusub.checks import Check, Setup, check_model, check_speed
 from wavehold.ardusub.link import DirectLink, Link
-from wavehold.ardusub.session import Session
+from wavehold.ardusub.repair import Repair, start_fix, start_restore
+from wavehold.ardusub.waterlinked import WaterLinked, open_dvl
 from wavehold.cli.ros import why_no_ros
 from wavehold.control.base import Controller
 from wavehold.control.registry import find_controller, make_controller, open_model
 from wavehold.control.settings import load_control
 from wavehold.core.errors import WaveholdError
-from wavehold.vehicle.parameters import load_vehicle
+from wavehold.core.readings import Reading
+from wavehold.vehicle.parameters import load_vehicle, vehicle_for_frame
 
 # Seconds to wait for a heartbeat, for the parameters, and then to listen for other senders.
 CONNECT_TIME, CHECK_TIME, LISTEN_TIME = 6.0, 15.0, 1.5
-WRITE_TRIES, WRITE_TIME = 3, 0.7
 
 
 @dataclass(frozen=True)
@@ -39,11 +38,12 @@ class Request:
     fix: bool
     as_json: bool
     restore: str | None
+    dvl: str = "auto"
 
 
 def _install(controller: Controller) -> Iterator[Check]:
     if problem := why_no_ros():
-        yield Check("ROS 2", "warning", "a vehicle needs it", problem)
+        yield Check("ROS 2", "warning", "wavehold up needs it, though fly does not", problem)
     else:
         yield Check("ROS 2", "ok", "rclpy and our packages are there")
     if find_spec("torch"):
@@ -55,72 +55,64 @@ def _install(controller: Controller) -> Iterator[Check]:
     yield check_speed(controller)
 
 
-def _exchange(
-    bridge: Bridge, link: Link, seconds: float, done: Callable[[], object] = bool
-) -> None:
-    deadline = time.monotonic() + seconds
-    while not done() and time.monotonic() < deadline:
-        data = link.read(0.005)
-        bridge.receive(time.monotonic(), data)
-        bridge.step(time.monotonic())
-        bridge.take_readings()
-        link.write(bridge.take_packets())
+class _Examination:
+    """The vehicle's part of the checks."""
 
+    def __init__(self, request: Request, setup: Setup, link: Link, dvl: WaterLinked | None) -> None:
+        self._request, self._setup, self._link, self._dvl = request, setup, link, dvl
+        self._bridge, self._readings = Bridge(setup, 1.0), list[Reading]()
 
-def _disarmed(session: Session) -> Session:
-    if session.armed:
-        raise WaveholdError("doctor changes nothing while the vehicle is armed; disarm it")
-    return session
+    def _exchange(self, seconds: float, done: Callable[[], object] = bool) -> None:
+        bridge, deadline = self._bridge, time.perf_counter() + seconds
+        while not done() and time.perf_counter() < deadline:
+            data, now = self._link.read(0.005), time.perf_counter()
+            bridge.receive(now, data)
+            if self._dvl:
+                bridge.on_dvl_readings(now, self._dvl.read(now))
+            bridge.step(now)
+            self._readings += bridge.take_readings()
+            self._link.write(bridge.take_packets())
 
+    def _carry_out(self, repair: Repair) -> Check:
+        while not repair.done:
+            repair.step(time.perf_counter())
+            self._exchange(2 * CHECK_PERIOD)
+        return repair.check()
 
-def _write(bridge: Bridge, link: Link, session: Session, wanted: dict[str, float]) -> list[str]:
-    """Gives the names that the autopilot has not taken."""
+    def _take_frame(self, config: int | None) -> None:
+        """From the autopilot, unless the user has named a vehicle, or a model which has one."""
+        named = self._request.vehicle or self._request.model
+        if named or config is None or config == self._setup.vehicle.thrusters.frame.frame_config:
+            return
+        if name := vehicle_for_frame(config):
+            self._setup = replace(self._setup, vehicle=load_vehicle(name))
+            self._bridge.use(self._setup)
+            self._exchange(CHECK_TIME, lambda: self._bridge.checks)
 
-    def differing() -> list[str]:
-        values = session.parameters.values
-        return [name for name, to in wanted.items() if abs(values.get(name, -1) - to) > 1e-4]
+    def run(self) -> list[Check]:
+        bridge, request = self._bridge, self._request
+        self._exchange(CONNECT_TIME, lambda: bridge.session)
+        if session := bridge.session:
+            self._exchange(CHECK_TIME, lambda: bridge.checks)
+            self._take_frame(session.frame_config)
+            self._exchange(LISTEN_TIME)
+        if (session := bridge.session) and bridge.checks:
+            if request.restore:  # the old values may well fail the checks, so those are left out
+                restored = self._carry_out(start_restore(session, Path(request.restore)))
+                return [replace(restored, name="restore")]
+            if request.fix and (fix := start_fix(session, bridge.checks, Path())):
+                saved = f"The old values are in {fix.backup}; --restore puts them back"
+                print(saved, file=sys.stderr)
+                self._carry_out(fix)
+        if not bridge.checks:
+            detail = self._link.problem or f"no ArduSub answers on {request.link}"
+            fix_link = "check the cable, or BlueOS' MAVLink endpoints"
+            return [Check("link", "failed", detail, fix_link)]
+        return [Check("link", "ok", str(request.link)), *bridge.checks, *self._dvl_findings()]
 
-    for _ in range(WRITE_TRIES):
-        for name in differing():
-            session.parameters.write(name, wanted[name])
-        _exchange(bridge, link, WRITE_TIME)
-    return differing()
-
-
-def _repair(bridge: Bridge, link: Link, session: Session) -> None:
-    values = session.parameters.values
-    fixes = (each for check in bridge.checks for each in check.parameters.items())
-    if changes := {name: to for name, to in fixes if name in values}:
-        backup = Path(f"ardusub-backup-{datetime.now():%Y%m%d-%H%M%S}.params")
-        write_backup(backup, _disarmed(session).system, {name: values[name] for name in changes})
-        print(f"The old values are in {backup}; --restore puts them back", file=sys.stderr)
-        _write(bridge, link, session, changes)
-
-
-def _restore(bridge: Bridge, link: Link, session: Session, backup: Path) -> Check:
-    system, values = read_backup(backup)
-    if system != session.system:
-        raise WaveholdError(f"{backup} is of system {system}, and this is {session.system}")
-    if left := _write(bridge, link, _disarmed(session), values):
-        return Check("restore", "failed", f"it did not take {', '.join(left)}", "check the link")
-    return Check("restore", "ok", ", ".join(f"{name} is {to:g}" for name, to in values.items()))
-
-
-def _vehicle(request: Request, setup: Setup, link: Link) -> list[Check]:
-    bridge = Bridge(setup, 1.0)
-    _exchange(bridge, link, CONNECT_TIME, lambda: bridge.session)
-    if bridge.session:
-        _exchange(bridge, link, CHECK_TIME, lambda: bridge.checks)
-        _exchange(bridge, link, LISTEN_TIME)
-    if bridge.session and bridge.checks:
-        if request.restore:  # the old values may well fail the checks, so those are left out
-            return [_restore(bridge, link, bridge.session, Path(request.restore))]
-        if request.fix:
-            _repair(bridge, link, bridge.session)
-    if not bridge.checks:
-        detail = link.problem or f"no ArduSub answers on {request.link}"
-        return [Check("link", "failed", detail, "check the cable, or BlueOS' MAVLink endpoints")]
-    return [Check("link", "ok", str(request.link)), *bridge.checks]
+    def _dvl_findings(self) -> Iterator[Check]:
+        if self._dvl and self._dvl.problem:
+            yield Check("DVL connection", "failed", self._dvl.problem, "check its address")
 
 
 def run_doctor(request: Request, open_link: Callable[[str], Link] = DirectLink) -> int:
@@ -132,11 +124,22 @@ def run_doctor(request: Request, open_link: Callable[[str], Link] = DirectLink) 
     vehicle = load_vehicle(request.vehicle) if request.vehicle else model.vehicle
     controller = make_controller(request.controller, model, vehicle, settings, gentle=True)
     checked_model = model if find_controller(request.controller).model_type else None
-    setup = Setup(vehicle, settings, checked_model, request.untethered, system=request.system)
+    setup = Setup(
+        vehicle,
+        settings,
+        checked_model,
+        request.untethered,
+        system=request.system,
+        dvl=request.dvl,
+        sticks_steer=True,
+    )
     checks = [] if request.restore else list(_install(controller))
     if request.link:
-        with closing(open_link(request.link)) as link:
-            checks += _vehicle(request, setup, link)
+        with ExitStack() as stack:
+            link = stack.enter_context(closing(open_link(request.link)))
+            if dvl := open_dvl(request.dvl):
+                stack.callback(dvl.close)
+            checks += _Examination(request, setup, link, dvl).run()
     else:
         checks.append(check_model(setup, real=False))
     passed = all(check.level != "failed" for check in checks)

@@ -31,13 +31,13 @@ def doctor(
         Option(
             "--link",
             metavar="LINK",
-            help="Also check the vehicle there: udpin:HOST:PORT, tcp:, /dev/DEVICE or mavros.",
+            help="Also check the vehicle there: udpout:HOST:PORT, udpin:, tcp:, serial or mavros.",
         ),
     ] = None,
     controller: options.ControllerName = "lstm-mpc",
     model: Annotated[str | None, Option(metavar="FILE", help="By default the shipped one.")] = None,
     vehicle: Annotated[
-        str | None, Option(metavar="NAME|FILE", help="By default the model's.")
+        str | None, Option(metavar="NAME|FILE", help="By default the autopilot's frame.")
     ] = None,
     settings: Annotated[
         str | None, Option(metavar="FILE", help="Your controller settings.")
@@ -52,13 +52,16 @@ def doctor(
     restore: Annotated[
         str | None, Option(metavar="FILE", help="Put back the failsafes in such a backup.")
     ] = None,
+    dvl: Annotated[
+        str, Option(metavar="SOURCE", help="auto, mavlink, waterlinked:HOST or none.")
+    ] = "auto",
     as_json: options.AsJson = False,
 ) -> None:
     """Check the install and, given a link, the vehicle."""
     from wavehold.cli.doctor import Request, run_doctor
 
     request = Request(
-        link, controller, model, vehicle, settings, untethered, system, fix, as_json, restore
+        link, controller, model, vehicle, settings, untethered, system, fix, as_json, restore, dvl
     )
     if link and link.startswith("mavros"):
         hand_over("doctor", json.dumps(vars(request)))

@@ -18,11 +18,13 @@ from pymavlink.DFReader import FORMAT_TO_STRUCT
 
 from wavehold.core.frames import wrap
 from wavehold.core.state import Array
-from wavehold.logs.ardusub import add_water_pressure, is_aided
+from wavehold.logs.ardusub import add_odometry, add_position_deltas, add_water_pressure, is_aided
 from wavehold.logs.binary import check_message_count, gather, memory_map
 from wavehold.logs.log import DAY, Log, Signal
+from wavehold.logs.odometry import DOWNWARD
 
 ARMED_EVENT, DISARMED_EVENT = 10, 11
+GOOD_RANGE = 4  # a range finder's status
 # Before 4.1, each sensor and EKF core had a message of its own in place of an instance field.
 _LATER_INSTANCES = {
     "IMU": ("IMU2", "IMU3"),
@@ -176,7 +178,17 @@ def read_dataflash(path: Path) -> Log:
         armed = events[changes, 0] == ARMED_EVENT
         log.add("armed", np.append(0.0, t[changes]), np.append(~armed[0], armed), "EV")
     _fuse_imus(log, messages, f"{ekf}1")
+    _add_dvl(log, messages)
     return log
+
+
+def _add_dvl(log: Log, messages: _Messages) -> None:
+    add_position_deltas(log, *messages.first("VISO", "", "dt PosDX PosDY PosDZ conf"), "VISO")
+    t, velocity = messages.first("VISV", "", "VX VY VZ")
+    add_odometry(log, t, velocity, np.zeros_like(velocity), "VISV")
+    for number, (t, rows) in messages.instances("RFND", "Instance", "Dist Stat Orient").items():
+        good = (rows[:, 0] > 0) & (rows[:, 1] == GOOD_RANGE) & (rows[:, 2] == DOWNWARD)
+        log.add("altitude", t[good], rows[good, 0], f"RFND {number}")
 
 
 def _fuse_imus(log: Log, messages: _Messages, ekf: str) -> None:

@@ -15,6 +15,7 @@ from wavehold.vehicle.parameters import Vehicle
 ERROR_AT_NO_CONFIDENCE = 0.4
 # A longer interval, in seconds, spans a lost lock. No DVL measures a greater speed, in m/s.
 INTERVALS, MAX_SPEED = (0.005, 1.0), 10.0
+USUAL_AGE = 0.1  # seconds, of a DVL's reading as it arrives
 DOWNWARD, INVALID_QUALITY = 25, 1  # DISTANCE_SENSOR's orientation and signal quality
 _FORWARD, _UNTURNED = from_euler(0.0, math.pi / 2, 0.0), from_euler(0.0, 0.0, 0.0)
 

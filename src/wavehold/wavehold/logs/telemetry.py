@@ -17,10 +17,11 @@ from fastcrc.crc16 import mcrf4xx
 from pymavlink.dialects.v20.ardupilotmega import mavlink_map
 
 from wavehold.core.state import GRAVITY, Array
-from wavehold.logs.ardusub import add_water_pressure, is_aided
+from wavehold.logs.ardusub import add_odometry, add_position_deltas, add_water_pressure, is_aided
 from wavehold.logs.binary import check_message_count, gather, memory_map
 from wavehold.logs.checks.kinematics import sinking_ratio
 from wavehold.logs.log import RESTART_GAP, Log, Signal
+from wavehold.logs.odometry import is_altitude
 
 STAMP_BYTES = 8  # each frame follows the ground station's time
 V1, V2 = 0xFE, 0xFD
@@ -81,11 +82,11 @@ class _Messages:
         """System and component id as one number."""
         return gather(self._data, starts + np.where(self._data[starts] == V2, 5, 3), ">u2")
 
-    def raw(self, name: str, fields: str) -> tuple[Any, list[Any]]:
-        """The frames of the chosen sender, and an array for each field."""
+    def raw(self, name: str, fields: str, anyone: bool = False) -> tuple[Any, list[Any]]:
+        """The frames of the chosen sender, or of `anyone`, and an array for each field."""
         kind, starts = mavlink_map[_IDS[name]], self.frames.get(_IDS[name], np.empty(0, dtype=int))
         check_message_count(self._path, name, len(starts))
-        if self.sender is not None:
+        if self.sender is not None and not anyone:
             starts = starts[self.senders(starts) == self.sender]
         payloads = starts + np.where(self._data[starts] == V2, 10, 6)
         lengths = self._data[starts + 1]
@@ -97,8 +98,8 @@ class _Messages:
             within = first + np.arange(size)
             cells = self._data.take(payloads[:, None] + within, mode="clip")
             cells[within >= lengths[:, None]] = 0  # MAVLink 2 leaves out trailing zeros
-            dtype = f"S{size}" if codes[index].endswith("s") else f"<{codes[index]}"
-            columns.append(cells.view(dtype)[:, 0])
+            values = cells.view(f"S{size}" if codes[index][-1] == "s" else f"<{codes[index][-1]}")
+            columns.append(values if values.shape[1] > 1 else values[:, 0])
         return starts, columns
 
 
@@ -143,6 +144,18 @@ class _Clock:
             t = own
         return t + self._shift[before], np.column_stack(columns).astype(float)
 
+    def read_others(self, name: str, fields: str) -> list[tuple[int, Array, Array]]:
+        """Each sender's ids, times and values, the busiest first. Their stamps are often 0."""
+        messages = self._messages
+        starts, columns = messages.raw(name, fields, anyone=True)
+        before = (np.searchsorted(self._starts, starts, side="right") - 1).clip(0)
+        waits = messages.wall_time(starts) - messages.wall_time(self._starts[before])
+        t = (self._boot + self._shift)[before] + np.where(abs(waits) < LONGEST_WAIT, waits, 0)
+        senders, rows = messages.senders(starts), np.column_stack(columns).astype(float)
+        ids, counts = np.unique(senders, return_counts=True)
+        busiest = ids[np.argsort(-counts, kind="stable")].tolist()
+        return [(each, t[senders == each], rows[senders == each]) for each in busiest]
+
 
 def read_telemetry(path: Path) -> Log:
     messages, log = _Messages(path), Log(path.name, "MAVLink telemetry")
@@ -172,7 +185,32 @@ def read_telemetry(path: Path) -> Log:
         log.warn("the autopilot reboots; its clock is carried on after a gap")
     log.duration = clock.duration
     _add_signals(log, clock, _firmware(messages))
+    _add_dvl(log, clock, messages)
     return log
+
+
+def _add_dvl(log: Log, clock: _Clock, messages: _Messages) -> None:
+    """From one sender, and none that is part of another vehicle."""
+    starts, (kinds,) = messages.raw("HEARTBEAT", "autopilot", anyone=True)
+    ours = (messages.sender or 0) >> 8
+    others = set((messages.senders(starts[kinds == ARDUPILOT]) >> 8).tolist()) - {ours}
+
+    def read(name: str, fields: str) -> list[tuple[int, Array, Array]]:
+        return [each for each in clock.read_others(name, fields) if each[0] >> 8 not in others]
+
+    name = "VISION_POSITION_DELTA"
+    for _, t, rows in read(name, "time_delta_usec position_delta confidence"):
+        add_position_deltas(log, t, rows / [1e6, 1, 1, 1, 1], name)
+    for _, t, rows in read(name := "VISION_SPEED_ESTIMATE", "x y z covariance"):
+        add_odometry(log, t, rows[:, :3], rows[:, 3::4], name)
+    fields = "current_distance min_distance max_distance orientation signal_quality"
+    ranges = read(name := "DISTANCE_SENSOR", fields)
+    # The autopilot only repeats what an extension has told it.
+    for _, t, rows in sorted(ranges, key=lambda each: each[0] == messages.sender):
+        valid = is_altitude(*rows.T)
+        log.add("altitude", t[valid], rows[valid, 0] / 100, name)
+    for _, t, rows in read(name := "RANGEFINDER", "distance"):
+        log.add("altitude", t[rows[:, 0] > 0], rows[rows[:, 0] > 0], name)
 
 
 def _firmware(messages: _Messages) -> tuple[int, int] | None:

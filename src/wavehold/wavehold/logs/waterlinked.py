@@ -15,13 +15,13 @@ from wavehold.core.frames import wrap
 from wavehold.core.readings import Altitude, Dvl, Reading
 from wavehold.core.state import Array
 from wavehold.logs.log import Log
-from wavehold.logs.odometry import MAX_SPEED
+from wavehold.logs.odometry import MAX_SPEED, USUAL_AGE
 from wavehold.logs.text import Text
 
 # Seconds by which the two kinds of report may start apart, if they are on one clock.
 ONE_CLOCK = 3600.0
-# Seconds from a report's transmission to its arrival, and the age of one that states none.
-TRANSPORT_TIME, USUAL_AGE, MAX_AGE = 0.004, 0.1, 1.0
+# Seconds from a report's transmission to its arrival, and the most that one is worth waiting for.
+TRANSPORT_TIME, MAX_AGE = 0.004, 1.0
 _VELOCITY = ("time_of_validity", "time", "velocity_valid", "vx", "vy", "vz")
 _POSE = ("ts", "x", "y", "z", "roll", "pitch", "yaw")
 # The fields of each serial report, under their names in the JSON protocol.
@@ -109,6 +109,9 @@ def read_waterlinked(text: Text) -> Log:
     if not locked.all():
         log.warn(f"{(~locked).sum()} velocity reports had no bottom lock, and were left out")
     log.add("velocity", t[locked], velocity[locked, 3:], "velocity reports")
+    altitude = _rows(reports, ("velocity", "wrz", "wrx"), ("altitude",))[:, 0]
+    seen = locked & (altitude > 0)
+    log.add("altitude", t[seen], altitude[seen], "velocity reports")
     log.add("position", pose[:, 0], pose[:, 1:4], "dead reckoning")
     log.add("angles", pose[:, 0], wrap(np.radians(pose[:, 4:])), "dead reckoning")
     return log

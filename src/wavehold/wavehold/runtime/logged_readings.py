@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from wavehold.core.frames import to_euler
+from wavehold.core.frames import to_body, to_euler
 from wavehold.core.readings import Dvl, Heading, Imu, Pose, Pressure, Reading
 from wavehold.core.settings import changed
 from wavehold.core.state import GRAVITY
 from wavehold.logs.log import SAME_TIME, Log, Signal
-from wavehold.vehicle.parameters import Vehicle
+from wavehold.logs.odometry import extension_turn
+from wavehold.vehicle.parameters import Vehicle, load_vehicle
 
 # A slower IMU misses too much of the motion for the estimator to follow it.
 MIN_IMU_RATE = 20.0
@@ -23,7 +24,7 @@ def has_sensors(log: Log, needs_velocity: bool) -> bool:
         log.has("imu", "pressure")
         and log.signals["imu"].rate >= MIN_IMU_RATE
         and (log.has("heading") or log.has("angles"))
-        and (log.has("dvl") or log.has("velocity") or not needs_velocity)
+        and (any(map(log.has, ("dvl", "odometry", "velocity"))) or not needs_velocity)
     )
 
 
@@ -40,9 +41,20 @@ def _stream(
         yield ticks.item(row), make(signal.t.item(row), tuple(signal.values[row].tolist()))
 
 
+def _in_dvl_axes(odometry: Signal, vehicle: Vehicle) -> Signal:
+    """As the bridge would have passed it on."""
+    velocity = to_body(extension_turn(vehicle), odometry.values[:, :3].T)
+    variance = np.maximum(odometry.values[:, 3:], vehicle.dvl.noise**2)
+    values = np.column_stack([*velocity, variance])
+    return replace(odometry, t=odometry.t - vehicle.dvl.delay, values=values, arrival=odometry.t)
+
+
 class LoggedReadings:
-    def __init__(self, log: Log) -> None:
-        signals = log.signals
+    def __init__(self, log: Log, vehicle: Vehicle | None = None) -> None:
+        """`vehicle` has the mount of a DVL that the log holds as its extension sent it."""
+        signals = dict(log.signals)
+        if "odometry" in signals and "dvl" not in signals:
+            signals["dvl"] = _in_dvl_axes(signals["odometry"], vehicle or load_vehicle())
         streams = [
             _stream(signals["imu"], lambda t, row: Imu(t, row[:3], row[3:])),
             _stream(signals["pressure"], lambda t, row: Pressure(t, row[0])),
@@ -81,6 +93,6 @@ def as_logged(vehicle: Vehicle, log: Log, density: float) -> Vehicle:
     return changed(
         vehicle,
         pressure={"noise": max(noise, vehicle.pressure.noise)},
-        dvl={} if "dvl" in log.signals else at_the_imu,
+        dvl={} if log.signals.keys() & {"dvl", "odometry"} else at_the_imu,
         imu={"rate": min(max(round(log.signals["imu"].rate), 100), 1000)},
     )

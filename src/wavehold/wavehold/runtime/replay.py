@@ -161,7 +161,7 @@ class Playback:
         self.readings: LoggedReadings | None = None
         """For the estimator. Without them, the log's own state is replayed."""
         if has_sensors(log, needs_velocity=find_controller(name).needs_velocity):
-            self.readings = LoggedReadings(log)
+            self.readings = LoggedReadings(log, self.vehicle)
             self.vehicle = self.vehicle if own else as_logged(self.vehicle, log, self.density)
         elif missing := log.missing_columns("velocity", "rates"):
             raise WaveholdError(
