@@ -2,9 +2,10 @@
 
     python benchmarks/poshold.py ARDUSUB [--seas NAME ...] [--vehicles NAME ...] [--seeds N ...]
 
-`--vehicles` are the true ones: wavehold and the autopilot are told only of the default. Motion is
-mean absolute true speed, from 20 s after engaging. Position is the RMS true distance from where the
-vehicle was on engaging, and from its own mean, which forgives the distance that it took to stop.
+`--vehicles` are the true ones: wavehold and the autopilot are told only of the frame's default.
+Motion is mean absolute true speed, from 20 s after engaging. Position is the RMS true distance from
+where the vehicle was on engaging, and from its own mean, which forgives the distance that it took
+to stop.
 """
 
 import argparse
@@ -28,7 +29,7 @@ from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
 from wavehold.sim.sitl.cosim import co_simulate
 from wavehold.sim.sitl.rig import Rig
-from wavehold.vehicle.parameters import load_vehicle
+from wavehold.vehicle.parameters import DEFAULT_VEHICLE, load_vehicle, vehicle_for_frame
 
 SETTLING = 20.0
 ARMING = 5.7  # seconds that a rig takes before it engages
@@ -47,7 +48,7 @@ def figures(truth):
 
 def in_sitl(ardusub, scenario, settings, name):
     mode = find_controller(name).autopilot_mode
-    controller = make_controller("none" if mode else name, gentle=True)
+    controller = make_controller("none" if mode else name, vehicle=scenario.vehicle, gentle=True)
     setup = Setup(scenario.vehicle, settings, getattr(controller, "model", None))
     with closing(co_simulate(scenario, ardusub, settings, mode)) as sim:
         rig, seconds = Rig(sim, controller, setup, scenario.sea.density), scenario.duration - ARMING
@@ -115,7 +116,8 @@ def main():
         parser.error(f"--seconds must exceed {SETTLING:g}")
     for vehicle, sea in itertools.product(options.vehicles, options.seas):
         print(f"\n{vehicle} in {sea}")
-        water, told, true = load_sea(sea), load_vehicle(), load_vehicle(vehicle)
+        water, true = load_sea(sea), load_vehicle(vehicle)
+        told = load_vehicle(vehicle_for_frame(true.thrusters.frame.frame_config) or DEFAULT_VEHICLE)
         delay = true.thrusters.command_delay + options.more_delay
         true = changed(true, thrusters={"command_delay": delay})
         duration = ARMING + options.seconds

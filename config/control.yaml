@@ -58,6 +58,7 @@ self_tuning:  # lstm-mpc
   delay_margin: 0.012
   gain_margin: 0.1
   effort: 1
+  tracking: 3
   priority: [1, 1, 9, 1, 1, 1]
   shake: [0.2, 0.2, 0.2, 0.7, 0.7, 0.7]
   shake_time: 3

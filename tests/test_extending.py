@@ -93,7 +93,8 @@ def test_a_frame_without_pitch_is_never_asked_for_it(vehicle):
     command = make_controller("pid", vehicle=six).step(moving, Reference())
     assert command[4] == 0
     assert (command[[0, 1, 2, 5]] < 0).all()
-    assert np.abs(ThrustMap(six.thrusters).mixer.mix(np.ones(6))).tolist() == [400] * 5 + [0]
+    # Full heave leaves the rear pair no surge.
+    assert ThrustMap(six.thrusters).mixer.mix(np.ones(6)).tolist() == [400, -400, 0, 0, 400, 0]
 
 
 def test_a_frame_needs_a_place_for_each_motor(vehicle):

@@ -84,6 +84,12 @@ def test_it_answers_thrust_steps_like_the_physics_plant(vehicle, rate):
 
 
 @needs_gazebo
+def test_the_standard_frame_answers_thrust_in_waves_like_the_physics_plant():
+    commands = np.random.default_rng(0).uniform(-0.15, 0.15, (8, 6))
+    assert_agree(load_vehicle("bluerov2"), load_sea("coastal"), 200, commands, 0.03)
+
+
+@needs_gazebo
 def test_it_sheds_added_mass_where_it_breaks_the_surface(vehicle):
     buoyant = changed(vehicle, body={"volume": 0.02})
     rows = assert_agree(buoyant, load_sea("basin-regular"), 400, np.zeros((6, 6)), 0.02)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from wavehold.control.base import Controller, usable
+from wavehold.control.preview import coming_changes, turning
 from wavehold.control.settings import ControlSettings, PidGains
 from wavehold.core.events import Code, Event
 from wavehold.core.state import Array, Reference, State
@@ -15,6 +16,8 @@ from wavehold.vehicle.thrust import ThrustMap
 # Seconds over which a command that was taken over fades. It may be one swing of an
 # oscillation, so it must not stay behind in the integral.
 HANDOVER_TIME = 0.15
+# The share of the vehicle file's drag that is fed forward. A real hull may have far less.
+DRAG_SHARE = 0.35
 
 
 class Pid(Controller):
@@ -33,7 +36,7 @@ class Pid(Controller):
         suited = (each for each in tuned if dead_time < each.dead_time + 1e-3)
         gains = gains or next(suited, settings.support_pid if tuned else settings.envelope_pid)
         self._hold, self._limit = settings.hold, settings.limits.thrust
-        self._thrust = ThrustMap(vehicle.thrusters)
+        self._thrust, self.frame = ThrustMap(vehicle.thrusters), vehicle.thrusters.frame
         self._max_change = settings.limits.slew * period * self._thrust.axis_unit
         mass = body.total_inertia() * self._thrust.mixer.actuated
         # The gain that a loop can bear falls with its dead time.
@@ -41,6 +44,9 @@ class Pid(Controller):
         self._proportional = mass * gains.proportional * relax
         self._integral_gain = mass * gains.integral * relax**2
         self._derivative = mass * gains.derivative * relax
+        self._mass, self._lead = mass, dead_time + vehicle.thrusters.lag
+        self._drag = DRAG_SHARE * np.array([body.linear_damping, body.quadratic_damping])
+        self._drag *= self._thrust.mixer.actuated
         self._filter = np.array(gains.derivative_filter)
         self._carry = np.array(gains.carry)
         self._handover_time = np.full(6, HANDOVER_TIME)
@@ -61,7 +67,8 @@ class Pid(Controller):
 
     def _control(self, state: State, reference: Reference, elapsed: float) -> Array:
         error = wanted_velocity(state, reference, self._hold) - state.velocity
-        if not (usable(error) and math.isfinite(state.t)):
+        ahead = self._feed_forward(reference)
+        if not (usable(error) and math.isfinite(ahead.sum()) and math.isfinite(state.t)):
             return self._coast(elapsed)
         if not 0 < elapsed < 5 * self.period:
             elapsed, self._last_velocity = self.period, None
@@ -73,7 +80,7 @@ class Pid(Controller):
             change = state.velocity - self._last_velocity - elapsed * self._acceleration
             self._acceleration += change / (elapsed + self._filter)
         self._last_velocity = state.velocity.copy()
-        direct = self._proportional * error - self._derivative * self._acceleration
+        direct = self._proportional * error - self._derivative * self._acceleration + ahead
         self._replace_loops(direct, state, reference, elapsed)
         if self._taking_over:
             self._inherited, self._taking_over = self._wrench - direct, False
@@ -94,6 +101,17 @@ class Pid(Controller):
         step = self._thrust.resolution
         self._shortfall = np.minimum(np.maximum(asked - given, -step), step)
         return command
+
+    def _feed_forward(self, reference: Reference) -> Array:
+        """The wrench that a previewed reference will need by the time that it takes effect."""
+        if reference.preview is None:
+            return np.zeros(6)
+        half, later, end = coming_changes(reference, self._lead / 2, 3)
+        velocity, (linear, quadratic) = reference.velocity + later, self._drag
+        inertia = self._mass * ((end - half) / self._lead + turning(velocity))
+        # The derivative would otherwise resist the acceleration that is asked for.
+        allowance = self._derivative * half / (self._lead / 2)
+        return np.asarray(inertia + allowance + (linear + quadratic * np.abs(velocity)) * velocity)
 
     def _replace_loops(
         self, direct: Array, state: State, reference: Reference, elapsed: float

@@ -22,7 +22,7 @@ MIN_OWN_THRUST, MAX_FEEDBACK = 0.002, 0.9
 def excited_axes(commands: Array, thrust: ThrustMap) -> Any:
     """Axes whose own command varies, and by enough to leave the dead band."""
     pushes = thrust.wrench(commands).std(axis=0) > MIN_EXCITATION * thrust.axis_unit
-    return pushes & (commands.std(axis=0) > MIN_EXCITATION)
+    return thrust.mixer.actuated & pushes & (commands.std(axis=0) > MIN_EXCITATION)
 
 
 def independent_axes(parts: Sequence[Array], thrust: ThrustMap) -> Any:

@@ -8,7 +8,7 @@ from wavehold.core.errors import WaveholdError
 from wavehold.core.state import AXES
 from wavehold.learning.delay import estimate_delay
 from wavehold.learning.excitation import excited_axes
-from wavehold.learning.preparation import prepare
+from wavehold.learning.preparation import left_to_pid, prepare
 from wavehold.learning.settings import load_training
 from wavehold.logs.inspection import describe_log
 from wavehold.logs.log import Log
@@ -21,7 +21,7 @@ def inspect_log(log: Log, vehicle: Vehicle) -> dict[str, Any]:
     thrust = ThrustMap(vehicle.thrusters)
     try:
         data = prepare([log], vehicle, load_training())
-        left = {axis: why for axis, why in zip(AXES, data.unlearnable, strict=True) if why}
+        left = left_to_pid(data.unlearnable, vehicle)
         usable = {"rate": data.sampling.rate, "seconds": data.seconds, "left_to_pid": left}
         training = {"possible": True, "reason": "", **usable}
     except WaveholdError as error:

@@ -60,7 +60,8 @@ def physical_fit(
 def _identify(samples: Array, latency: float, vehicle: Vehicle, thrust: ThrustMap) -> Fit:
     velocities, forces = samples[:, :6], thrust.forces(thrust.mixer.mix(samples[:, 6:]))
     guess = first_guess(vehicle.body.total_inertia(), forces.shape[1])
-    history, identifier = History(velocities[0], forces[0]), Identifier(thrust.allocation, guess)
+    history = History(velocities[0], forces[0])
+    identifier = Identifier(thrust.driven_allocation, guess)
     for answer, velocity in zip(forces[:-1], velocities[1:], strict=True):
         history.command(answer, latency)
         history.advance(velocity)

@@ -35,6 +35,12 @@ class Prepared:
         return sum(len(part) for parts in self.sets for part in parts) / self.sampling.rate
 
 
+def left_to_pid(reasons: Sequence[str], vehicle: Vehicle) -> dict[str, str]:
+    """By axis. One that the frame lacks is left to nothing."""
+    driven = compress(zip(AXES, reasons, strict=True), vehicle.thrusters.axes)
+    return {axis: reason for axis, reason in driven if reason}
+
+
 def prepare(
     logs: Sequence[Log], vehicle: Vehicle, settings: TrainingSettings, base: Model | None = None
 ) -> Prepared:

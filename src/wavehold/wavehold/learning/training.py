@@ -11,10 +11,10 @@ from wavehold import __version__
 from wavehold.control.settings import ControlSettings, load_control
 from wavehold.core.errors import WaveholdError
 from wavehold.core.settings import changed
-from wavehold.core.state import AXES, Array
+from wavehold.core.state import Array
 from wavehold.learning.evaluation import Evaluation, score
 from wavehold.learning.fitting import Fitter
-from wavehold.learning.preparation import prepare
+from wavehold.learning.preparation import left_to_pid, prepare
 from wavehold.learning.settings import TrainingSettings
 from wavehold.learning.validation import Check, Validation
 from wavehold.logs.log import Log, fingerprint
@@ -85,7 +85,7 @@ def train(
         "settings": settings.model_dump(mode="json"),
         "test": evaluation.as_json(),
         "check": {name: error.tolist() for name, error in asdict(check).items()},
-        "left_to_pid": {axis: reason for axis, reason in zip(AXES, reasons, strict=True) if reason},
+        "left_to_pid": left_to_pid(reasons, vehicle),
     }
     history = _newest(data.sets, settings.keep / data.seconds)
     axes = tuple(not reason for reason in reasons)

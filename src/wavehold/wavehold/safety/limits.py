@@ -12,14 +12,20 @@ from wavehold.vehicle.power import CURRENT_EXPONENT, current, voltage_gain
 class OutputLimits:
     def __init__(self, limits: Safety, thrusters: Thrusters) -> None:
         self._limits, self._thrusters, self._mixer = limits, thrusters, Mixer(thrusters.frame)
+        self._drives_all = all(thrusters.axes)
         # Below this share of full PWM, the motors are within both limits at any voltage.
         all_full = len(thrusters.positions) * max(thrusters.full_currents)
         by_current = (limits.max_current / all_full) ** (1 / CURRENT_EXPONENT)
         self._harmless = 0.98 * min(limits.max_output, by_current)
 
     def apply(self, command: Array, voltage: float) -> Array:
-        """The command itself if it is within the limits, and else a scaled-down copy."""
+        """The command itself if it is within the limits, and else a scaled-down copy.
+
+        An axis that the frame lacks is left at neutral.
+        """
         limits, gain = self._limits, voltage_gain(self._thrusters, voltage)
+        if not self._drives_all:
+            command = np.where(self._mixer.actuated, command, 0.0)
         if max(map(abs, (self._mixer.factors @ command).tolist())) < self._harmless * gain:
             return command
         if np.abs(command).max() > 1:

@@ -2,13 +2,15 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 
 from wavehold.control.settings import ControlSettings, Excitation, Safety
 from wavehold.core.events import Code, Event
-from wavehold.core.frames import tilt
-from wavehold.core.state import Array, Mode, Reference, State
+from wavehold.core.frames import cross, tilt, to_body, to_euler
+from wavehold.core.state import AXES, GRAVITY, Array, Mode, Reference, State
+from wavehold.guidance.guide import LEVEL_TOLERANCE
 from wavehold.vehicle.parameters import Vehicle
 from wavehold.vehicle.thrust import ThrustMap
 
@@ -41,8 +43,8 @@ class Monitor(ABC):
 
 
 class Bounds(Monitor):
-    def __init__(self, limits: Safety) -> None:
-        self._limits, self._held_tilt = limits, 0.0
+    def __init__(self, limits: Safety, axes: Sequence[bool]) -> None:
+        self._limits, self._axes, self._held_tilt = limits, axes, 0.0
 
     def check(self, state: State, reference: Reference | None, command: Array) -> Event | None:
         limits, velocity, depth = self._limits, state.velocity.tolist(), float(state.position[2])
@@ -65,6 +67,9 @@ class Bounds(Monitor):
         limits, position, attitude = self._limits, reference.position, reference.attitude
         if attitude is not None and math.degrees(tilt(attitude)) > limits.max_setpoint_tilt + 1e-6:
             return "its tilt is past safety.max_setpoint_tilt"
+        for axis, angle in enumerate(() if attitude is None else to_euler(attitude)[:2], 3):
+            if abs(angle) > LEVEL_TOLERANCE and not self._axes[axis]:
+                return f"this vehicle's thrusters cannot hold a {AXES[axis]}"
         if position is None:
             return ""
         if not limits.min_depth <= position[2] <= limits.max_depth:
@@ -98,15 +103,15 @@ class Geofence(Monitor):
 
 
 class Oscillation(Monitor):
-    """Counts each axis' quick swings to and fro about its recent mean."""
+    """Counts each driven axis' quick swings to and fro about its recent mean."""
 
     ends_hold = False
 
-    def __init__(self, tolerance: float = 1.0) -> None:
-        self._tolerance = tolerance
+    def __init__(self, axes: Sequence[bool], tolerance: float = 1.0) -> None:
+        self._swing, self._tolerance = np.where(axes, SWING, math.inf), tolerance
 
     def reset(self, mode: Mode) -> None:
-        self._least = [each * (self._tolerance if mode == "engaged" else 1.0) for each in SWING]
+        self._least = (self._swing * (self._tolerance if mode == "engaged" else 1.0)).tolist()
         self._t, self._means, self._turned = -math.inf, [0.0] * 6, [-math.inf] * 6
         self._peaks: list[list[float]] = [[] for _ in range(6)]  # of the present run of swings
 
@@ -142,7 +147,8 @@ class Imbalance(Monitor):
         self._body, self._thrust = vehicle.body, ThrustMap(vehicle.thrusters)
         self._inertia = vehicle.body.total_inertia().tolist()
         largest = self._thrust.full_force * np.abs(self._thrust.allocation).max(axis=1)
-        self._limits = {axis: float(share * largest[axis]) for axis in (3, 5)}
+        driven = (axis for axis in (3, 5) if vehicle.thrusters.axes[axis])
+        self._limits = {axis: float(share * largest[axis]) for axis in driven}
 
     def reset(self, mode: Mode) -> None:
         # The fallback is the answer to a dead thruster, so it is not judged by this.
@@ -152,10 +158,12 @@ class Imbalance(Monitor):
     def check(self, state: State, reference: Reference | None, command: Array) -> Event | None:
         last, self._last, body = self._last or state, state, self._body
         dt, wrench = state.t - last.t, self._thrust.wrench(command).tolist()
+        lift = to_body(state.attitude.tolist(), (0.0, 0.0, -body.mass * GRAVITY))
+        righting = cross(body.buoyancy_centre, lift)
         for axis, limit in self._limits.items():
             rate = float(state.velocity[axis])
             drag = (body.linear_damping[axis] + body.quadratic_damping[axis] * abs(rate)) * rate
-            impulse = (wrench[axis] - drag - self._unexplained[axis]) * dt
+            impulse = (wrench[axis] + righting[axis - 3] - drag - self._unexplained[axis]) * dt
             gained = self._inertia[axis] * (rate - float(last.velocity[axis]))
             self._unexplained[axis] += (impulse - gained) / IMBALANCE_TIME
             if self._active and abs(self._unexplained[axis]) > limit:
@@ -168,8 +176,8 @@ def make_monitors(
 ) -> list[Monitor]:
     """The flags are those of the controller."""
     return [
-        Bounds(settings.safety),
+        Bounds(settings.safety, vehicle.thrusters.axes),
         *([Geofence(settings.identify)] if shakes else []),
-        Oscillation(SHAKING_TOLERANCE if shakes else 1.0),
+        Oscillation(vehicle.thrusters.axes, SHAKING_TOLERANCE if shakes else 1.0),
         *([] if adapts else [Imbalance(vehicle, settings.safety.max_imbalance)]),
     ]

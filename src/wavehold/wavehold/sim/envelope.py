@@ -8,11 +8,11 @@ import numpy as np
 
 from wavehold.core.frames import from_euler
 from wavehold.core.settings import changed
-from wavehold.core.state import Reference
+from wavehold.core.state import Array, Reference
 from wavehold.sim.payload import with_payload
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import Sea, load_sea, make_waves, wavenumber
-from wavehold.vehicle.parameters import Vehicle, load_vehicle
+from wavehold.vehicle.parameters import DEFAULT_VEHICLE, Vehicle, load_vehicle
 
 # The ends of each range. `Conditions` has the defaults and the units.
 RANGES = {
@@ -49,6 +49,17 @@ MAX_STEEPNESS, MAX_HEIGHT = 0.06, 0.3
 USABLE_THRUST = 60.0
 
 
+def _after_wu(vehicle: Vehicle) -> dict[str, Array]:
+    """Wu's coefficients are for the Heavy, so another hull gets them in proportion to its own."""
+    heavy, wu = load_vehicle().body, load_vehicle("bluerov2-heavy-wu").body
+    values = {"buoyancy_centre": np.subtract(vehicle.body.buoyancy_centre, heavy.buoyancy_centre)}
+    values["buoyancy_centre"] += wu.buoyancy_centre
+    for name in ("mass", "inertia", "added_mass", "linear_damping", "quadratic_damping"):
+        own, usual, other = (np.array(getattr(each, name)) for each in (vehicle.body, heavy, wu))
+        values[name] = other * np.divide(own, usual, out=np.ones_like(own), where=usual > 0)
+    return values
+
+
 @dataclass(frozen=True)
 class Conditions:
     """Times are in seconds and angles in degrees. The rest is in SI units but for the gyro's."""
@@ -80,16 +91,13 @@ class Conditions:
     current: float = 0.0
     current_direction: float = 90.0
     pitch: float = 0.0
+    base: str = DEFAULT_VEHICLE  # the vehicle that all this changes, and that the hold is told of
 
     def vehicle(self) -> Vehicle:
-        known, other = load_vehicle(), load_vehicle("bluerov2-heavy-wu").body
-        blended = ("mass", "inertia", "buoyancy_centre", "added_mass")
+        known = load_vehicle(self.base)
         body = {
-            name: (
-                np.array(getattr(known.body, name)) * (1 - self.wu)
-                + np.array(getattr(other, name)) * self.wu
-            ).tolist()
-            for name in (*blended, "linear_damping", "quadratic_damping")
+            name: (np.array(getattr(known.body, name)) * (1 - self.wu) + other * self.wu).tolist()
+            for name, other in _after_wu(known).items()
         }
         gains = [self.gain] * len(known.thrusters.positions)
         gains[self.weak_motor - 1] *= self.weak_gain
@@ -155,9 +163,9 @@ class Conditions:
         return max(drag, float(body.total_inertia()[1]) * 2.5 * acceleration)
 
     def scenario(self, seed: int, duration: float) -> Scenario:
-        """The estimator and the controller get the default vehicle file, whatever is true."""
-        vehicle = self.vehicle()
-        return Scenario(self.sea(vehicle), load_vehicle(), seed, duration, true_vehicle=vehicle)
+        """The estimator and the controller get the base's file, whatever is true."""
+        vehicle, told = self.vehicle(), load_vehicle(self.base)
+        return Scenario(self.sea(vehicle), told, seed, duration, true_vehicle=vehicle)
 
     def hold_point(self, scenario: Scenario) -> Reference:
         attitude = from_euler(0.0, math.radians(self.pitch), math.radians(self.heading))
@@ -176,16 +184,19 @@ def range_ends() -> dict[str, Conditions]:
     }
 
 
-def random_conditions(seed: int) -> Conditions:
+def random_conditions(seed: int, base: str = DEFAULT_VEHICLE) -> Conditions:
     """Every range at once. Half of the runs are level, and half have no weak thruster."""
     rng = np.random.default_rng([seed, 9])
     drawn: dict[str, Any] = {name: rng.uniform(*ends) for name, ends in RANGES.items()}
     drawn["period"] = math.exp(rng.uniform(*np.log(RANGES["period"])))
     for name in ("pitch", "weak_gain"):
         drawn[name] = drawn[name] if rng.random() < 0.5 else getattr(Conditions, name)
+    thrusters = load_vehicle(base).thrusters
+    drawn["pitch"] *= thrusters.axes[4]
     return Conditions(
         **drawn,
-        weak_motor=int(rng.integers(1, 9)),
+        base=base,
+        weak_motor=int(rng.integers(1, len(thrusters.positions) + 1)),
         payload_position=tuple(rng.uniform((-0.2, -0.15, 0.0), (0.2, 0.15, 0.2)).tolist()),
         current_direction=rng.uniform(0, 360),
     )

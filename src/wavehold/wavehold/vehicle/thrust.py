@@ -67,7 +67,9 @@ class ThrustMap:
     def _allocate(self, allocation: Array) -> None:
         mixer, identity = self.mixer, np.eye(allocation.shape[1])
         self.allocation = allocation
-        self.share = np.linalg.pinv(allocation * mixer.actuated[:, None])
+        self.driven_allocation = allocation * mixer.actuated[:, None]
+        """Without what the thrust does by the way to an axis that the frame lacks."""
+        self.share = np.linalg.pinv(self.driven_allocation)
         """The matrix from a wrench to the smallest thruster forces that give it."""
         self._effective = identity.copy()  # removes forces that give no wrench
         spare: list[list[tuple[Array, Array]]] = []

@@ -156,6 +156,11 @@ class DepthHeading(Pid):
             return self._coast(elapsed)
         return super()._control(state, reference, elapsed)
 
+    def _feed_forward(self, reference: Reference) -> Array:
+        wrench = super()._feed_forward(reference)
+        wrench[STEERED_AXES] = 0.0  # the laws have their own
+        return wrench
+
     def _replace_loops(
         self, direct: Array, state: State, reference: Reference, elapsed: float
     ) -> None:

@@ -11,6 +11,7 @@ from wavehold.control.base import ControlError, Controller, usable
 from wavehold.control.mpc.gauss_newton import SOFT_PENALTY, gauss_newton, make_solver
 from wavehold.control.mpc.qp import Constraints
 from wavehold.control.pid import Pid
+from wavehold.control.preview import coming_changes
 from wavehold.control.settings import ControlSettings, MpcOptions
 from wavehold.core.errors import WaveholdError
 from wavehold.core.events import Code, Event
@@ -43,7 +44,12 @@ class LstmMpc(Controller):
     def __init__(self, model: Model, settings: ControlSettings, pid: Pid) -> None:
         """`pid` holds until the model's window is full, and any axis that the model cannot."""
         super().__init__(model.period)
-        options, limits = settings.mpc, settings.limits
+        options, limits, frame = settings.mpc, settings.limits, model.vehicle.thrusters.frame
+        if frame.mixer != pid.frame.mixer:
+            raise WaveholdError(
+                f"that model is for the {frame.name} frame, not this {pid.frame.name} one; "
+                "train one on this vehicle's logs, or use lstm-mpc"
+            )
         self.model = model
         self.input_period = max(model.period / model.sampling.inputs, MIN_INPUT_PERIOD)
         self._options, self._hold, self._pid = options, settings.hold, pid
@@ -52,7 +58,7 @@ class LstmMpc(Controller):
 
         self.misfit_limit = MISFIT_LIMIT
         self._driven = np.array(model.axes) & self._thrust.mixer.actuated
-        left = ", ".join(compress(AXES, ~self._driven))
+        left = ", ".join(compress(AXES, self._thrust.mixer.actuated & ~self._driven))
         self._sharing = Event(Code.AXES_LEFT_TO_PID, left) if left else None
 
         horizon = horizon_of(options, model.rate)
@@ -129,7 +135,8 @@ class LstmMpc(Controller):
             velocity = self.model.sampling.velocity(self._recent)
             self._recent.clear()
         motion = motion_features(velocity, state.attitude, self.model.motions)
-        if not (usable(wanted) and usable(motion) and math.isfinite(elapsed)):
+        coming = wanted + coming_changes(reference, self.period, len(self._basis))
+        if not (usable(coming[0]) and usable(motion) and math.isfinite(elapsed)):
             raise ControlError(Code.BAD_INPUT)
         self._catch_up(motion, round(elapsed / self.period) - 1)
         self._predictor.observe(motion)
@@ -139,7 +146,7 @@ class LstmMpc(Controller):
         if self._predictor.ready:
             if self._sharing:
                 self._add_pid_axes(state, reference, wanted)
-            command, self._wrench = self._thrust.invert(self._plan(motion, wanted))
+            command, self._wrench = self._thrust.invert(self._plan(motion, coming))
             self.event, self._planning = self._sharing, True
         else:
             if self._planning:

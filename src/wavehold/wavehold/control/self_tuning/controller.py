@@ -1,6 +1,7 @@
 """The MPC that tunes itself while it holds.
 
-    coming velocity = the fitted vehicle's answer to our thrust + the sea's forecast + the LSTM
+    coming velocity = the fitted vehicle's answer to our thrust + the drag of our manoeuvre
+                      + the sea's forecast + the LSTM
 
 Fitting the vehicle and designing the sea's predictor are spread over the steps, a slice in each.
 """
@@ -18,6 +19,7 @@ import numpy as np
 from wavehold.control.base import LEARNED_FILE, ControlError, Controller, usable
 from wavehold.control.mpc.gauss_newton import SOFT_PENALTY, gauss_newton, make_solver
 from wavehold.control.mpc.qp import Constraints
+from wavehold.control.preview import coming_changes, stiffened
 from wavehold.control.self_tuning import sea
 from wavehold.control.self_tuning.correction import Correction
 from wavehold.control.self_tuning.dynamics import MOVE_COST, MOVES, RAMP_ENDS, Dynamics
@@ -25,6 +27,7 @@ from wavehold.control.self_tuning.features import Features
 from wavehold.control.self_tuning.fit import Fit, first_guess
 from wavehold.control.self_tuning.history import AHEAD, History
 from wavehold.control.self_tuning.identifier import LEAST, Identifier
+from wavehold.control.self_tuning.manoeuvre import Manoeuvre
 from wavehold.control.self_tuning.model import SelfTuningModel, save_self_tuning
 from wavehold.control.self_tuning.response import PERIOD
 from wavehold.control.settings import ControlSettings
@@ -53,6 +56,8 @@ PUSH_STEPS = 2
 AGED, AGED_BY_GAP = 0.4, 0.2
 # After more steps without a state, the thrust was not what we asked for, so the history is no use.
 MAX_MISSED = 6
+# Under way, errors weigh this much more against the soft limit, so the reserve is there to be used.
+URGENCY = 140.0
 
 
 class Prediction(NamedTuple):
@@ -74,6 +79,8 @@ class SelfTuningMpc(Controller):
             settings.hold,
             settings.limits,
         )
+        self._driven = self._nominal.mixer.actuated
+        self._tracking = stiffened(settings.hold, settings.self_tuning.tracking)
         motors, limit = len(vehicle.thrusters.positions), settings.limits.thrust
         self._guess = first_guess(vehicle.body.total_inertia(), motors)
         suits = model.fit and len(model.fit.gains) == motors
@@ -85,7 +92,8 @@ class SelfTuningMpc(Controller):
         )
         self.solver = make_solver(settings.mpc.solver, constraints)
         self._history: History | None = None
-        self.identifier = Identifier(self._nominal.allocation, self._guess)
+        self.identifier = Identifier(self._nominal.driven_allocation, self._guess)
+        self.manoeuvre = Manoeuvre(vehicle)
         # The predictor for any sea and an unknown vehicle.
         self._caution, self._mean_latency = 1.0, 0.0
         self._sea, self._dynamics = sea.SeaPredictor(), Dynamics(self._guess, self._nominal)
@@ -107,8 +115,9 @@ class SelfTuningMpc(Controller):
 
     def _begin(self, start: Fit | None) -> None:
         """With no history, at the start of a hold or after a gap in it."""
-        self.identifier = Identifier(self._nominal.allocation, self._guess, start)
+        self.identifier = Identifier(self._nominal.driven_allocation, self._guess, start)
         self._history, self.features = None, Features()
+        self.manoeuvre.restart()
         self._correction = Correction(self.model.gates, self.model.gate_bias, self.model.output)
         self._sea, self._roughness = deepcopy(self._cautious), np.zeros((2, 6))
         self._thrust, self._gains = self._nominal, self._guess.gains
@@ -133,7 +142,7 @@ class SelfTuningMpc(Controller):
             "lag_ms": round(1000 * fit.lag),
             "start_time_ms": round(1000 * fit.start_time),
             "thruster_gains": fit.gains.round(2).tolist(),
-            "margin": round(float(self._margin[:, CROSSOVER].min()), 2),
+            "margin": round(float(self._margin[self._driven, CROSSOVER].min()), 2),
         }
 
     def _forces_of(self, command: Array) -> Array:
@@ -160,7 +169,7 @@ class SelfTuningMpc(Controller):
 
     def _adopt_fit(self) -> None:
         self._dynamics = dynamics = Dynamics(self.identifier.fit, self._nominal)
-        busiest = np.where(self._nominal.mixer.actuated, np.abs(dynamics.loading).max(axis=0), 1.0)
+        busiest = np.where(self._driven, np.abs(dynamics.loading).max(axis=0), 1.0)
         self._slew = self._limits.slew * PERIOD / busiest
         if np.abs(dynamics.fit.gains - self._gains).max() > 0.03:
             self._gains = dynamics.fit.gains
@@ -183,20 +192,25 @@ class SelfTuningMpc(Controller):
         self._margin = (
             options.gain_margin + delay * sea.FREQUENCIES + SIGMAS * np.expm1(unsure.clip(max=2))
         ).clip(max=5)
-        self._unsure = float(unsure[self._nominal.mixer.actuated, CROSSOVER].max())
+        self._unsure = float(unsure[self._driven, CROSSOVER].max())
         efforts = EFFORT[0] * (1 + (dynamics.fit.start_time / SLOW_START) ** 2), EFFORT[1]
         for axis in range(6):
             if axis % 2 == 0:
                 yield
+            if not self._driven[axis]:
+                continue
             loop, effort = loops[axis // 3], options.effort * efforts[axis // 3]
             self._sea.design(axis, spectra[axis], trust, loop, effort, self._margin[axis], rounds)
         yield
 
     def _control(self, state: State, reference: Reference, elapsed: float) -> Array:
-        wanted = wanted_velocity(state, reference, self._hold)
-        if not (
-            usable(wanted) and usable(state.velocity) and math.isfinite(elapsed + state.latency)
-        ):
+        self._under_way = reference.preview is not None
+        wanted = wanted_velocity(
+            state, reference, self._tracking if self._under_way else self._hold
+        )
+        changes = coming_changes(reference, PERIOD, AHEAD)
+        velocities = wanted, state.velocity, changes[0]
+        if not (all(map(usable, velocities)) and math.isfinite(elapsed + state.latency)):
             raise ControlError(Code.BAD_INPUT)
         history = self._remember(state, wanted, round(elapsed / PERIOD))
         next(self._tuning)
@@ -211,7 +225,9 @@ class SelfTuningMpc(Controller):
         # The LSTM was trained on holds that were well tuned.
         share = options.lstm_share * (1 - self._caution) * min(history.steps / SEA_TRUSTED, 1.0)
         error = explained[sea.TAPS :] + forecast + share * correction - wanted
-        error *= self._nominal.mixer.actuated
+        error += self.manoeuvre.foresee(reference.velocity, changes, state.velocity) - changes
+        self.manoeuvre.learn(history, self._sea, unexplained, self.features.unit)
+        error *= self._driven
         effect, gain = dynamics.sensitivity(self._latency)
         self.prediction = Prediction(explained, change, gain[0])
 
@@ -228,7 +244,7 @@ class SelfTuningMpc(Controller):
         """With too little to go on, the fitted gain drifts down until the loop rings."""
         shake, more = np.array(self._options.shake), max(self._unsure / SURE, 1.0) ** 2
         dither = np.minimum(more * np.array(self._options.dither), shake)
-        return shake if steps < self._shake_steps else dither
+        return np.asarray(self._driven * (shake if steps < self._shake_steps else dither))
 
     def _remember(self, state: State, wanted: Array, steps: int) -> History:
         """Enter the last command, now that what was applied is known, and then the state."""
@@ -241,10 +257,11 @@ class SelfTuningMpc(Controller):
         if self._history is None:
             # The first error then comes as a step, which the predictor smooths.
             self._history, steps = History(wanted, self._forces), 1
-        history, last = self._history, self._history.velocities[-1].copy()
-        for step in range(max(steps, 1), 0, -1):
+        history, last = self._history, self._history.velocities[-1]
+        for left in range(max(steps, 1), 0, -1):
             history.command(self._forces, self._latency)
-            history.advance(state.velocity + (last - state.velocity) * (step - 1) / max(steps, 1))
+            last = last + (state.velocity - self.manoeuvre.advance() - last) / left
+            history.advance(last)
         self._latency = max(state.latency, 0.0)
         # A stall says nothing of the latency to come.
         self._mean_latency += 0.1 * min(self._latency - self._mean_latency, 0.03)
@@ -255,7 +272,7 @@ class SelfTuningMpc(Controller):
         roughness = np.square(unexplained[-1] - 2 * unexplained[-3] + unexplained[-5])
         self._roughness += [[0.15], [max(0.004, 1 / (steps + 1))]] * (roughness - self._roughness)
         recent, usual = self._roughness
-        if self._caution < 0.5 and (recent > ALARM * usual + 1e-4).any():
+        if self._caution < 0.5 and (recent > ALARM * usual + 1e-4)[self._driven].any():
             self.identifier.forget(steps - LEAST)
             self._caution, self._tuning = 1.0, chain(self._design(rounds=5), self._tune())
 
@@ -269,6 +286,7 @@ class SelfTuningMpc(Controller):
         sensitivity = (effect[:, None, :, None] * np.diag(slew)[:, None]).reshape(AHEAD, 6, -1)
         weights = np.sqrt(self._options.priority) + 1e-3
         weights /= np.linalg.norm(effect) * np.linalg.norm(weights * slew) / math.sqrt(6 * MOVES)
+        weights *= URGENCY if self._under_way else 1.0
         move_cost = np.diag(np.outer(MOVE_COST, (weights * slew) ** 2).ravel())
         hessian, gradient = gauss_newton(
             error, sensitivity, weights, move_cost, np.zeros(6 * MOVES)

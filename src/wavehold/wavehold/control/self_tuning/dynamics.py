@@ -36,13 +36,11 @@ _AGES = (np.arange(_REACH - sea.TAPS, _REACH + AHEAD)[:, None] - np.arange(_REAC
 class Dynamics:
     def __init__(self, fit: Fit, nominal: ThrustMap) -> None:
         self.fit, self._nominal, mixer = fit, nominal, nominal.mixer
-        effect = fit.inverse_mass @ (nominal.allocation * fit.gains)
+        effect = fit.inverse_mass @ (nominal.driven_allocation * fit.gains)
         self._effect = np.vstack([share * effect.T for share in start_shares(fit.start_time)])
         self.mass = np.linalg.inv(fit.inverse_mass)
         # Through the mixer, since even a dead motor's output must stay within its range.
-        self.loading = mixer.factors @ np.linalg.pinv(
-            effect @ mixer.factors * mixer.actuated[:, None]
-        )
+        self.loading = mixer.factors @ np.linalg.pinv(effect @ mixer.factors)
         """From an acceleration to each thruster's share of its full force."""
         self.loading /= nominal.full_force
         self._response = pulse_response(fit.delays[:, None], fit.lag, _REACH + AHEAD).take(_AGES, 1)
@@ -94,7 +92,7 @@ class Dynamics:
     def uncertainty(self) -> Array:
         """The standard deviation of each axis' relative error, at each of `sea.FREQUENCIES`."""
         errors, s = (
-            self.fit.errors(self._nominal.allocation, self._nominal.share),
+            self.fit.errors(self._nominal.driven_allocation, self._nominal.share),
             1j * sea.FREQUENCIES,
         )
         slopes = np.array([-s, -s * self.fit.lag / (1 + s * self.fit.lag), np.ones_like(s)])

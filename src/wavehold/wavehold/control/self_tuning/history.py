@@ -22,7 +22,7 @@ class History:
         self.steps = -1
         """Changes of velocity that have been measured."""
         self.velocities: Array = np.tile(velocity, (PAST, 1))
-        """The last row is the present."""
+        """Less what our own manoeuvre accounts for. The last row is the present."""
         self.forces: Array = np.zeros((PAST + AHEAD, 3, len(forces)))
         """Row `PAST` - 1 is the present. Later rows hold what is on its way, and then stay.
 

@@ -29,6 +29,7 @@ SEARCH_BELOW = 150
 _DELAYS = np.arange(0, unknown.MAX_DELAY, 0.01)
 # Another delay that is this much likelier over the recent steps, as a log, shows a change.
 LIKELIER = 25.0
+_Filters = dict[int, Array]  # by axis
 
 
 class _Data(NamedTuple):
@@ -44,7 +45,8 @@ class _Data(NamedTuple):
 
 class Identifier:
     def __init__(self, allocation: Array, guess: Fit, start: Fit | None = None) -> None:
-        """`start` is what an earlier run found."""
+        """`start` is what an earlier run found. An axis with a row of zeros is not fitted."""
+        self._driven = allocation.any(axis=1)
         self._allocation, self._guess = allocation, guess
         self.fit = self._prior = start or guess
         self._since = 0  # the step before which the vehicle or the link was another
@@ -78,12 +80,12 @@ class Identifier:
         weights = np.exp(np.arange(min(ORDER, count // 8) - count, 0) * (PERIOD / FADING_TIME / 2))
         return _Data(motion, drag_terms, forces, effect @ forces, start_loss, weights)
 
-    def _search(self, data: _Data, whole: bool) -> Generator[None, None, tuple[list[Array], bool]]:
+    def _search(self, data: _Data, whole: bool) -> Generator[None, None, tuple[_Filters, bool]]:
         """Whiten each axis, and try a grid of delays on the `whole` or the recent steps.
 
         Gives the filters, and whether something has changed.
         """
-        delays, filters = np.append(_DELAYS, self.fit.delay), []
+        delays, filters = np.append(_DELAYS, self.fit.delay), {}
         cost = np.zeros(len(delays))
         count = len(data.weights) if whole else RECENT
         for axis, (motion, commanded) in enumerate(zip(data.motion, data.commanded, strict=True)):
@@ -91,8 +93,10 @@ class Identifier:
                 yield
                 extra = self.fit.delays[axis // 3] - self.fit.delay
                 candidates = increments(delays[:, None] + extra, self.fit.lag)
+            if not self._driven[axis]:
+                continue
             unexplained = motion - np.correlate(commanded, candidates[-1])
-            filters.append(whiten := _whitening(unexplained, data.weights))
+            filters[axis] = whiten = _whitening(unexplained, data.weights)
             motion = np.correlate(motion, whiten)[-count:]
             thrust = windows(np.correlate(commanded, whiten), TAPS)[-count:] @ candidates.T
             cross, power = np.maximum(motion @ thrust, 0.0), np.einsum("ij,ij->j", thrust, thrust)
@@ -106,7 +110,7 @@ class Identifier:
         moved = abs(delays[best] - delays[-1])
         return filters, not whole and likelier > LIKELIER and moved > 0.02
 
-    def _refine(self, data: _Data, filters: list[Array]) -> Iterator[None]:
+    def _refine(self, data: _Data, filters: _Filters) -> Iterator[None]:
         """One Gauss-Newton step on all of the unknowns, towards the data and the prior."""
         yield
         fit, motors, weights = self.fit, len(data.forces), data.weights
@@ -121,6 +125,8 @@ class Identifier:
                 later = (increments(delay + step, fit.lag) - present) / step
                 slower = (increments(delay, fit.lag * np.exp(step)) - present) / step
                 forces = [np.correlate(each, present) for each in data.forces]
+            if not self._driven[axis]:
+                continue
             columns = [
                 *forces,
                 np.correlate(commanded, later),
