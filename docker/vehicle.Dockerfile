@@ -28,28 +28,6 @@ WORKDIR /data
 RUN ros2 launch wavehold_ros vehicle.launch.py --show-args
 VOLUME /data
 
-LABEL version="0.4.0"
-LABEL type="tool"
-LABEL tags='["navigation", "positioning", "control"]'
-LABEL authors='[\
-    {"name": "wavehold maintainers", "email": "maintainers@users.noreply.wavehold.example"}\
-]'
-LABEL company='{\
-    "about": "Holds an underwater vehicle still in waves",\
-    "name": "wavehold maintainers",\
-    "email": "maintainers@users.noreply.wavehold.example"\
-}'
-LABEL links='{"support": "mailto:maintainers@users.noreply.wavehold.example"}'
-LABEL permissions='{\
-    "HostConfig": {\
-        "NetworkMode": "host",\
-        "Binds": ["/usr/blueos/extensions/wavehold:/data"],\
-        "Init": true\
-    }\
-}'
-ARG README_URL=""
-LABEL readme="$README_URL"
-
 # `ros2 launch` shuts its nodes down on SIGINT, but abandons them on SIGTERM.
 STOPSIGNAL SIGINT
 # The base image's entry point would put ROS's own `ros2` ahead of ours.

@@ -12,8 +12,10 @@ import pytest
 from ruamel.yaml import YAML
 
 from wavehold import __version__
+from wavehold.pilot.discovery import state_folder
 
 DOCKER = Path(__file__).parents[1] / "docker"
+EXTENSION = "extension.Dockerfile"
 
 
 def instructions(file, keyword):
@@ -22,7 +24,7 @@ def instructions(file, keyword):
 
 
 def labels():
-    lines = instructions("vehicle.Dockerfile", "LABEL")
+    lines = instructions(EXTENSION, "LABEL")
     return dict(pair.split("=", 1) for line in lines for pair in shlex.split(line))
 
 
@@ -41,8 +43,22 @@ def test_the_extension_gets_the_host_network_and_keeps_its_working_folder():
     host = json.loads(labels()["permissions"])["HostConfig"]
     assert host["NetworkMode"] == "host"
     assert not host.get("Privileged")
-    working_folder = instructions("vehicle.Dockerfile", "WORKDIR")[-1]
+    working_folder = instructions(EXTENSION, "WORKDIR")[-1]
     assert [bind.split(":")[1] for bind in host["Binds"]] == [working_folder]
+
+
+def test_the_secret_is_on_the_volume_where_the_locked_page_says(monkeypatch):
+    (line,) = instructions(EXTENSION, "ENV")
+    monkeypatch.setenv(
+        "XDG_STATE_HOME", dict(each.split("=") for each in line.split())["XDG_STATE_HOME"]
+    )
+    ((outside, inside),) = (
+        each.split(":") for each in json.loads(labels()["permissions"])["HostConfig"]["Binds"]
+    )
+    on_host = Path(outside, state_folder().relative_to(inside), "secret")
+    in_file_browser = str(on_host.relative_to("/usr/blueos"))
+    for page in ("src/wavehold/wavehold/pilot/page/index.html", "docs/docker.md"):
+        assert in_file_browser in (DOCKER.parent / page).read_text()
 
 
 def test_the_page_gives_the_same_permissions_for_a_manual_install():

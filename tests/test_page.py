@@ -1,12 +1,15 @@
 """The pilot's jobs, in a real browser, with a stand-in for the control loop."""
 
 import json
+import select
 import shutil
+import socket
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from socketserver import BaseRequestHandler
 
 import pytest
 
@@ -153,7 +156,7 @@ def test_a_page_says_when_its_data_is_stale_and_can_still_stop(open_page):
 
 def test_stop_works_without_the_live_channel(open_page):
     tab = open_page()
-    tab.page.route_web_socket("**/live", lambda socket: socket.close())
+    tab.page.route_web_socket("**/live", lambda channel: channel.close())
     tab.page.reload()
     tab.page.click("#stop")
     tab.asked("stop")
@@ -314,7 +317,42 @@ def test_an_opened_page_wants_the_secret_once(open_page):
     tab.asked("stop")
 
 
+PREFIX = "/extensionv2/wavehold/"
+
+
 @contextmanager
+def blueos_proxy(port):
+    """Like BlueOS's, it passes on only what is under its path, and strips that."""
+
+    class Relay(BaseRequestHandler):
+        def handle(self):
+            with suppress(OSError), socket.create_connection(("127.0.0.1", port)) as server:
+                while True:
+                    source = select.select([self.request, server], [], [])[0][0]
+                    if not (data := source.recv(65536)):
+                        return
+                    if source is not server and data.startswith((b"GET ", b"POST ")):
+                        data = data.replace(b" /", b" /elsewhere/", 1)
+                        data = data.replace(f" /elsewhere{PREFIX}".encode(), b" /", 1)
+                    (self.request if source is server else server).sendall(data)
+
+    with listening(Relay) as url:
+        yield url + PREFIX[1:]
+
+
+def test_the_page_and_the_widget_work_behind_the_blueos_proxy(open_page):
+    tab = open_page(blueos=True, shows="Locked")
+    with blueos_proxy(tab.server.port) as url:
+        tab.page.goto(url)
+        tab.page.fill("#secret", tab.server.access.secret)
+        tab.button("Unlock").click()
+        tab.says("#state", "Holding")
+        tab.page.goto(f"{url}widget")
+        tab.says("#error-depth", "0.8 cm")
+        tab.page.click("#stop")
+        tab.asked("stop")
+
+
 def other_site():
     class Blank(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -323,7 +361,12 @@ def other_site():
             self.end_headers()
             self.wfile.write(b"<body>")
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Blank) as site:
+    return listening(Blank)
+
+
+@contextmanager
+def listening(handler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
         threading.Thread(target=site.serve_forever, args=[0.01]).start()
         try:
             yield f"http://127.0.0.1:{site.server_port}/"

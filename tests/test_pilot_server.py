@@ -293,6 +293,22 @@ def test_stop_passes_a_crowd_of_idle_slow_and_waiting_clients(server, monkeypatc
         assert pages[0].ping().wait(20)
 
 
+def test_a_page_that_stops_reading_is_dropped_and_the_others_go_on(server, monkeypatch):
+    monkeypatch.setattr(dispatch, "MAX_JOG_AGE", 30)
+    monkeypatch.setattr(feed, "PERIOD", 0.01)
+    monkeypatch.setattr(feed, "SEND_SECONDS", 0.5)
+    with live(server, max_queue=0, close_timeout=0) as stuck:
+        jog(stuck, server, forward=1)
+
+        def is_dropped():
+            server.pilot.snapshot = replace(READY, reason=os.urandom(200_000).hex())
+            return server.pilot.asked == [Jog(forward=1), Jog()]
+
+        eventually(is_dropped)
+        with live(server) as page:
+            assert heard(page)["status"]["armed"]
+
+
 def test_a_body_that_never_comes_and_an_oversized_message_are_cut_off(server, monkeypatch):
     monkeypatch.setattr(api, "BODY_SECONDS", 0.05)
     assert server.post("/api/hold", None, {"Content-Length": "10"}).code == 408

@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from wavehold.core.errors import WaveholdError
-from wavehold.guidance.orders import ORDERS
+from wavehold.guidance.orders import MAX_WAYPOINTS, ORDERS
 from wavehold.pilot import blueos
 from wavehold.pilot.access import Access
 from wavehold.pilot.dispatch import ACTIONS, Busy, Dispatcher, parse
@@ -143,21 +143,16 @@ def _dive_routes(access: Access, dives: Dives, clock: Callable[[], float]) -> AP
     # A link carries no header, so each holds a ticket that opens one report for a while.
     tickets: dict[str, tuple[Path, float]] = {}
 
-    async def dive_named(name: str) -> Path:
-        if (dive := await asyncio.to_thread(dives.find, name)) is None:
-            raise HTTPException(404, "there is no such dive")
-        return dive
-
+    # Each use of the disk is in a thread, so that a slow one does not hold up a stop.
     @router.get("/api/dives", dependencies=admitted)
-    async def listing() -> Response:
-        return _json(await asyncio.to_thread(dives.listing))
+    def listing() -> Response:
+        return _json(dives.listing())
 
     @router.api_route("/api/dives/{name}/report", methods=["GET", "POST"], dependencies=admitted)
     async def report(name: str, request: Request) -> Response:
-        dive = await dive_named(name)
-        if request.method == "POST":
-            dives.start_report(dive)
-        progress = dives.progress(dive)
+        if (dive := await asyncio.to_thread(dives.find, name)) is None:
+            raise HTTPException(404, "there is no such dive")
+        progress = await asyncio.to_thread(dives.report, dive, request.method == "POST")
         if progress.state != "ready":
             return _json(progress._asdict())
         if len(tickets) >= MAX_TICKETS:
@@ -166,12 +161,11 @@ def _dive_routes(access: Access, dives: Dives, clock: Callable[[], float]) -> AP
         return _json(progress._asdict() | {"url": f"reports/{ticket}"})
 
     @router.get("/reports/{ticket}")
-    async def opened(ticket: str) -> Response:
-        if ticket not in tickets or tickets[ticket][1] < clock() or not tickets[ticket][0].exists():
+    def opened(ticket: str) -> Response:
+        file, expiry = tickets.get(ticket, (None, 0))
+        if not (file and clock() < expiry and file.exists()):
             raise HTTPException(404, "this link has lapsed; ask the page for the report again")
-        return FileResponse(
-            tickets[ticket][0], headers={POLICY: REPORT_POLICY}, media_type="text/html"
-        )
+        return FileResponse(file, headers={POLICY: REPORT_POLICY}, media_type="text/html")
 
     return router
 
@@ -228,6 +222,11 @@ def _vehicle_routes(access: Access, dispatcher: Dispatcher, feed: Feed) -> APIRo
             return await dispatcher.ask("stop", arrived)
         limit = MAX_ROUTE_BYTES if name == "route" else MAX_BODY_BYTES
         body = b"" if fields else await _body(request, limit)
+
+        if (
+            body.count(b"{") + body.count(b"[") > MAX_WAYPOINTS + 2
+        ):  # parsing would stall the server
+            raise WaveholdError(f"a route may have {MAX_WAYPOINTS} waypoints at most")
 
         def read() -> tuple[Any, float]:
             given = dict(fields or _fields(body))

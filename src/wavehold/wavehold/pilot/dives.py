@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -39,6 +40,7 @@ class Dives:
         self._folder = folder.absolute()
         self._job: _Job | None = None
         self._failures: dict[str, str] = {}
+        self._lock = threading.Lock()
 
     def _all(self) -> dict[str, Path]:
         try:
@@ -63,9 +65,19 @@ class Dives:
                 found.append({"name": name, "ended": ended, "bytes": size})
         return sorted(found, key=lambda each: -each["ended"])[:MAX_LISTED]
 
-    def start_report(self, dive: Path) -> None:
-        """Does nothing if the report already covers the whole bag."""
-        self._collect()
+    def report(self, dive: Path, start: bool) -> Progress:
+        """`start` makes it, unless it already covers the whole bag."""
+        with self._lock:
+            self._collect()
+            if start:
+                self._start(dive)
+            if self._job and self._job.name == dive.name:
+                return Progress("working")
+            if dive.name in self._failures:
+                return Progress("failed", self._failures[dive.name])
+            return Progress("ready" if (dive / REPORT).is_file() else "none")
+
+    def _start(self, dive: Path) -> None:
         self._failures.pop(dive.name, None)
         with suppress(OSError):
             if (dive / REPORT).stat().st_mtime >= recorded(dive)[0]:
@@ -86,14 +98,6 @@ class Dives:
         except OSError as error:
             raise WaveholdError(f"cannot start the report ({error.strerror})") from None
         self._job = _Job(dive.name, process, errors, time.monotonic())
-
-    def progress(self, dive: Path) -> Progress:
-        self._collect()
-        if self._job and self._job.name == dive.name:
-            return Progress("working")
-        if dive.name in self._failures:
-            return Progress("failed", self._failures[dive.name])
-        return Progress("ready" if (dive / REPORT).is_file() else "none")
 
     def _collect(self) -> None:
         if not (job := self._job):

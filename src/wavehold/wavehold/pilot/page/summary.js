@@ -74,8 +74,15 @@ export function showSummary(link) {
 
 export function wireSummary(link) {
   // On the way down, since a finger that slips makes no click.
-  byId("stop").addEventListener("pointerdown", () => link.stop());
-  byId("stop").addEventListener("click", (event) => event.detail === 0 && link.stop());
+  let pressed = false;
+  byId("stop").addEventListener("pointerdown", () => {
+    pressed = true;
+    link.stop();
+  });
+  byId("stop").addEventListener("click", (event) => {
+    if (!pressed || event.detail === 0) link.stop(); // from a key or a screen reader
+    pressed = false;
+  });
   addEventListener("keydown", (event) => event.key === "Escape" && !event.repeat && link.stop(), true);
 
   byId("hold").addEventListener("click", () => {
