@@ -17,7 +17,11 @@ from wavehold.messages.types import BODY_FRAME, SETTINGS_TOPIC, TOPICS, WORLD_FR
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "src" / "wavehold_ros"
-DISPLAYED = {"Odometry": "nav_msgs/msg/Odometry", "Pose": "geometry_msgs/msg/PoseStamped"}
+DISPLAYED = {
+    "Odometry": "nav_msgs/msg/Odometry",
+    "Pose": "geometry_msgs/msg/PoseStamped",
+    "Path": "nav_msgs/msg/Path",
+}
 
 
 @pytest.fixture

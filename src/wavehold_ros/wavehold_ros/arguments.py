@@ -80,6 +80,9 @@ class Arguments(Settings):
         "The autopilot's MAVLink id; 0 takes the only one.", ge=0, le=255, default=0
     )
     untethered: bool = setting("Hold without a ground station's heartbeat.", default=False)
+    sticks: bool = setting(
+        "Let the pilot's sticks move the hold. Without it, a stick ends the hold.", default=False
+    )
     simulated_model: bool = setting(
         "Let `lstm-mpc-fixed` fly a real vehicle on a model trained in simulation.", default=False
     )

@@ -36,7 +36,10 @@ def _can_write_logs() -> bool:
 def program(prefix: str = "", arguments: list[str] | None = None) -> Iterator[None]:
     """Initialise and shut down rclpy. An error that the user can fix exits with one line."""
     reach, middleware = os.environ.get(DISCOVERY_VARIABLE), get_rmw_implementation_identifier()
-    os.environ.update(dds_environment(reach, middleware, os.environ))
+    try:
+        os.environ.update(dds_environment(reach, middleware, os.environ))
+    except WaveholdError as error:
+        sys.exit(f"error: {prefix}{error}")
     if not _can_write_logs():  # ROS would refuse to start. The terminal still gets each line.
         given = sys.argv if arguments is None else arguments
         arguments = [*given, "--ros-args", "--disable-external-lib-logs"]
@@ -77,7 +80,9 @@ def qos(topic: str, reading: bool, depth: int) -> Any:
     if topic in LATCHED:
         depth = depth if reading else 1
         return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    reliability = ReliabilityPolicy.BEST_EFFORT if reading else ReliabilityPolicy.RELIABLE
+    # A route is sent once, and in many packets.
+    lossy = reading and topic != "route"
+    reliability = ReliabilityPolicy.BEST_EFFORT if lossy else ReliabilityPolicy.RELIABLE
     return QoSProfile(depth=depth, reliability=reliability)
 
 

@@ -256,7 +256,7 @@ GRAPHS = {
         Arguments,
         "replay",
         ("link", "plant", "learn", *_SIM, *_SITL),
-        (*_BRIDGE, *_OPERATOR, "timeout"),
+        (*_BRIDGE, *_OPERATOR, "timeout", "sticks"),
     ),
     "cueing": Recipe(_cueing, CueingArguments, "cueing"),
 }

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from wavehold.control.registry import CONTROLLERS
 
-TRIGGER = "std_srvs/srv/Trigger"
-LATCHED = ("status", "model/weights", "platform/state", "estimator/dropped")
+TRIGGER, SET_MODE = "std_srvs/srv/Trigger", "wavehold_interfaces/srv/SetMode"
+LATCHED = ("status", "progress", "path", "model/weights", "platform/state", "estimator/dropped")
 REQUESTS = tuple({f"{each.node}/command": None for each in CONTROLLERS.values() if each.node})
 
 TOPIC_ROLES = {
@@ -27,6 +27,11 @@ TOPIC_ROLES = {
     "ground_truth": "The simulated truth",
     "setpoint": "A pose to hold, in `odom`",
     "cmd_vel": "A velocity to follow, in `base_link`. `plant` steers only in a fault study",
+    "sticks": "Six deflections from -1 to 1, forward-left-up. Only with `sticks:=true`",
+    "route": "Poses to pass in turn, in `odom`. An empty path brakes and stays",
+    "path": "What is left of the move, route or orbit, in 200 points at most",
+    "progress": "The task, whether it is paused and why, the metres left, and any altitude kept",
+    "preview": "While the hold point moves: its velocity in `base_link` over the next second",
     **dict.fromkeys(REQUESTS, "That controller's request"),
     "mpc/command": "That controller's request. `plant` corrupts it only in a fault study",
     "controller/fault": "Why the controller has given up: an event's code, and its detail",
@@ -54,9 +59,15 @@ TOPIC_ROLES = {
 SERVICES = {
     "engage": (TRIGGER, "Hands the thrusters to the controller"),
     "stop": (TRIGGER, "Takes them back"),
+    "order": (
+        SET_MODE,
+        'Takes any order as `mode`, such as `move {"forward": 1}`, or says why not',
+    ),
+    "pause": (TRIGGER, "Brakes, and keeps what is left of the route"),
+    "resume": (TRIGGER, "Carries on with it"),
     "arm": (TRIGGER, "Answers once the autopilot has"),
     "disarm": (TRIGGER, "Ends any hold, and answers once the autopilot has"),
-    "set_mode": ("wavehold_interfaces/srv/SetMode", "The same for the autopilot's mode"),
+    "set_mode": (SET_MODE, "The same for the autopilot's mode"),
     "predict": (
         "wavehold_interfaces/srv/Predict",
         "Past motion and planned commands in, future velocities out",
@@ -124,11 +135,11 @@ NODES = {
     **_controller("neuro_sliding", "Runs `neuro-sliding`, `smc` or `bpnn`"),
     "supervisor": _node(
         "Decides whose command reaches the thrusters",
-        takes=f"controller {_PARTS} link timeout",
-        reads="odometry dvl/altitude autopilot setpoint cmd_vel controller/fault estimator/dropped "
-        + " ".join(REQUESTS),
-        writes="command status",
-        serves="engage stop",
+        takes=f"controller {_PARTS} link timeout sticks",
+        reads="odometry dvl/altitude autopilot setpoint cmd_vel sticks route controller/fault "
+        f"estimator/dropped {' '.join(REQUESTS)}",
+        writes="command status preview progress path",
+        serves="engage stop order pause resume",
     ),
     "predictor": _node(
         "Answers `predict`, and with `learn` adapts the model",
@@ -138,7 +149,7 @@ NODES = {
         serves="predict",
     ),
     "recorder": _node(
-        "Writes the bag",
+        "Writes the bag, with each of these topics that another node uses",
         takes="out link ardusub",
         reads=" ".join(topic for topic in TOPIC_ROLES if topic != "clock"),
     ),

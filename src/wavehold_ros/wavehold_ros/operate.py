@@ -1,7 +1,6 @@
 """The operator's commands to a running graph: python -m wavehold_ros.operate NAMESPACE VERB ..."""
 
 import json
-import math
 import os
 import sys
 import time
@@ -10,10 +9,10 @@ from typing import Any
 
 import rclpy
 
-from wavehold.core.errors import WaveholdError
-from wavehold_ros.context import LISTENING_TIME, call, make_client, program, qos
+from wavehold.core.errors import WaveholdError, printable
+from wavehold_ros.context import LISTENING_TIME, call, make_client, named_type, program, qos
 
-TIMEOUT, HOLD_TIMEOUT = 5.0, 2.5  # a refusal comes with the diagnostics, once a second
+TIMEOUT = 5.0
 
 
 def _wait(node: Any, done: Callable[[], Any], problem: str, seconds: float = TIMEOUT) -> None:
@@ -67,75 +66,59 @@ def _stop(node: Any) -> str:
     return "\n".join(answers)
 
 
-def _hold(node: Any, depth: float | None, heading: float | None) -> str:
+def _order(node: Any, kind: str, fields: object = None) -> str:
+    return _call(node, "order", f"{kind} {json.dumps(fields or {})}")
+
+
+def _status(node: Any, as_json: bool = True) -> str:
     # Imported here, so that `stop` does not wait for numpy.
-    import numpy as np
+    from wavehold.core.state import AXES
+    from wavehold.messages.guidance import decode_progress
+    from wavehold.messages.types import PROGRESS_TOPIC, TOPICS, decode
 
-    from wavehold.core.frames import from_euler, to_euler, turn_between
-    from wavehold.messages.control import encode_setpoint
-    from wavehold.messages.geometry import reference_from
-    from wavehold.messages.odometry import decode_state
-    from wavehold.messages.types import decode
-    from wavehold_ros.node import message_type
+    latest: dict[str, bytes] = {}
 
-    latest: dict[str, Any] = {}
+    def listen(topic: str) -> None:
+        kind, latched = named_type(TOPICS[topic]), qos(topic, True, 1)
+        node.create_subscription(
+            kind, topic, lambda data: latest.update({topic: data}), latched, raw=True
+        )
 
-    def keep_refusal(data: bytes) -> None:
-        for status in decode("diagnostics", data).status:
-            for item in status.values:
-                if item.key == "setpoint_refused":
-                    latest["refusal"] = item.value
+    for topic in ("status", PROGRESS_TOPIC):
+        listen(topic)
+    _wait(node, lambda: len(latest) == 2, _not_found(node, "status"))
+    status, task = decode("status", latest["status"]), decode_progress(latest[PROGRESS_TOPIC])
+    held = [axis for axis, is_held in zip(AXES, status.axes_held, strict=True) if is_held]
+    if as_json:
+        fields = {"state": status.state, "axes_held": held, "reason": status.reason, "task": task}
+        return json.dumps(fields)
+    lines = [f"{status.state}: {status.reason}", f"axes held: {', '.join(held) or 'none'}"]
+    if task["kind"] != "holding":
+        lines.append(f"{task['kind']}: {task['remaining']:.1f} m left")
+    return "\n".join(map(printable, filter(None, [*lines, task["cause"]])))
 
-    callbacks = {
-        "diagnostics": keep_refusal,
-        "status": lambda data: latest.update(status=decode("status", data)),
-        "odometry": lambda data: latest.update(odometry=decode_state(data)),
-    }
-    for topic, keep in callbacks.items():
-        node.create_subscription(message_type(topic), topic, keep, qos(topic, True, 10), raw=True)
-    publisher = node.create_publisher(message_type("setpoint"), "setpoint", 1)
-    _wait(node, lambda: "status" in latest, _not_found(node, "status"))
 
-    def require_engaged() -> None:
-        if latest["status"].state == "disengaged":
-            raise WaveholdError(f"the hold is not engaged ({latest['status'].reason})")
-
-    require_engaged()
-    _wait(node, lambda: "odometry" in latest, "there is no estimate")
-    # What is not given stays as it is held. With nothing given, it holds where it is now.
-    stay = latest["status"].holds_pose and (depth, heading) != (None, None)
-    base: Any = reference_from(latest["status"].pose) if stay else latest["odometry"]
-    position = base.position
-    yaw = to_euler(base.attitude)[2] if heading is None else math.radians(heading)
-    if depth is not None:
-        position[2] = depth
-    attitude = from_euler(0.0, 0.0, yaw)
-    message = encode_setpoint(time.time(), position, np.array(attitude))
-
-    def accepted() -> bool:
-        require_engaged()
-        publisher.publish(message)
-        held: Any = reference_from(latest["status"].pose)
-        turn = turn_between(held.attitude, attitude)
-        return math.dist(held.position, position) + math.hypot(*turn) < 1e-6
-
+def _arguments(words: tuple[str, ...]) -> list[Any]:
+    """Words as typed, or a JSON list. That may come in parts, since one word holds 128 kB."""
     try:
-        _wait(node, accepted, "the supervisor did not take that hold point in time", HOLD_TIMEOUT)
-    except WaveholdError:
-        require_engaged()
-        if "refusal" in latest:
-            raise WaveholdError(f"that hold point is refused: {latest['refusal']}") from None
-        raise
-    return f"holding {position[2]:.2f} m deep, heading {round(math.degrees(yaw)) % 360} degrees"
+        if words and words[0].startswith("["):
+            return list(json.loads("".join(words)))
+        return [*words[:1], *map(json.loads, words[1:])]
+    except ValueError as error:
+        raise WaveholdError(f"that is not JSON: {error}") from None
 
 
-def main(namespace: str, verb: str, values: str) -> None:
+def main(namespace: str, verb: str, *words: str) -> None:
     with program(arguments=[]):
         name = f"_operator_{os.getpid()}"
         node = rclpy.create_node(name, namespace=namespace, start_parameter_services=False)
-        arguments = json.loads(values)
-        if verb == "hold":
-            print(_hold(node, *arguments))
+        arguments = _arguments(words)
+        if verb == "order":
+            print(_order(node, *arguments))
+        elif verb == "hold":
+            print(_order(node, verb, dict(zip(("depth", "heading"), arguments, strict=False))))
+        elif verb == "status":
+            print(_status(node, *arguments))
         elif verb == "stop":
             print(_stop(node))
         else:

@@ -27,12 +27,16 @@ class StartupBarrier:
         self._began = self._searched = time.monotonic()
         self._ready_since: float | None = None
 
+    def _recorded(self, topic: str) -> bool:
+        readers = self._ros.get_subscriptions_info_by_topic(topic)
+        return any(each.node_name == "recorder" for each in readers)
+
     def ready(self) -> bool:
         """Whether every node is up. Raises if one has ended, or if another graph is here."""
         # Another graph may have started since the launcher checked, and `engage` could reach it.
         require_alone(self._ros, ("imu/data", "status"), ours=1)
         missing = [topic for topic in self._needed if not self._ros.count_publishers(topic)]
-        if not self._ros.count_subscribers("ground_truth"):
+        if not missing and not all(map(self._recorded, self._needed)):
             missing.append("the recorder")
         now = time.monotonic()
         if missing and now - self._searched > SEARCH_PERIOD:

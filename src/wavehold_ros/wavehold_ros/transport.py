@@ -4,21 +4,48 @@ With Fast DDS's shared memory, a process that joins the graph can freeze a publi
 of a second. So our processes use UDP, unless the user has set the middleware up.
 """
 
+import os
+import re
+import socket
 from collections.abc import Mapping
 from pathlib import Path
+
+from wavehold.core.errors import WaveholdError
 
 LOOPBACK_PROFILE = Path(__file__).with_name("loopback.xml")
 RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
 # Fast DDS 2 and 3 each read one of these variables, and one of these files in the working folder.
 PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 PROFILE_FILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
-# Each of these may name another computer, which the loopback profile could not reach.
-PEER_VARIABLES = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER")
+# Either may name another computer, which the loopback profile could not reach.
+STATIC_PEERS, SERVER = "ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"
 
 
 def discovery_range(reach: str | None) -> dict[str, str]:
     # A sourced ROS 2 sets this to SUBNET, so its value does not show what the user chose.
     return {RANGE: "SUBNET" if reach == "subnet" else "LOCALHOST"}
+
+
+def _address(peer: str) -> str:
+    try:
+        return socket.gethostbyname(peer)
+    except (OSError, UnicodeError):
+        raise WaveholdError(f"{STATIC_PEERS}: no IPv4 address for '{peer}'") from None
+
+
+def _profile_for(peers: list[str]) -> str:
+    """The loopback profile, opened to those computers. It is in memory, for a read-only install."""
+    locators = (
+        f"<locator><udpv4><address>{_address(each)}</address></udpv4></locator>" for each in peers
+    )
+    text = re.sub(
+        r"(?s)<interfaceWhiteList>.*</interfaceWhiteList>", "", LOOPBACK_PROFILE.read_text()
+    )
+    # The first locator is where it listens. With no address, that is on every interface.
+    text = re.sub(r"(?s)<locator>.*?</locator>", "<locator/>", text, count=1)
+    text = text.replace("</initialPeersList>", f"{''.join(locators)}</initialPeersList>")
+    os.write(profile := os.memfd_create("profile.xml"), text.encode())
+    return f"/proc/{os.getpid()}/fd/{profile}"
 
 
 def dds_environment(reach: str | None, middleware: str, given: Mapping[str, str]) -> dict[str, str]:
@@ -30,7 +57,9 @@ def dds_environment(reach: str | None, middleware: str, given: Mapping[str, str]
         return plain
     if reach == "subnet":
         return plain | {"FASTDDS_BUILTIN_TRANSPORTS": "UDPv4"}
-    if any(map(given.get, PEER_VARIABLES)) or not LOOPBACK_PROFILE.is_file():
+    if given.get(SERVER) or not LOOPBACK_PROFILE.is_file():
         return plain
-    # LOCALHOST would add shared memory again, so the profile alone keeps it on this host.
-    return {RANGE: "SYSTEM_DEFAULT"} | dict.fromkeys(PROFILE_VARIABLES, str(LOOPBACK_PROFILE))
+    peers = [each.strip() for each in given.get(STATIC_PEERS, "").split(";") if each.strip()]
+    profile = _profile_for(peers) if peers else str(LOOPBACK_PROFILE)
+    # LOCALHOST would add shared memory again, so the profile alone limits the discovery.
+    return {RANGE: "SYSTEM_DEFAULT"} | dict.fromkeys(PROFILE_VARIABLES, profile)

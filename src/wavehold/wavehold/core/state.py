@@ -96,6 +96,12 @@ class Reference:
         self.position = None if position is None else vector("position", position, 3)
         self.attitude = None if attitude is None else vector("attitude", attitude, 4)
 
+    def with_preview(self, preview: Array | None) -> "Reference":
+        """A preview travels apart from its reference, and ends when that comes to rest."""
+        if preview is None or not self.velocity.any():
+            return self
+        return Reference(self.velocity, self.position, self.attitude, preview)
+
 
 Mode = Literal["disengaged", "engaged", "fallback"]
 

@@ -11,10 +11,19 @@ from typing import Literal
 import numpy as np
 
 from wavehold.core.errors import WaveholdError
-from wavehold.core.frames import from_euler, normalise, tilt, turn_between, wrap
+from wavehold.core.frames import normalise, turn_between, wrap
 from wavehold.core.state import AXES, Array, Reference, State
 from wavehold.guidance.bottom import Bottom
 from wavehold.guidance.bounds import DEPTH_MARGIN, MAX_LEAD, braked, confine, paces
+from wavehold.guidance.checks import (
+    check_altitude,
+    check_depths,
+    check_distance,
+    check_range,
+    check_speed,
+    check_tilt,
+    check_turn,
+)
 from wavehold.guidance.hold import hold_at
 from wavehold.guidance.orders import (
     Cause,
@@ -45,14 +54,11 @@ from wavehold.guidance.smoothing import (
 
 # Seconds after which a silent stick, jog or velocity counts as centred.
 LAPSE = 0.5
-MIN_SPEED, MAX_TURN = 0.01, 3600.0  # of one order, in m/s and degrees
 SHOWN_PLACES = 200
 # The bottom is followed with this time constant, once it is that many metres off, until it is
 # within a tenth of that. The range's noise then leaves the vehicle at rest.
 FOLLOW_TIME, FOLLOW_BAND = 0.7, 0.02
 WAITING_PACE = 0.2
-# In a frame that cannot roll or pitch, a set point may still tilt by these radians.
-LEVEL_TOLERANCE = math.radians(0.5)
 Source = Literal["sticks", "jog", "velocity"]
 _PRECEDENCE: tuple[Source, ...] = ("sticks", "jog", "velocity")
 
@@ -120,8 +126,25 @@ class Guide:
         remaining = length(places) if outline else 0.0
         return Progress(task, self._paused is not None, remaining, outline, altitude, cause)
 
+    @property
+    def intent(self) -> str:
+        """What it has been told to do, for people."""
+        progress, goal = self.progress, self._goal
+        if progress.paused or progress.task in ("route", "orbit"):
+            return (
+                f"{progress.cause or f'on the {progress.task}'}; {progress.remaining:.1f} m to go"
+            )
+        height = f"{goal[DOWN]:.2f} m deep"
+        if progress.altitude is not None:
+            height = f"{progress.altitude:.2f} m above the bottom"
+        angles = self._smooth.leader[ROLL:] if self._tilt is None else self._tilt
+        tilts = zip(AXES[3:5], np.degrees(angles).round(), strict=True)
+        parts = [f"holding {height}", f"heading {round(math.degrees(goal[HEADING])) % 360} degrees"]
+        parts += [f"{axis} {angle:g} degrees" for axis, angle in tilts if angle]
+        return "; ".join(filter(None, (", ".join(parts), progress.cause)))
+
     def order(self, now: float, order: Order) -> None:
-        self._catch_up(now)
+        self._refresh(now)
         if isinstance(order, Jog):
             self.deflect(now, (order.forward, order.right, order.down, 0, 0, order.turn), "jog")
             return
@@ -130,9 +153,8 @@ class Guide:
         elif order == HoldAt():
             self._path = self._paused = self._tilt = None
             self._stop_following()
-        elif "sticks" in self._inputs:
-            raise WaveholdError("the sticks are in use")
         else:
+            self._require_free_sticks()
             self._carry_out(order)
         self._inputs = {key: each for key, each in self._inputs.items() if key == "sticks"}
         self._margin = DEPTH_MARGIN
@@ -143,18 +165,18 @@ class Guide:
             case HoldAt():
                 self._hold(order)
             case Move():
-                self._check_turn(order.turn)
+                check_turn(order.turn)
                 self._move(np.array(displacement(order, goal[HEADING])), order.speed)
             case GoTo():
                 place = np.array([order.north, order.east, *goal[DOWN:]])
-                self._check_distance(place)
+                check_distance(place, self._state.position, self._room)
                 self._set_off("moving", [place], order.speed)
             case Route():
-                self._check_turn(max(abs(each.turn) for each in order.waypoints))
+                check_turn(max(abs(each.turn) for each in order.waypoints))
                 places = goal + [displacement(each, goal[HEADING]) for each in order.waypoints]
                 self._set_off("route", [goal, places], order.speed)
             case Orbit():
-                self._check_turn(order.angle)
+                check_turn(order.angle)
                 places = circle(goal, order.radius, math.radians(order.angle))
                 self._set_off("orbit", [places], order.speed)
             case Resume() if self._paused:
@@ -169,13 +191,16 @@ class Guide:
         named = zip(held, (order.roll, order.pitch), strict=True)
         angles = np.array([old if new is None else math.radians(new) for old, new in named])
         if tilts := order.roll is not None or order.pitch is not None:
-            self._check_tilt(angles)
+            check_tilt(angles, self._room)
         change = np.zeros(4)
         if order.altitude is not None:
-            self._check_altitude(order.altitude, order.depth)
+            if order.depth is not None:
+                raise WaveholdError("name a depth or an altitude, but not both")
+            check_altitude(order.altitude, self._bottom, self._settings)
+            check_depths(self._bottom - order.altitude, leader[DOWN], self._room)
         if order.depth is not None:
             change[DOWN] = order.depth - goal[DOWN]
-            self._check_depths(np.array([order.depth]))
+            check_depths(order.depth, leader[DOWN], self._room)
         if order.heading is not None:
             change[HEADING] = wrap(math.radians(order.heading) - goal[HEADING])
         if order.altitude is not None and self._path and self._path.kind == "moving":
@@ -198,10 +223,11 @@ class Guide:
         if route and route.kind == "moving":
             route = None
         if not checked:
-            self._check_distance(goal + change)
+            check_distance(goal + change, self._state.position, self._room)
             self._check_places(np.array([goal, goal + change]))
             if route:
-                self._check_depths(route.rest()[:, DOWN] + change[DOWN], route.rest()[:, DOWN])
+                depths = route.rest()[:, DOWN]
+                check_depths(depths + change[DOWN], depths, self._room)
         if route and route is path:
             self._set_off(route.kind, [route.rest() + change], speed or route.speed, checked=True)
             return
@@ -215,8 +241,8 @@ class Guide:
         self, kind: Kind, places: list[Array], speed: float | None, checked: bool = False
     ) -> None:
         room = self._room
-        if speed is not None and not MIN_SPEED <= speed <= room.max_speed:
-            raise WaveholdError(f"the speed must be from {MIN_SPEED} to {room.max_speed:g} m/s")
+        if speed is not None:
+            check_speed(speed, room)
         everywhere = np.vstack([self._smooth.leader[:ROLL], *places])
         if not checked:
             self._check_places(everywhere)
@@ -226,59 +252,34 @@ class Guide:
             raise WaveholdError("moving over ground needs a DVL with bottom lock")
         self._path, self._paused, self._doing, self._hindrance = path, None, kind, None
 
-    def _check_turn(self, degrees: float) -> None:
-        if abs(degrees) > MAX_TURN:
-            raise WaveholdError(f"a turn may be {MAX_TURN:g} degrees at most")
-
-    def _check_distance(self, place: Array) -> None:
-        if math.dist(place[:3], self._state.position) > (most := self._room.max_distance):
-            raise WaveholdError(f"it is further than safety.max_setpoint_distance, {most:g} m")
-
     def _check_places(self, places: Array) -> None:
-        if np.linalg.norm((places - places[0])[:, :3], axis=1).max() > self._settings.max_range:
-            most = self._settings.max_range
-            raise WaveholdError(f"it goes further than guidance.max_range, {most:g} m")
-        self._check_depths(places[:, DOWN], np.array([places[0, DOWN], self._goal[DOWN]]))
+        leader = self._smooth.leader[:ROLL]
+        check_range(places, leader, self._settings)
+        check_depths(places[:, DOWN], np.array([leader[DOWN], self._goal[DOWN]]), self._room)
 
-    def _check_depths(self, depths: Array, allowed: Array | None = None) -> None:
-        """A vehicle may engage within the margin, so depths as far out as `allowed` may stay."""
-        top, floor = self._room.min_depth + DEPTH_MARGIN, self._room.max_depth - DEPTH_MARGIN
-        span = np.append([top, floor], [] if allowed is None else allowed)
-        if len(outside := depths[(depths < span.min() - 1e-9) | (depths > span.max() + 1e-9)]):
-            raise WaveholdError(
-                f"a depth of {outside[0]:.3g} m is outside {top:g} to {floor:g} m, "
-                f"which is {DEPTH_MARGIN} m inside safety.min_depth and max_depth"
-            )
+    def visit(self, now: float, places: Array) -> None:
+        """Take a route in the estimator's frame. A heading that is NaN stays as it was."""
+        self._refresh(now)
+        self._require_free_sticks()
+        places = np.vstack([self._smooth.leader[:ROLL], places])
+        named = np.where(np.isnan(places[:, HEADING]), 0, np.arange(len(places)))
+        places[:, HEADING] = np.unwrap(places[np.maximum.accumulate(named), HEADING])
+        self._set_off("route", [places], None)
+        self._ground, self._inputs, self._margin = None, {}, DEPTH_MARGIN
 
-    def _check_altitude(self, altitude: float, depth: float | None) -> None:
-        if depth is not None:
-            raise WaveholdError("name a depth or an altitude, but not both")
-        if math.isnan(self._bottom):
-            raise WaveholdError("an altitude needs a range to the bottom, and there is none")
-        if altitude < (least := self._settings.min_altitude):
-            raise WaveholdError(f"the altitude is less than guidance.min_altitude, {least:g} m")
-        self._check_depths(np.array([self._bottom - altitude]))
-
-    def _check_tilt(self, angles: Array) -> None:
-        for axis, angle in zip((3, 4), angles, strict=True):
-            if abs(angle) > LEVEL_TOLERANCE and not self._room.axes[axis]:
-                raise WaveholdError(f"this vehicle's thrusters cannot hold a {AXES[axis]}")
-        angle, most = tilt(from_euler(angles[0], angles[1], 0.0)), self._room.max_tilt
-        if max(angle, *np.abs(angles)) > most + 1e-8:
-            raise WaveholdError(
-                f"its tilt is past safety.max_setpoint_tilt, {math.degrees(most):.3g} degrees"
-            )
+    def _require_free_sticks(self) -> None:
+        if "sticks" in self._inputs:
+            raise WaveholdError("the sticks are in use")
 
     def go_to(self, now: float, position: Array | None, attitude: Array | None) -> None:
         """Take a set point, which may lie within the depth margin. What is None stays as it is."""
-        self._catch_up(now)
-        if "sticks" in self._inputs:
-            raise WaveholdError("the sticks are in use")
+        self._refresh(now)
+        self._require_free_sticks()
         leader, goal = self._smooth.leader, self._goal
         angles = self._tilt
         if attitude is not None:
             wanted = pose_of(goal[:3], attitude)
-            self._check_tilt(angles := wanted[ROLL:])
+            check_tilt(angles := wanted[ROLL:], self._room)
             goal[HEADING] = leader[HEADING] + wrap(wanted[HEADING] - leader[HEADING])
         if position is not None:
             # Without a DVL, north and east mean nothing.
@@ -320,7 +321,7 @@ class Guide:
         self._inputs[source], self._margin = (now + LAPSE, velocity), DEPTH_MARGIN
         self._doing = "steering"
 
-    def _catch_up(self, now: float) -> None:
+    def _refresh(self, now: float) -> None:
         self._bottom = self._seabed.depth(now)
         if self._inputs:
             self._inputs = {key: each for key, each in self._inputs.items() if now <= each[0]}
@@ -349,7 +350,7 @@ class Guide:
                 self._interrupt(Cause.NO_DVL, moves=True)
             # How far it drifted meanwhile is unknown, so it holds where it is now.
             self._shift_to(state.position)
-        self._catch_up(now)
+        self._refresh(now)
         if self._ground is not None:
             band = FOLLOW_BAND / 10 if self._following else FOLLOW_BAND
             self._following = abs(self._bottom - self._ground) > band

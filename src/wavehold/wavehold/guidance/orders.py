@@ -1,14 +1,17 @@
 """What an operator can ask of a hold, in metres and degrees. Every interface builds these."""
 
+import json
 from enum import StrEnum
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
+from wavehold.core.errors import WaveholdError
 from wavehold.core.frames import Vector
-from wavehold.core.settings import Number, Positive, Settings
+from wavehold.core.settings import Number, Positive, Settings, validate
 
 MAX_WAYPOINTS = 10_000
+MAX_ORDER_LENGTH = 100 * MAX_WAYPOINTS
 Deflection = Annotated[Number, Field(ge=-1, le=1)]
 
 
@@ -88,6 +91,22 @@ ORDERS: dict[str, type[Order]] = {
     "pause": Pause,
     "resume": Resume,
 }
+
+
+def parse_order(text: str) -> Order:
+    """From a kind and any fields as JSON, such as `move {"forward": 1}`."""
+    if len(text) > MAX_ORDER_LENGTH:
+        raise WaveholdError(f"an order may have {MAX_ORDER_LENGTH} characters at most")
+    kind, _, fields = text.strip().partition(" ")
+    if kind not in ORDERS:
+        raise WaveholdError(f"unknown order '{kind[:40]}'; choose from: {', '.join(ORDERS)}")
+    try:
+        values = json.loads(fields or "{}")
+    except (ValueError, RecursionError):
+        values = None
+    if not isinstance(values, dict):
+        raise WaveholdError(f'{kind}: its fields should be JSON, such as {{"forward": 1}}')
+    return validate(ORDERS[kind], values, kind)
 
 
 class Cause(StrEnum):

@@ -20,6 +20,8 @@ KEY_VALUE = "diagnostic_msgs/msg/KeyValue"
 DIAGNOSTIC_STATUS = "diagnostic_msgs/msg/DiagnosticStatus"
 SETTINGS_TOPIC, FAULT_TOPIC, DELAY_TOPIC = "wavehold/settings", "controller/fault", "link/delay"
 DROPPED_TOPIC, ALTITUDE_TOPIC = "estimator/dropped", "dvl/altitude"
+PREVIEW_TOPIC, STICKS_TOPIC, PROGRESS_TOPIC = "preview", "sticks", "progress"
+ROUTE_TOPIC, PATH_TOPIC = "route", "path"
 TOPICS = {
     SETTINGS_TOPIC: "std_msgs/msg/String",
     "clock": "rosgraph_msgs/msg/Clock",
@@ -38,6 +40,11 @@ TOPICS = {
     "ground_truth": ODOMETRY,
     "setpoint": "geometry_msgs/msg/PoseStamped",
     "cmd_vel": "geometry_msgs/msg/TwistStamped",
+    STICKS_TOPIC: "sensor_msgs/msg/Joy",
+    ROUTE_TOPIC: "nav_msgs/msg/Path",
+    PATH_TOPIC: "nav_msgs/msg/Path",
+    PROGRESS_TOPIC: DIAGNOSTIC_STATUS,
+    PREVIEW_TOPIC: "trajectory_msgs/msg/MultiDOFJointTrajectory",
     "mpc/command": AXIS_COMMAND,
     "pid/command": AXIS_COMMAND,
     "identify/command": AXIS_COMMAND,

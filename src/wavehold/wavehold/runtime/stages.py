@@ -68,6 +68,7 @@ class ControllerStage:
         self.controller, self._engagement = controller, -1
         self._in_fallback = False
         self._applied: Array | None = None
+        self._preview: Array | None = None
         controller.reset()
         self.reference: Reference | None = None
         """None while it stands by."""
@@ -83,6 +84,13 @@ class ControllerStage:
             self.controller.reset(self._applied if returns else None)
         self.reference = status.reference if status.mode == "engaged" else None
         self._engagement = status.engagement
+        self.on_preview(self._preview)
+
+    def on_preview(self, preview: Array | None) -> None:
+        """For a status that lacks it, as over ROS."""
+        self._preview = preview
+        if self.reference:
+            self.reference = self.reference.with_preview(preview)
 
     def applied(self, command: Array) -> None:
         self._applied = command

@@ -124,6 +124,11 @@ class Supervisor:
         return self._guide.progress if self._guide else Progress()
 
     @property
+    def intent(self) -> str:
+        """The answer to an order that was taken."""
+        return self._guide.intent if self._guide else self.reason
+
+    @property
     def altitude(self) -> float:
         """Metres straight down to the bottom; NaN without a fresh range."""
         if self._state is None:
@@ -216,6 +221,10 @@ class Supervisor:
     def order(self, now: float, order: Order) -> str:
         """Take the operator's order, or say why not."""
         return self._ask(Reference(), lambda guide, _: guide.order(now, order))
+
+    def visit(self, now: float, places: Array) -> str:
+        """Take a route as rows of north, east, down and heading, or say why not."""
+        return self._ask(Reference(), lambda guide, _: guide.visit(now, places))
 
     def steer(self, now: float, reference: Reference) -> str:
         """Go smoothly to the operator's pose, or follow their velocity, or say why not."""

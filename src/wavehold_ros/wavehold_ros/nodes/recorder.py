@@ -15,6 +15,7 @@ from wavehold_ros.node import ERROR, OK, Health, VehicleNode
 
 # The most that a killed recorder loses, in seconds.
 FLUSH_PERIOD = 0.5
+SEARCH_PERIOD = 0.25
 # At low priority this node can lag the graph, so before closing it takes messages until none has
 # come for QUIET_SECONDS.
 QUIET_SECONDS, MAX_DRAIN_SECONDS = 0.3, 10.0
@@ -32,9 +33,17 @@ class RecorderNode(VehicleNode):
         self._bag = BagWriter(folder, description, self.ros.get_namespace())
         self._count, self._failure = 0, ""
         self.lower_priority(10)
-        for topic in NODES[self.name].reads:
-            self.subscribe_raw(topic, partial(self._record, topic), depth=2000)
+        self._unused = {each: self.ros.resolve_topic_name(each) for each in NODES[self.name].reads}
+        self._subscribe_to_new()
+        self.every(SEARCH_PERIOD, self._subscribe_to_new)
         self.every(FLUSH_PERIOD, lambda: self._attempt(self._bag.flush))
+
+    def _subscribe_to_new(self) -> None:
+        """Only to topics that exist, since a subscription alone would put one on the graph."""
+        existing = dict(self.ros.get_topic_names_and_types())
+        for topic in [each for each, name in self._unused.items() if name in existing]:
+            self.subscribe_raw(topic, partial(self._record, topic), depth=2000)
+            del self._unused[topic]
 
     def _attempt(self, write: Callable[[], None]) -> None:
         if self._failure:

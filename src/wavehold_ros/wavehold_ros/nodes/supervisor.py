@@ -1,11 +1,13 @@
 """The only node that commands the thrusters."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 from wavehold.core.errors import WaveholdError
 from wavehold.core.events import Code, Event
 from wavehold.core.state import Command, Reference, Status
+from wavehold.guidance.orders import MAX_WAYPOINTS, HoldAt, Order, Pause, Progress, Resume, parse_order
 from wavehold.messages.autopilot import autopilot_from
 from wavehold.messages.control import (
     decode_command,
@@ -15,14 +17,36 @@ from wavehold.messages.control import (
     fault_from,
 )
 from wavehold.messages.geometry import reference_from, velocity_from
+from wavehold.messages.guidance import (
+    encode_path,
+    encode_preview,
+    encode_progress,
+    places_from,
+    sticks_from,
+)
 from wavehold.messages.odometry import decode_state
-from wavehold.messages.types import BODY_FRAME, DROPPED_TOPIC, FAULT_TOPIC, WORLD_FRAME
+from wavehold.messages.sensors import altitudes_from
+from wavehold.messages.types import (
+    ALTITUDE_TOPIC,
+    BODY_FRAME,
+    DROPPED_TOPIC,
+    FAULT_TOPIC,
+    PATH_TOPIC,
+    PREVIEW_TOPIC,
+    PROGRESS_TOPIC,
+    ROUTE_TOPIC,
+    STICKS_TOPIC,
+    WORLD_FRAME,
+    decode,
+)
 from wavehold.safety.monitors import make_monitors
 from wavehold.safety.supervisor import Supervisor
 from wavehold_ros.context import call, make_client
 from wavehold_ros.node import OK, WARN, Health, VehicleNode
 
-WATCHDOG_PERIOD = 0.04
+WATCHDOG_PERIOD, PROGRESS_PERIOD = 0.04, 0.5
+# Reading a path holds up the commands. A pose takes 80 bytes.
+MAX_ROUTE_BYTES = 81 * MAX_WAYPOINTS
 
 
 class SupervisorNode(VehicleNode):
@@ -43,6 +67,10 @@ class SupervisorNode(VehicleNode):
             given.spec.adapts,
         )
         self._commands, self._status = self.publisher("command"), self.publisher("status")
+        self._out = {
+            each: self.publisher(each) for each in (PREVIEW_TOPIC, PROGRESS_TOPIC, PATH_TOPIC)
+        }
+        self._progress: Progress | None = None
         self._stamp, self._notice, self._refusal = 0.0, "", ""
         self._announced: Status | None = None
         node = given.spec.node
@@ -53,11 +81,20 @@ class SupervisorNode(VehicleNode):
         self.subscribe("autopilot", self._on_autopilot, depth=10)
         self.subscribe("setpoint", self._on_setpoint)
         self.subscribe("cmd_vel", self._on_velocity)
+        self.subscribe_raw(ROUTE_TOPIC, self._on_route)
+        self.subscribe(ALTITUDE_TOPIC, self._on_altitude)
+        if given.sticks:
+            self.subscribe(STICKS_TOPIC, self._on_sticks)
+        self.serve("order", lambda request: self._order(parse_order(request.mode)))
+        self.serve("pause", lambda _: self._order(Pause()))
+        self.serve("resume", lambda _: self._order(Resume()))
         self.serve("engage", self._on_engage)
         self.serve("stop", self._on_stop)
         self._set_mode = make_client(self.ros, "set_mode")
         self._mode_call: Any = None
         self.every(WATCHDOG_PERIOD, self._watch)
+        self.every(PROGRESS_PERIOD, self._show_progress)
+        self._show_progress()
         if given.link:
             self.every(WATCHDOG_PERIOD / 2, self._ride_out)
         self._announce()
@@ -89,16 +126,46 @@ class SupervisorNode(VehicleNode):
         self._supervisor.on_autopilot(time.monotonic(), autopilot_from(message))
         self._announce()
 
+    def _on_altitude(self, message: Any) -> None:
+        for altitude in altitudes_from(message):
+            self._supervisor.on_altitude(time.monotonic(), altitude.metres)
+
+    def _on_sticks(self, message: Any) -> None:
+        if (deflection := sticks_from(message)) is None:
+            self._note(STICKS_TOPIC, "it needs six axes")
+        else:
+            self._supervisor.on_sticks(time.monotonic(), deflection)
+
     def _on_setpoint(self, message: Any) -> None:
-        self._steer("setpoint", message, WORLD_FRAME, reference_from(message.pose))
+        wanted, steer = reference_from(message.pose), self._supervisor.steer
+        self._take("setpoint", message, WORLD_FRAME, lambda now: steer(now, wanted))
 
     def _on_velocity(self, message: Any) -> None:
-        self._steer("cmd_vel", message, BODY_FRAME, Reference(velocity_from(message.twist)))
+        wanted, steer = Reference(velocity_from(message.twist)), self._supervisor.steer
+        self._take("cmd_vel", message, BODY_FRAME, lambda now: steer(now, wanted))
 
-    def _steer(self, topic: str, message: Any, frame: str, reference: Reference) -> None:
-        problem = f"its frame is not {frame}"
-        if message.header.frame_id in ("", frame):
-            problem = self._supervisor.steer(time.monotonic(), reference)
+    def _on_route(self, data: bytes) -> None:
+        if len(data) > MAX_ROUTE_BYTES:
+            self._note(ROUTE_TOPIC, f"it may have {MAX_WAYPOINTS} poses at most")
+            return
+        supervisor, places = self._supervisor, places_from(message := decode(ROUTE_TOPIC, data))
+
+        def take(now: float) -> str:
+            return supervisor.visit(now, places) if len(places) else supervisor.order(now, HoldAt())
+
+        self._take(ROUTE_TOPIC, message, WORLD_FRAME, take)
+
+    def _order(self, order: Order) -> str:
+        if refusal := self._supervisor.order(time.monotonic(), order):
+            raise WaveholdError(refusal)
+        self._show_progress()
+        return self._supervisor.intent
+
+    def _take(self, topic: str, message: Any, frame: str, take: Callable[[float], str]) -> None:
+        known = message.header.frame_id in ("", frame)
+        self._note(topic, take(time.monotonic()) if known else f"its frame is not {frame}")
+
+    def _note(self, topic: str, problem: str) -> None:
         self._refusal = problem
         if problem:
             self.ros.get_logger().warning(f"ignoring {topic}: {problem}", throttle_duration_sec=5.0)
@@ -139,9 +206,22 @@ class SupervisorNode(VehicleNode):
         last, status = self._announced, self._supervisor.status
         if status != last:
             self._announced = status
+            if status.reference and (preview := status.reference.preview) is not None:
+                self._out[PREVIEW_TOPIC].publish(encode_preview(self._stamp, preview))
             self._status.publish(encode_status(self._stamp, self.arguments.controller, status))
             if last and (last.reason, last.axes_held) != (status.reason, status.axes_held):
                 self.ros.get_logger().info(self._supervisor.summary)
+
+    def _show_progress(self) -> None:
+        last, self._progress = self._progress, (progress := self._supervisor.progress)
+        if progress != last:
+            task, paused, remaining, path, altitude, cause = progress
+            shown = encode_progress(task, paused, remaining, altitude, cause or "")
+            self._out[PROGRESS_TOPIC].publish(shown)
+            if not last or path != last.path:
+                self._out[PATH_TOPIC].publish(encode_path(self._stamp, path))
+            if cause and last and cause != last.cause:
+                self.ros.get_logger().info(str(cause))
 
     def health(self) -> Health:
         supervisor = self._supervisor
