@@ -71,11 +71,11 @@ def test_an_operator_engages_steers_asks_and_stops(tmp_path, observer, model):
             "plant": ("odometry", "cmd_vel", "mpc/command", "status", "autopilot"),
             "estimator": (),
             "mpc": ("model/weights",),
-            "supervisor": set(REQUESTS) - {"mpc/command"},
+            "supervisor": {*REQUESTS, "sticks"} - {"mpc/command"},
             "predictor": ("status", "odometry", "command", "model/weights"),
-            "recorder": (),
         }.items():
             observer.assert_as_declared(node, unused)
+        assert not observer.node.count_subscribers("fix")  # not even the recorder
         ids = node_ids(process)
     assert process.returncode == 0
     assert not any(Path(f"/proc/{each}").exists() for each in ids.values())

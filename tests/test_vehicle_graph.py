@@ -58,7 +58,7 @@ def test_an_owner_without_a_dvl_arms_engages_steers_and_stops(tmp_path, observer
     arguments = (f"link:=udpin:127.0.0.1:{port}", "controller:=pid", "timeout:=0.5")
     with over_udp(autopilot, port), graph(tmp_path / "out", *arguments, name="vehicle") as process:
         checked(observer)
-        observer.assert_as_declared("ardusub_bridge")
+        observer.assert_as_declared("ardusub_bridge", unused=("sticks",))
         assert say("engage") == "error: cannot engage: the vehicle is disarmed"
         assert "not engaged" in say("hold", "--depth", 2)
         assert "refused" in say("mode", "auto")
@@ -72,7 +72,7 @@ def test_an_owner_without_a_dvl_arms_engages_steers_and_stops(tmp_path, observer
             == "holding 1.50 m deep, heading 270 degrees"
         )
         observer.wait(lambda: min(autopilot.outputs[4:]) > 1530 and autopilot.outputs[0] < 1470)
-        assert "refused: its depth is outside" in say("hold", "--depth", 500)
+        assert "a depth of 500 m is outside" in say("hold", "--depth", 500)
         assert say("stop") == "stopped by the operator"
         observer.wait(lambda: autopilot.outputs == [1500] * 8 and not autopilot.armed, 10)
     assert process.returncode == 0, process.output

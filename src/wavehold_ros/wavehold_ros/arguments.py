@@ -45,7 +45,8 @@ class Arguments(Settings):
         default="basin-irregular",
     )
     vehicle: str = setting(
-        "A vehicle's name or a YAML file; empty for the default, the model's or the log's.",
+        "A vehicle's name or a YAML file; empty for the model's, the log's, the autopilot's "
+        "frame or the default.",
         default="",
     )
     model: str = setting(
@@ -80,6 +81,11 @@ class Arguments(Settings):
         "The autopilot's MAVLink id; 0 takes the only one.", ge=0, le=255, default=0
     )
     untethered: bool = setting("Hold without a ground station's heartbeat.", default=False)
+    dvl: str = setting(
+        "The bridge's source of a DVL: auto, mavlink, waterlinked:HOST or none. "
+        "`auto` is the link, unless a ROS driver publishes.",
+        default="auto",
+    )
     sticks: bool = setting(
         "Let the pilot's sticks move the hold. Without it, a stick ends the hold.", default=False
     )

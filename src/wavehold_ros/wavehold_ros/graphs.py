@@ -1,8 +1,10 @@
 """The graphs as data. `ros2 launch` and `wavehold up` both start what is described here."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Collection, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +20,7 @@ from wavehold.messages.sensors import SENSOR_TOPICS
 from wavehold.messages.types import TOPICS
 from wavehold.models.motion import Model
 from wavehold.util.files import next_run_folder, require_unused, write_json
-from wavehold.vehicle.parameters import DEFAULT_VEHICLE
+from wavehold.vehicle.parameters import DEFAULT_VEHICLE, vehicle_for_frame
 from wavehold_ros.arguments import SETTINGS_FILE, SIMULATED_SECONDS, VEHICLE_LINK, Arguments
 from wavehold_ros.context import (
     DISCOVERY_VARIABLE,
@@ -33,6 +35,7 @@ from wavehold_ros.transport import discovery_range
 # The plant runs the baselines and writes its report after an interrupt, which takes a while.
 SHUTDOWN_SECONDS = 900
 MAX_VEHICLE_TIMEOUT = 0.5
+FRAME_TIME = 2.0  # to hear the autopilot's heartbeat, and as long again for its frame
 HOLD_TOPICS = ("imu/data", "odometry", "status", "command")
 
 
@@ -99,6 +102,7 @@ def _sim(arguments: Arguments) -> Graph:
 
 
 def _sitl(arguments: Arguments) -> Graph:
+    from wavehold.ardusub.dvl import check_dvl
     from wavehold.ardusub.link import MAVROS, check_address, free_port, listening_port
     from wavehold.sim.sitl.cosim import check_mode, choose_firmware
     from wavehold.sim.sitl.routines import LONG_HOLD, STUDY_CASES
@@ -107,6 +111,8 @@ def _sitl(arguments: Arguments) -> Graph:
         raise WaveholdError("a surrogate has its logs' autopilot inside it; use the sim graph")
     if arguments.fault and arguments.fault not in (cases := (*STUDY_CASES, LONG_HOLD)):
         raise WaveholdError(f"unknown fault '{arguments.fault}'; choose from: {', '.join(cases)}")
+    if check_dvl(arguments.dvl):
+        raise WaveholdError("for sitl, dvl:= is auto, mavlink or none")
     link = arguments.link or f"udpin:127.0.0.1:{free_port()}"
     check_address(link)
     port = listening_port(link)
@@ -123,6 +129,7 @@ def _sitl(arguments: Arguments) -> Graph:
 def _vehicle(arguments: Arguments) -> Graph:
     """Nothing in it arms or engages."""
     from wavehold.ardusub.checks import check_speed
+    from wavehold.ardusub.dvl import check_dvl
     from wavehold.ardusub.link import check_address
     from wavehold.sim.sea import load_sea
 
@@ -132,6 +139,7 @@ def _vehicle(arguments: Arguments) -> Graph:
         raise WaveholdError(f"on a vehicle, timeout:= is at most {MAX_VEHICLE_TIMEOUT} s")
     arguments = changed(arguments, link=arguments.link or VEHICLE_LINK)
     check_address(arguments.link)
+    check_dvl(arguments.dvl)
     model, vehicle, settings = arguments.parts()
     if arguments.timeout < 1.4 * model.period:
         raise WaveholdError(f"a {model.rate:g} Hz model needs timeout:={1.5 * model.period:.2f}")
@@ -244,7 +252,7 @@ class Recipe(NamedTuple):
 
 _SITL = ("ardusub", "station", "battery", "factory", "fault")
 _SIM, _PLAYER = ("surrogate", "sensing", "lockstep"), ("map", "speed")
-_BRIDGE, _OPERATOR = ("system", "untethered", "simulated_model"), ("seed", "engage")
+_BRIDGE, _OPERATOR = ("system", "untethered", "simulated_model", "dvl"), ("seed", "engage")
 GRAPHS = {
     "sim": Recipe(_sim, Arguments, "ros", ("link", "log", *_SITL), (*_BRIDGE, *_PLAYER)),
     "sitl": Recipe(_sitl, Arguments, "sitl", ("log", *_SIM), _PLAYER),
@@ -297,6 +305,28 @@ def plan_graph(name: str, given: Mapping[str, Any]) -> Graph:
         raise WaveholdError(str(error)) from None
 
 
+def _vehicle_by_frame(arguments: Arguments) -> str | None:
+    """Asks the autopilot. If that does not answer, the bridge checks the default's frame later."""
+    from wavehold.ardusub.bridge import Bridge
+    from wavehold.ardusub.checks import Setup
+    from wavehold.ardusub.link import MAVROS, DirectLink
+
+    if arguments.vehicle or arguments.model or MAVROS.fullmatch(arguments.link):
+        return None
+    _, vehicle, settings = arguments.parts()
+    bridge = Bridge(Setup(vehicle, settings, system=arguments.system), arguments.timeout)
+    began = time.monotonic()
+    with closing(DirectLink(arguments.link)) as link:
+        while (now := time.monotonic()) - began < FRAME_TIME * (2 if bridge.session else 1):
+            bridge.receive(now, link.read(0.01))
+            bridge.step(now)
+            link.write(bridge.take_packets())
+            if bridge.session and (config := bridge.session.frame_config) is not None:
+                same = config == vehicle.thrusters.frame.frame_config
+                return None if same else vehicle_for_frame(config)
+    return None
+
+
 def make_graph(name: str, given: Mapping[str, Any]) -> Graph:
     """Plan the graph, and write its files last, so that a mistake leaves nothing on disk."""
     # While the graph's parts load, discover any graph that is already running, without publishing.
@@ -313,6 +343,14 @@ def make_graph(name: str, given: Mapping[str, Any]) -> Graph:
     finally:
         probe.destroy_node()
         context.shutdown()
+    arguments = graph.arguments
+    if (
+        name == "vehicle"
+        and isinstance(arguments, Arguments)
+        and (found := _vehicle_by_frame(arguments))
+    ):
+        print(f"The autopilot's frame is that of {found}", file=sys.stderr)
+        graph = plan_graph(name, {**given, "vehicle": found, "out": arguments.out})
     for path, content in graph.files.items():
         write_json(path, content)
     return graph

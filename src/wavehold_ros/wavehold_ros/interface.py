@@ -17,6 +17,7 @@ TOPIC_ROLES = {
     "pressure": "Absolute, with 101325 Pa at the surface. The bridge corrects for air pressure",
     "dvl/twist": "Velocity over ground, stamped when measured",
     "dvl/altitude": "Range to the bottom, along the vehicle's down axis",
+    "waterlinked_dvl_driver/odom": "From Water Linked's ROS driver, forward-right-down",
     "external_pose": "Motion capture or the like. Its noise is the vehicle file's",
     "autopilot": "Armed, mode, leak, depth, thruster outputs, and what blocks a hold",
     "link/delay": "Seconds that the link adds to an estimate's age until its answer arrives",
@@ -108,16 +109,17 @@ NODES = {
     "plant": _node(
         "Simulates the vehicle, its sensors and its operator, and writes the run's report",
         takes=f"{_RUN} out sea seed engage plant surrogate sensing lockstep learn "
-        "link ardusub station battery factory fault",
+        "link ardusub station battery factory fault dvl",
         reads="command status autopilot diagnostics",
         writes="imu/data pressure dvl/twist dvl/altitude ground_truth odometry setpoint cmd_vel "
         "mpc/command",
     ),
     "ardusub_bridge": _node(
         "Speaks MAVLink: sensors and state in, `command` out",
-        takes=f"{_RUN} sea link timeout system untethered simulated_model",
-        reads="status command",
-        writes="imu/data pressure dvl/twist dvl/altitude attitude battery autopilot link/delay",
+        takes=f"{_RUN} sea link timeout system untethered simulated_model dvl sticks",
+        reads="status progress command dvl/twist waterlinked_dvl_driver/odom",
+        writes="imu/data pressure dvl/twist dvl/altitude attitude battery autopilot link/delay "
+        "sticks",
         serves="arm disarm set_mode",
     ),
     "estimator": _node(

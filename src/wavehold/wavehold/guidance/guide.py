@@ -127,7 +127,7 @@ class Guide:
         return Progress(task, self._paused is not None, remaining, outline, altitude, cause)
 
     @property
-    def intent(self) -> str:
+    def intention(self) -> str:
         """What it has been told to do, for people."""
         progress, goal = self.progress, self._goal
         if progress.paused or progress.task in ("route", "orbit"):

@@ -26,6 +26,7 @@ from wavehold.messages.types import (
 SENSOR_TOPICS = ("imu/data", "pressure", "dvl/twist", "external_pose")
 # A Range lies along the x axis of its frame.
 RANGE_FRAME, MAX_RANGE = "base_link_down", 500.0
+UNLOCKED_ERROR = 0.4  # m/s; Water Linked's BlueOS extension has no confidence in more
 # An Imu's orientation and its covariance.
 _NO_ORIENTATION = (0.0, 0.0, 0.0, 1.0, -1.0, *NO_COVARIANCE_3[1:])
 _HEADING_ONLY = (math.pi**2, 0.0, 0.0, 0.0, math.pi**2, 0.0, 0.0, 0.0, 0.0)
@@ -51,6 +52,27 @@ def altitudes_from(message: Any) -> list[Altitude]:
     """None for a range outside the sensor's limits, which is how a driver says "no echo"."""
     valid = message.min_range <= message.range <= (message.max_range or MAX_RANGE)
     return [Altitude(time_from(message), float(message.range))] if valid else []
+
+
+class DriverOdometry:
+    """The velocity in the odometry of Water Linked's ROS driver.
+
+    That is forward-right-down and stamped by the DVL's own clock. It is repeated with each report
+    of dead reckoning, and goes on without bottom lock.
+    """
+
+    def __init__(self, delay: float) -> None:
+        """`delay` is the seconds from a measurement until its message."""
+        self._delay, self._last = delay, (0.0, 0.0, 0.0)
+
+    def decode(self, now: float, data: bytes) -> list[Dvl]:
+        twist = unpack(data, 2, 85)[1][43:]
+        velocity, variance = (twist[0], twist[1], twist[2]), (twist[6], twist[13], twist[20])
+        repeated, self._last = velocity == self._last, velocity
+        sound = all(0 <= each < UNLOCKED_ERROR**2 for each in variance)
+        if repeated or not (sound and 0 < math.hypot(*velocity) < math.inf):
+            return []
+        return [Dvl(now - self._delay, velocity, variance)]
 
 
 def encode_readings(

@@ -22,6 +22,7 @@ SETTINGS_TOPIC, FAULT_TOPIC, DELAY_TOPIC = "wavehold/settings", "controller/faul
 DROPPED_TOPIC, ALTITUDE_TOPIC = "estimator/dropped", "dvl/altitude"
 PREVIEW_TOPIC, STICKS_TOPIC, PROGRESS_TOPIC = "preview", "sticks", "progress"
 ROUTE_TOPIC, PATH_TOPIC = "route", "path"
+DVL_DRIVER_TOPIC = "waterlinked_dvl_driver/odom"
 TOPICS = {
     SETTINGS_TOPIC: "std_msgs/msg/String",
     "clock": "rosgraph_msgs/msg/Clock",
@@ -31,6 +32,7 @@ TOPICS = {
     "pressure": "sensor_msgs/msg/FluidPressure",
     "dvl/twist": "geometry_msgs/msg/TwistWithCovarianceStamped",
     ALTITUDE_TOPIC: "sensor_msgs/msg/Range",
+    DVL_DRIVER_TOPIC: ODOMETRY,
     "external_pose": "geometry_msgs/msg/PoseWithCovarianceStamped",
     "attitude": "geometry_msgs/msg/QuaternionStamped",
     "battery": "sensor_msgs/msg/BatteryState",

@@ -124,9 +124,9 @@ class Supervisor:
         return self._guide.progress if self._guide else Progress()
 
     @property
-    def intent(self) -> str:
+    def intention(self) -> str:
         """The answer to an order that was taken."""
-        return self._guide.intent if self._guide else self.reason
+        return self._guide.intention if self._guide else self.reason
 
     @property
     def altitude(self) -> float:
@@ -178,7 +178,7 @@ class Supervisor:
         self._guide = Guide(self._guidance, self._room, self._state, self._bottom)
         self._command_time, self._answered = now, math.nan
         self.engagements, self._retry_wait = self.engagements + 1, FIRST_RETRY
-        self._pilot_mode, self.wanted_mode = self._autopilot.mode, None
+        self._pilot_mode, self.wanted_mode = self._autopilot.hand_back, None
         return True
 
     def _refusal(self, now: float) -> Event | None:

@@ -1,7 +1,11 @@
 """The simulated vehicle and its sensors, in real time. It writes the run's table and report."""
 
 import math
+import signal
+import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +32,7 @@ from wavehold_ros.routine_runner import RoutineRunner
 from wavehold_ros.simulated_operator import Operator
 from wavehold_ros.startup_barrier import StartupBarrier
 
-BAR_PERIOD = 0.5
+BAR_PERIOD, ECHO_TIME = 0.5, 0.5
 # What the summary takes from each node's diagnostics.
 REPORTED = ("peak_memory_mb", "cpu_share", "missed_periods")
 # The most simulated time that one callback catches up on, so that other callbacks still run.
@@ -41,8 +45,26 @@ def _co_simulation(given: Arguments, experiment: Experiment) -> LiveCoSimulation
     if given.station:
         ports.append(given.station)
     parts = experiment.scenario, given.ardusub, experiment.settings
-    sim = co_simulate(*parts, given.spec.autopilot_mode, given.battery, not given.factory)
+    mode, over_mavlink = given.spec.autopilot_mode, given.dvl == "mavlink"
+    sim = co_simulate(*parts, mode, given.battery, not given.factory, over_mavlink)
     return LiveCoSimulation(sim, experiment.scenario.duration, experiment.model.period, ports)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """By a new Ctrl-C, but not by a launcher that passes on the one which ended the run."""
+    began = time.monotonic()
+
+    def interrupt(*_: object) -> None:
+        if time.monotonic() - began > ECHO_TIME:
+            signal.signal(signal.SIGINT, before)
+            raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 class PlantNode(VehicleNode):
@@ -70,7 +92,13 @@ class PlantNode(VehicleNode):
         else:
             self._plant = LivePlant(scenario, self._experiment.model.period)
         self._barrier = StartupBarrier(self, awaited, others)
-        topics = ("dvl/twist", "dvl/altitude", *(() if given.link else ("imu/data", "pressure")))
+        topics: tuple[str, ...] = (
+            "dvl/twist",
+            "dvl/altitude",
+            *(() if given.link else ("imu/data", "pressure")),
+        )
+        if given.link and given.dvl != "auto":
+            topics = ()
         self._sensors = {topic: self.publisher(topic) for topic in topics}
         if given.sensing != "estimator":
             self._odometry = self.publisher("odometry")
@@ -116,7 +144,8 @@ class PlantNode(VehicleNode):
             self._sent[plant.ticks] = time.perf_counter()
             self._sent.pop(plant.ticks - 1000, None)
         for topic, _, message in messages:
-            self._sensors[topic].publish(message)
+            if topic in self._sensors:
+                self._sensors[topic].publish(message)
         if recorded and plant.measured:
             plant.measured.t += epoch
             self._odometry.publish(encode_odometry(plant.measured))
@@ -167,10 +196,15 @@ class PlantNode(VehicleNode):
         experiment = self._experiment.with_scenario(duration=lasted)
         if self._operator.problem:
             run.notices.append((0.0, f"it never took over: {self._operator.problem}"))
-        with progress_bars() as bars:
-            scores = report_run(
-                out, experiment, name, run, bars, latency_ms=latency, **self._reported
-            )
+        print("Running the baselines for the report; Ctrl-C skips that", file=sys.stderr)
+        try:
+            with _interruptible(), progress_bars() as bars:
+                scores = report_run(
+                    out, experiment, name, run, bars, latency_ms=latency, **self._reported
+                )
+        except KeyboardInterrupt:
+            print(f"No report. The run is in {out / 'run.csv'}", flush=True)
+            return
         show_scores(scores, notice_lines(name, run.notices))
         print(f"Report: {out / 'report.html'}", flush=True)
 

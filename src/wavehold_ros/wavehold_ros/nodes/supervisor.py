@@ -159,7 +159,7 @@ class SupervisorNode(VehicleNode):
         if refusal := self._supervisor.order(time.monotonic(), order):
             raise WaveholdError(refusal)
         self._show_progress()
-        return self._supervisor.intent
+        return self._supervisor.intention
 
     def _take(self, topic: str, message: Any, frame: str, take: Callable[[float], str]) -> None:
         known = message.header.frame_id in ("", frame)
