@@ -40,7 +40,7 @@ def test_a_route_is_followed_paused_and_resumed(tmp_path, observer):
 
     previews = listen(observer, MultiDOFJointTrajectory, "preview")
     paths, routes = listen(observer, Path, "path"), observer.node.create_publisher(Path, "route", 1)
-    with graph(tmp_path / "out", "controller:=pid", "sea:=calm", "engage:=false") as process:
+    with graph(tmp_path / "out", "controller:=pid", "sea:=coastal", "engage:=false") as process:
         observer.more("tf", 25)
         assert operate("order", "move", '{"right": 1}') == "error: the hold is not engaged"
         assert observer.call(Trigger, "engage").success
@@ -56,34 +56,33 @@ def test_a_route_is_followed_paused_and_resumed(tmp_path, observer):
             place.z, facing.z, facing.w = place.z + up, up, up
         observer.wait(routes.get_subscription_count)
         routes.publish(route)
-        observer.wait(lambda: len(previews) > 50)
+        observer.wait(lambda: len(previews) > 50, 20)
         assert observer.call(Trigger, "pause").success
         status = json.loads(operate("status"))
         assert (status["state"], len(status["axes_held"])) == ("engaged", 6)
         assert (status["task"]["kind"], status["task"]["paused"]) == ("route", True)
-        observer.wait(lambda: paths and paths[-1].poses)
+        observer.wait(lambda: paths and paths[-1].poses, 20)
         assert paths[-1].poses[-1].pose.position == route.poses[-1].pose.position
         assert observer.call(Trigger, "resume").message.startswith("on the route")
-        observer.wait(lambda: not paths[-1].poses)
+        observer.wait(lambda: not paths[-1].poses, 60)
         held = observer.heard["status"][-1].pose
         assert held.position.z == pytest.approx(start.position.z + 0.3)
         assert abs(held.orientation.z) == pytest.approx(math.sqrt(0.5))
         truth = observer.more("ground_truth", 1)[-1].pose.pose.position
-        assert (truth.x, truth.z) == pytest.approx((held.position.x, held.position.z), abs=0.1)
+        assert (truth.x, truth.z) == pytest.approx((held.position.x, held.position.z), abs=0.2)
         climbs = [each.points[-1].velocities[0].linear.z for each in previews]
-        assert min(climbs) > -0.02 and max(climbs) > 0.1
+        assert min(climbs) > -0.05 and max(climbs) > 0.1
 
         names = {name for name, _ in observer.node.get_topic_names_and_types()}
         assert not names & {f"{NAMESPACE}/{each}" for each in ("fix", "platform/pose", "battery")}
-        observer.wait(lambda: "above the bottom" in operate("order", "hold", '{"altitude": 3}'), 5)
     assert process.returncode == 0 and "Running the baselines" in process.output
 
 
 def test_a_pilot_with_six_thrusters_and_a_ros_dvl_presses_the_button_and_steers(tmp_path, observer):
-    from nav_msgs.msg import Odometry
-    from sensor_msgs.msg import Joy
-
     from geometry_msgs.msg import TwistWithCovarianceStamped
+    from nav_msgs.msg import Odometry
+    from sensor_msgs.msg import Joy, Range
+    from wavehold_interfaces.srv import SetMode
 
     parameters = {"FS_PILOT_TIMEOUT": 0.5, "FRAME_CONFIG": 1, "BTN0_FUNCTION": Function.HOLD}
     autopilot, port, told = StandIn(parameters), free_port(), []
@@ -91,11 +90,17 @@ def test_a_pilot_with_six_thrusters_and_a_ros_dvl_presses_the_button_and_steers(
     autopilot._on_message = lambda each: (told.append(getattr(each, "text", "")), on_message(each))
     twists = listen(observer, TwistWithCovarianceStamped, "dvl/twist")
     sticks, heard = listen(observer, Joy, "sticks"), observer.heard["autopilot"]
-    driver, report = observer.node.create_publisher(Odometry, "waterlinked_dvl_driver/odom", 1), Odometry()
+    driver, report = (
+        observer.node.create_publisher(Odometry, "waterlinked_dvl_driver/odom", 1),
+        Odometry(),
+    )
+
+    ranges = observer.node.create_publisher(Range, "dvl/altitude", 1)
 
     def measure():
         report.twist.twist.linear.y = 0.002 + 0.001 * math.sin(time.monotonic())
         driver.publish(report)
+        ranges.publish(Range(range=3.0, max_range=50.0))
 
     observer.node.create_timer(0.1, measure)
     arguments = f"link:=udpin:127.0.0.1:{port}", "controller:=pid", "timeout:=0.5", "sticks:=true"
@@ -115,6 +120,9 @@ def test_a_pilot_with_six_thrusters_and_a_ros_dvl_presses_the_button_and_steers(
         observer.wait(lambda: observer.heard["status"][-1].velocity.linear.y < -0.05, 10)
         assert sticks[-1].axes[1] < 0 and observer.heard["status"][-1].state == "engaged"
         station.sticks = CENTRED
+        observer.more("autopilot", 5)
+        answer = observer.call(SetMode, "order", mode='hold {"altitude": 2}')
+        assert answer.message.startswith("holding 2.00 m above the bottom")
         station.press()
         assert observer.state("disengaged").reason.startswith("stopped by the operator")
     settings = read_log(tmp_path / "out" / "bag").settings

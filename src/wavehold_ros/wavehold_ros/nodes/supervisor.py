@@ -7,7 +7,15 @@ from typing import Any
 from wavehold.core.errors import WaveholdError
 from wavehold.core.events import Code, Event
 from wavehold.core.state import Command, Reference, Status
-from wavehold.guidance.orders import MAX_WAYPOINTS, HoldAt, Order, Pause, Progress, Resume, parse_order
+from wavehold.guidance.orders import (
+    MAX_WAYPOINTS,
+    HoldAt,
+    Order,
+    Pause,
+    Progress,
+    Resume,
+    parse_order,
+)
 from wavehold.messages.autopilot import autopilot_from
 from wavehold.messages.control import (
     decode_command,
