@@ -10,7 +10,7 @@ from wavehold.control.settings import ControlSettings, Excitation, Safety
 from wavehold.core.events import Code, Event
 from wavehold.core.frames import cross, tilt, to_body, to_euler
 from wavehold.core.state import AXES, GRAVITY, Array, Mode, Reference, State
-from wavehold.guidance.guide import LEVEL_TOLERANCE
+from wavehold.guidance.checks import LEVEL_TOLERANCE
 from wavehold.vehicle.parameters import Vehicle
 from wavehold.vehicle.thrust import ThrustMap
 
