@@ -52,13 +52,15 @@ class Manoeuvre:
 
     def advance(self) -> Array:
         """Take a step. Gives the part of the velocity that the manoeuvre then accounts for."""
-        if self._idle < PAST:
-            self._past[:-1], self._past[-1] = self._past[1:], self._coming[0]
+        if self._idle >= PAST:
+            return np.zeros(6)
+        self._past[:-1], self._past[-1] = self._past[1:], self._coming[0]
         return self._combine(self._past[-1])
 
     def foresee(self, reference: Array, changes: Array, velocity: Array) -> Array:
         """That part in the coming steps, given the reference velocity and its coming changes."""
-        if not (reference.any() or changes.any() or np.abs(self._past[-1]).max() > _GONE):
+        moving = np.count_nonzero(reference) or np.count_nonzero(changes)
+        if not moving and (self._idle or np.abs(self._past[-1]).max() < _GONE):
             self._idle += 1
             self._coming[:] = 0.0
             return np.zeros((AHEAD, 6))
