@@ -24,7 +24,10 @@ from wavehold.util.metrics import cvar, mae, rmse
 ROOT = Path(__file__).parent.parent
 COLUMNS = (
     "t x y z roll pitch yaw u v w p q r cmd_surge cmd_sway cmd_heave cmd_roll cmd_pitch cmd_yaw "
-    "pwm1 pwm2 pwm3 pwm4 pwm5 pwm6 pwm7 pwm8 ax ay az solve_ms"
+    "pwm1 pwm2 pwm3 pwm4 pwm5 pwm6 pwm7 pwm8 ax ay az solve_ms elevation in_control "
+    "ref_x ref_y ref_z ref_roll ref_pitch ref_yaw ref_u ref_v ref_w ref_p ref_q ref_r "
+    "est_x est_y est_z est_roll est_pitch est_yaw est_u est_v est_w est_p est_q est_r "
+    "force1 force2 force3 force4 force5 force6 force7 force8"
 )
 
 
@@ -43,6 +46,7 @@ def test_sim_leaves_a_table_a_report_and_a_bag_that_agree(cli, tmp_path):
     out = tmp_path / "a" / "b"
     assert sorted(path.name for path in out.iterdir()) == [
         "bag",
+        "baselines",
         "report.html",
         "run.csv",
         "summary.json",
@@ -141,6 +145,10 @@ def test_train_evaluate_and_fly(cli, tmp_path, vehicle, control):
         ("sim --model kept/log.csv --out new/out", "log.csv"),
         ("sim --duration nan --out new/out", "duration"),
         ("sim --duration soon", "--duration"),
+        ("sim --baselines pid,mpc --out new/out", "'mpc'"),
+        ("sim --controller kept/mine.py:Mine --out new/out", "mine.py: no such file"),
+        ("sweep kept/log.csv --out new/out", "log.csv"),
+        ("figures kept", "report.html"),
         ("sim --seed -1", "seed"),
         ("sim --plant wave-tank", "wave-tank"),
         ("sim --out kept", "kept exists"),

@@ -21,9 +21,16 @@ def shipped(kind: str) -> Callable[[], list[str]]:
 ControllerName = Annotated[
     str,
     Option(
-        metavar="NAME",
-        help="lstm-mpc, pid, anfis, neuro-sliding, none and others.",
-        autocompletion=names_in("control.registry:CONTROLLERS"),
+        metavar="NAME|FILE.py:CLASS",
+        help="lstm-mpc, pid, anfis, neuro-sliding, none and others, or your own.",
+        autocompletion=lambda: resolve_name("wavehold.control.registry:controller_names")(),
+    ),
+]
+Baselines = Annotated[
+    str | None,
+    Option(
+        metavar="NAME,...|none",
+        help="What to compare with. `none` alone skips that; in a list, it is no control.",
     ),
 ]
 Out = Annotated[

@@ -1,10 +1,11 @@
 """The commands that run a controller with no vehicle: in simulation, or along a log."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from wavehold.cli import options
 
@@ -53,11 +54,17 @@ def sim(
         int, Option(metavar="N", help="Draws the waves, noise and thruster errors.")
     ] = 0,
     duration: options.Duration = 120.0,
+    baselines: options.Baselines = None,
+    route: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A CSV of forward, right, down and turn, followed from 10 s."),
+    ] = None,
 ) -> None:
     """Simulate one controller, and compare it with the baselines."""
     from wavehold.cli.simulation import run_once
     from wavehold.control.registry import with_learning
-    from wavehold.sim.experiment import Experiment
+    from wavehold.guidance.route_file import read_route
+    from wavehold.sim.experiment import Experiment, parse_baselines
     from wavehold.vehicle.parameters import load_vehicle
 
     experiment = Experiment.load(
@@ -65,9 +72,44 @@ def sim(
     )
     if true_vehicle:
         experiment = experiment.with_scenario(true_vehicle=load_vehicle(true_vehicle))
+    if route:
+        experiment = experiment.with_scenario(route=read_route(route))
     if learn:
         experiment = experiment.with_settings(with_learning(experiment.settings, controller))
-    run_once(experiment.measured_by(sensing, surrogate), controller, out)
+    others = None if baselines is None else parse_baselines(baselines)
+    run_once(experiment.measured_by(sensing, surrogate), controller, out, others)
+
+
+@commands.command()
+def sweep(
+    file: Annotated[Path, Argument(metavar="FILE.yaml", help="The controllers, seas and seeds.")],
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="The same folder resumes; by default runs/sweep-FILE."),
+    ] = None,
+    baselines: options.Baselines = None,
+    workers: Annotated[
+        int | None, Option(metavar="N", min=1, max=1024, help="Processes; by default one a core.")
+    ] = None,
+    cluster: options.Cluster = None,
+) -> None:
+    """Run any controllers over any seas, vehicles, settings and seeds."""
+    from wavehold.studies.sweep.command import run_sweep
+
+    raise typer.Exit(0 if run_sweep(file, out, baselines, workers, cluster) else 1)
+
+
+@commands.command()
+def figures(
+    report: Annotated[Path, Argument(metavar="RUN", help="A run's folder, or any report's page.")],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="By default figures/, beside the page.")
+    ] = None,
+) -> None:
+    """Save each chart of a report as an SVG file."""
+    from wavehold.report.figures import export_figures
+
+    print(*export_figures(report, out), sep="\n")
 
 
 @commands.command()
@@ -83,6 +125,7 @@ def replay(
     settings: options.ControlFile = None,
 ) -> None:
     """Show what a controller would have commanded along a log."""
+    from wavehold.control.external import raise_mistake
     from wavehold.logs.mapping import load_map
     from wavehold.logs.reading import read_log
     from wavehold.logs.replay_bag import write_replay_bag
@@ -96,7 +139,12 @@ def replay(
     playback = Playback(read_log(log, load_map(column_map)), controller, model, vehicle, settings)
     with new_folder(out) as folder:
         with progress_bars() as bars:
-            progress = time_bar(bars, controller, 1.0)
+            show_share = time_bar(bars, controller, 1.0)
+
+            def progress(share: float) -> None:
+                raise_mistake(playback.controller)
+                show_share(share)
+
             result = replay(playback, progress)
             progress(1.0)
         steps = result.t, result.estimate, result.command, result.logged, result.step_ms

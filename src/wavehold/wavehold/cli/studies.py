@@ -52,6 +52,7 @@ def hold(
 
 @studies.command()
 def envelope(
+    controller: options.ControllerName = "lstm-mpc",
     out: options.Out = None,
     settings: options.ControlFile = None,
     random: Annotated[int, Option(metavar="N", min=0, max=200, help="Random combinations.")] = 200,
@@ -65,7 +66,7 @@ def envelope(
 
     control = load_control(settings)
     with _running("envelope", out, cluster) as study:
-        study_envelope(study, control, random, seeds, duration)
+        study_envelope(study, control, random, seeds, duration, controller)
 
 
 @studies.command()

@@ -1,9 +1,10 @@
 """Every controller by name, with all that the commands and the ROS graphs need to know of it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from wavehold.control.base import Controller, NoControl
 from wavehold.control.depth_heading.controller import LAWS, DepthHeading
@@ -12,6 +13,7 @@ from wavehold.control.depth_heading.model import (
     is_depth_heading,
     load_depth_heading,
 )
+from wavehold.control.external import External, construct
 from wavehold.control.identify import Identify
 from wavehold.control.mpc.adaptive import AdaptiveMpc
 from wavehold.control.mpc.lstm_mpc import LstmMpc
@@ -28,6 +30,7 @@ from wavehold.control.self_tuning.model import (
 )
 from wavehold.control.settings import ControlSettings, load_control
 from wavehold.control.stabilize import Stabilize
+from wavehold.control.user_code import Target, find_target, installed
 from wavehold.core.errors import WaveholdError
 from wavehold.core.settings import changed
 from wavehold.models.motion import SHIPPED_MODEL, Model, load_model
@@ -36,6 +39,8 @@ from wavehold.vehicle.parameters import Vehicle, load_vehicle
 
 DEFAULT_CONTROLLER, FIXED_MPC = "lstm-mpc", "lstm-mpc-fixed"
 DEFAULT_RATE = 25  # without a model
+EXTERNAL_NODE = "external"
+_MPC_SETTINGS = ("mpc", "self_tuning", "paper", "online")
 AnyModel = SelfTuningModel | Model | PaperModel | DepthHeadingModel
 
 
@@ -49,6 +54,7 @@ class Parts:
     model: AnyModel | None = None
     gentle: bool = False
     seed: int | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)  # for a user's own class
 
     def fallback(self) -> Pid:
         return make_fallback(self.vehicle, self.settings, self.period)
@@ -71,6 +77,9 @@ class ControllerSpec:
     adapts: bool = False
     autopilot_mode: str = ""  # the mode of ArduSub that it models
     not_for_vehicles: str = ""  # why not
+    holds_position: bool = True  # if not, it neither keeps its depth nor follows a route
+    unused_settings: tuple[str, ...] = ()  # sections that cannot change its runs
+    target: Target | None = None  # the user's code that it runs
 
 
 CONTROLLERS: dict[str, ControllerSpec] = {}
@@ -81,9 +90,18 @@ def register_controller(spec: ControllerSpec) -> None:
 
 
 def find_controller(name: str) -> ControllerSpec:
-    if name not in CONTROLLERS:
-        raise WaveholdError(f"unknown controller '{name}'; choose from: {', '.join(CONTROLLERS)}")
-    return CONTROLLERS[name]
+    """One of ours, FILE.py:CLASS or an entry point. The user's code runs only in `build`."""
+    if name in CONTROLLERS:
+        return CONTROLLERS[name]
+    if target := find_target(name):
+        build = partial(_external, target)
+        return ControllerSpec(target.label, build, EXTERNAL_NODE, target=target)
+    known = ", ".join(controller_names())
+    raise WaveholdError(f"unknown controller '{name}'; give FILE.py:CLASS, or one of: {known}")
+
+
+def controller_names() -> list[str]:
+    return list(CONTROLLERS | installed())
 
 
 def open_model(path: Path | str | None, controller: str = DEFAULT_CONTROLLER) -> AnyModel:
@@ -128,15 +146,18 @@ def make_controller(
     *,
     gentle: bool = False,
     seed: int | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> Controller:
     """Build a controller; call its `step` once every `period` seconds.
 
     A model sets the rate, for `pid` as well. It also records the vehicle that it was trained
     for, which the PID's gains are scaled to unless `vehicle` names another. `gentle` gives the
     PID its fallback gains, which leave the margin that a real vehicle needs. `seed` makes a
-    controller's random thrust repeatable.
+    controller's random thrust repeatable. `options` are arguments for a user's own class.
     """
     spec = find_controller(name)
+    if options and not spec.target:
+        raise WaveholdError(f"{name} takes no arguments; change its settings instead")
     if isinstance(model, Path | str) or (model is None and spec.model_type):
         model = open_model(model, name)
     model = model and _as_needed(model, name)
@@ -148,12 +169,18 @@ def make_controller(
         vehicle = model.vehicle if model else load_vehicle()
     elif not isinstance(vehicle, Vehicle):
         vehicle = load_vehicle(vehicle)
-    parts = Parts(
-        vehicle, settings, model.period if model else 1 / DEFAULT_RATE, model, gentle, seed
-    )
+    period = model.period if model else 1 / DEFAULT_RATE
+    parts = Parts(vehicle, settings, period, model, gentle, seed, options or {})
     controller = spec.build(parts)
     controller.standby = parts.fallback()
     return controller
+
+
+def _external(target: Target, parts: Parts) -> Controller:
+    offered: dict[str, Any] = {"parts": parts, "vehicle": parts.vehicle, "settings": parts.settings}
+    offered["seed"] = parts.seed
+    make = partial(construct, target.load(), target.label, offered, parts.options)
+    return External(make(), parts.vehicle.imu.rate, target.label, make)
 
 
 def _self_tuning_mpc(parts: Parts) -> Controller:
@@ -206,24 +233,33 @@ for _spec in (
         tuned_section="paper",
         not_for_vehicles="lstm-mpc-paper is a baseline for simulation, and often unstable",
     ),
-    ControllerSpec("pid", _pid, "pid"),
+    ControllerSpec("pid", _pid, "pid", unused_settings=_MPC_SETTINGS),
     ControllerSpec("identify", _identify, "identify", shakes=True),
     ControllerSpec(
         "stabilize",
         lambda _: Stabilize(),
         autopilot_mode="STABILIZE",
         not_for_vehicles="controller:=stabilize is the autopilot's mode; use controller:=none",
+        holds_position=False,
+        unused_settings=_MPC_SETTINGS,
     ),
     ControllerSpec(
         "poshold",
         lambda parts: Poshold(parts.settings.poshold),
         autopilot_mode="POSHOLD",
         not_for_vehicles="controller:=poshold is the autopilot's mode; use controller:=none",
+        unused_settings=_MPC_SETTINGS,
     ),
-    ControllerSpec("none", lambda parts: NoControl(parts.period)),
+    ControllerSpec(
+        "none",
+        lambda parts: NoControl(parts.period),
+        holds_position=False,
+        unused_settings=_MPC_SETTINGS,
+    ),
     *(
         ControllerSpec(name, partial(_depth_heading, name), law.node, needs_velocity=False)
         for name, law in LAWS.items()
     ),
 ):
     register_controller(_spec)
+OUR_CONTROLLERS = tuple(CONTROLLERS)

@@ -14,6 +14,7 @@ class Code(Enum):
     MODEL_MISFIT = "the model does not predict this vehicle in this sea"
     BAD_PREDICTION = "the model's prediction is not finite"
     SOLVER_FAILED = "the solver gave no plan: {}"
+    CONTROLLER_ERROR = "the controller failed: {}"
     FALLBACK = "the supervisor took it out of the loop"
     # From the estimator
     DVL_DROPPED = "the DVL is dropped: {}"

@@ -7,6 +7,7 @@ import numpy as np
 
 from wavehold.core.state import AXES, Array
 from wavehold.logs.log import COLUMNS, Log, Signal
+from wavehold.report.answers import figure
 from wavehold.report.page import PALETTE, Chart, Trace, line, stacked, write_page
 from wavehold.report.scores import Grid
 from wavehold.util.metrics import rmse
@@ -136,8 +137,25 @@ def write_inspection(path: Path, log: Log, found: dict[str, Any]) -> None:
     write_page(path, title, facts, [*signals, *charts, counts], log.warnings, log.settings)
 
 
+def _comparable(result: "Replay") -> Any:
+    return np.isfinite(result.logged).all(axis=1) & np.isfinite(result.estimate).all(axis=1)
+
+
+def _replay_answer(result: "Replay") -> list[str]:
+    def size(commands: Array) -> str:
+        return f"{figure(100 * float(rmse(commands.ravel())))}%"
+
+    if not (both := _comparable(result)).any():
+        return [f"It would have used {size(result.command)} of full command (RMS)."]
+    own, logged = result.command[both], result.logged[both]
+    return [
+        f"It would have used {size(own)} of full command, against {size(logged)} in the log.",
+        f"Those are the RMS over all six axes. The two differ by {size(own - logged)}.",
+    ]
+
+
 def replay_grid(result: "Replay") -> Grid:
-    both = np.isfinite(result.logged).all(axis=1) & np.isfinite(result.estimate).all(axis=1)
+    both = _comparable(result)
     rows = {"replayed": result.command[both] if both.any() else result.command}
     if both.any():
         rows["logged"] = result.logged[both]
@@ -173,4 +191,4 @@ def write_replay(path: Path, about: "About", result: "Replay", warnings: list[st
         "The vehicle moved under the logged commands, not these."
     ]
     title = f"{about.controller} replayed on {about.log}"
-    write_page(path, title, facts, sections, warnings, about.settings)
+    write_page(path, title, facts, sections, warnings, about.settings, _replay_answer(result))

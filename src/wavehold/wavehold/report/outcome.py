@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from wavehold.control.registry import find_controller
 from wavehold.logs.table import write_table
 from wavehold.report.logs import replay_grid, write_replay
+from wavehold.report.studies import free_table
 from wavehold.report.terminal import show_all
 from wavehold.util.files import write_json
 
@@ -42,30 +45,46 @@ def facts(experiment: Experiment, seeds: str) -> str:
 
 
 def report_run(
-    folder: Path, experiment: Experiment, name: str, run: Run, bars: Progress, **measured: Any
+    folder: Path,
+    experiment: Experiment,
+    name: str,
+    run: Run,
+    bars: Progress,
+    baselines: Sequence[str] | None = None,
+    /,
+    **measured: Any,
 ) -> dict[str, Score]:
-    """Run the baselines, write report.html and summary.json, and return every score."""
+    """Run the baselines, write their tables, report.html and summary.json, and give each score."""
     from wavehold.report.runs import run_charts, write_scores
-    from wavehold.sim.experiment import BASELINES
+    from wavehold.sim.cache import remembered
+    from wavehold.sim.experiment import default_baselines
 
-    duration = experiment.scenario.duration
-    runs = {name: run}
-    for other in BASELINES:
-        if other != name:
-            runs[other] = experiment.run_baseline(other, step_bar(bars, other, duration))
-    scores = {label: each.score() for label, each in runs.items()}
+    scenario, label = experiment.scenario, find_controller(name).name
+    if baselines is None:
+        baselines = default_baselines([name], scenario.route is not None)
+    runs, tables = {label: run}, {label: "run.csv"}
+    for other in (each for each in baselines if each != name):
+        shown = other if (shown := find_controller(other).name) in runs else shown
+        own, show_time = experiment.for_baseline(other), step_bar(bars, shown, scenario.duration)
+        runs[shown] = remembered(own, other, partial(own.run, other, show_time))
+        bars.update(bars.task_ids[-1], completed=scenario.duration)
+        write_table(path := free_table(folder / "baselines", shown), runs[shown].columns())
+        tables[shown] = path.relative_to(folder).as_posix()
+    scores = {shown: each.score() for shown, each in runs.items()}
     write_scores(
         folder / "report.html",
-        f"{name} in {experiment.sea_name}",
-        facts(experiment, f"seed {experiment.scenario.seed}"),
+        f"{label} in {experiment.sea_name}",
+        facts(experiment, f"seed {scenario.seed}"),
         scores,
         run_charts(runs),
-        notice_lines(name, run.notices),
+        [line for shown, each in runs.items() for line in notice_lines(shown, each.notices)],
         experiment.description(),
+        run.moving,
     )
-    summary = {"controller": name, "notices": run.notices, **measured}
-    summary["scores"] = {label: score.as_json() for label, score in scores.items()}
-    write_json(folder / "summary.json", summary)
+    summary = {"controller": label, "notices": run.notices, **measured, "tables": tables}
+    summary["baseline_notices"] = {shown: runs[shown].notices for shown in list(runs)[1:]}
+    summary["scores"] = {shown: score.as_json() for shown, score in scores.items()}
+    write_json(folder / "summary.json", summary | {"settings": experiment.description()})
     return scores
 
 

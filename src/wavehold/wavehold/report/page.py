@@ -3,7 +3,7 @@
 import base64
 import html
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from itertools import cycle
@@ -36,6 +36,7 @@ COLOURS = {
     "bpnn": "#c86bb5",
     "neuro-sliding": "#4b3aa8",
     "reference": "#8d99a6",
+    "error": "#1d2733",
     "trained": "#0b63ce",
     "untrained": "#cdbb9b",
 }
@@ -49,6 +50,7 @@ _CONFIG = {
     "responsive": True,
     "displaylogo": False,
     "modeBarButtons": [["zoom2d", "pan2d", "resetScale2d", "toImage"]],
+    "toImageButtonOptions": {"format": "svg"},
 }
 
 Trace = dict[str, Any]
@@ -65,25 +67,37 @@ def chart(title: str, data: list[Trace], layout: Mapping[str, Any], height: int)
     return Chart(title, {"data": data, "layout": frame | dict(layout), "config": _CONFIG})
 
 
+def colours_for(names: Collection[str]) -> dict[str, str]:
+    spare = cycle([each for each in PALETTE if each not in map(COLOURS.get, names)] or PALETTE)
+    return {name: COLOURS.get(name) or next(spare) for name in names}
+
+
+def _is_marks(trace: Trace) -> bool:
+    return trace.get("type") == "bar" or (trace.get("mode") == "markers" and "line" not in trace)
+
+
 def stacked(
-    title: str, panels: Mapping[str, list[Trace]], x_title: str, height: int = 135
+    title: str,
+    panels: Mapping[str, list[Trace]],
+    x_title: str,
+    height: int = 135,
+    chosen: Mapping[str, str] | None = None,
 ) -> Chart:
-    """Panels above one another on one x axis, with a single legend."""
+    """Panels above one another on one x axis, with a single legend. Colours may be `chosen`."""
     layout: dict[str, Any] = {
         "grid": {"rows": len(panels), "columns": 1, "pattern": "coupled", "ygap": 0.12},
         "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"},
         "xaxis": {"title": {"text": x_title}},
     }
     names = dict.fromkeys(trace["name"] for traces in panels.values() for trace in traces)
-    spare = cycle([each for each in PALETTE if each not in map(COLOURS.get, names)] or PALETTE)
-    colours = {name: COLOURS.get(name) or next(spare) for name in names}
+    colours = colours_for(names) | dict(chosen or {})
     data, named = [], set()
     for number, (label, traces) in enumerate(panels.items(), start=1):
         suffix = str(number) if number > 1 else ""
         layout[f"yaxis{suffix}"] = {"title": {"text": label}, "zeroline": False, "automargin": True}
-        # The first line is drawn on top, and the first bar on the left.
-        for trace in traces if traces and traces[0].get("type") == "bar" else reversed(traces):
-            name, styled = trace["name"], "marker" if trace.get("type") == "bar" else "line"
+        # The first line is drawn on top, and the first bar or point on the left.
+        for trace in traces if traces and _is_marks(traces[0]) else reversed(traces):
+            name, styled = trace["name"], "marker" if _is_marks(trace) else "line"
             placed = {
                 "yaxis": f"y{suffix}",
                 "legendgroup": name,
@@ -127,7 +141,9 @@ def write_page(
     sections: Sequence[Grid | Chart],
     warnings: Sequence[str],
     settings: Mapping[str, Any],
+    answer: Sequence[str] = (),
 ) -> None:
+    """The `answer` comes before all else, and its first sentence is the largest on the page."""
     from jinja2 import Environment  # slow to load, and most commands write no page
 
     environment = Environment(autoescape=True)
@@ -135,6 +151,7 @@ def write_page(
     script = files("plotly") / "package_data" / "plotly.min.js"
     page = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8")).render(
         title=title,
+        answer=answer,
         facts=facts,
         warnings=warnings,
         sections=sections,

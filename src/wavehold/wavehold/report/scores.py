@@ -23,8 +23,8 @@ UNITS = ("mm/s",) * 3 + ("°/s",) * 3
 _AXES = [f"{name} {unit}" for name, unit in zip(VELOCITY_COLUMNS, UNITS, strict=True)]
 _FIGURE = re.compile(r"[-+<>]?\d")
 METRICS = {
-    "mae": "Mean absolute velocity (MAE)",
-    "rmse": "Root mean square velocity (RMSE)",
+    "mae": "Mean absolute velocity error (MAE)",
+    "rmse": "Root mean square velocity error (RMSE)",
     "cvar": "Mean of the worst 5% (CVaR)",
 }
 
@@ -65,12 +65,13 @@ def pose_grid(scores: Mapping[str, Score]) -> Grid:
     rows = [
         [
             name,
-            *(f"{1000 * each:.1f}" for each in (score.position_rms, score.position_peak)),
+            *(f"{100 * each:.2f}" for each in (score.position_rms, score.position_peak)),
             *(f"{np.degrees(each):.2f}" for each in (score.attitude_rms, score.attitude_peak)),
+            f"{np.floor(100 * score.in_control):.0f}",
         ]
         for name, score in scores.items()
     ]
-    header = ["", "position RMS mm", "peak mm", "attitude RMS °", "peak °"]
+    header = ["", "position RMS cm", "peak cm", "attitude RMS °", "peak °", "in control %"]
     return Grid("Error against the hold point" + _after(scores), header, rows)
 
 
@@ -91,6 +92,11 @@ def ratio_grid(scores: Mapping[str, Score]) -> Grid:
     ]
     title = f"Share of each baseline's MAE that {next(iter(scores))} leaves"
     return Grid(title, ["", *VELOCITY_COLUMNS, "mean"], rows)
+
+
+def main_grids(scores: Mapping[str, Score]) -> list[Grid]:
+    grids = pose_grid(scores), error_grid(scores), ratio_grid(scores)
+    return [each for each in grids if each.rows]
 
 
 def run_warnings(scores: Mapping[str, Score], notices: Iterable[str]) -> list[str]:

@@ -1,7 +1,6 @@
 """What every study leaves in its folder."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from pathlib import Path
@@ -12,17 +11,20 @@ import polars as pl
 from wavehold.logs.table import write_csv
 from wavehold.report.page import Chart, write_page
 from wavehold.report.scores import Grid
-from wavehold.util.files import write_json
+from wavehold.util.files import file_stem, write_json
 
 
-def write_case(folder: Path, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
+def free_table(folder: Path, name: str) -> Path:
     """Names that give the same file name, or none, are told apart by a number."""
-    stem = re.sub(r"[^a-z0-9.]+", "-", name.lower()).strip("-.")[:100] or "case"
+    stem = file_stem(name) or "case"
     paths = (
         folder / (f"{stem}-{number}.csv" if number > 1 else f"{stem}.csv") for number in count(1)
     )
-    free = next(path for path in paths if not path.exists())
-    write_csv(free, pl.DataFrame(list(rows), infer_schema_length=None))
+    return next(path for path in paths if not path.exists())
+
+
+def write_case(folder: Path, name: str, rows: Iterable[Mapping[str, Any]]) -> None:
+    write_csv(free_table(folder, name), pl.DataFrame(list(rows), infer_schema_length=None))
 
 
 def _without_nan(value: Any) -> Any:
@@ -41,8 +43,15 @@ def write_study(
     sections: Sequence[Grid | Chart],
     results: Mapping[str, Any],
     warnings: Sequence[str] = (),
+    answer: Sequence[str] = (),
 ) -> None:
     write_json(folder / "results.json", _without_nan(results))
     write_page(
-        folder / "report.html", title, facts, sections, warnings, results.get("settings", {})
+        folder / "report.html",
+        title,
+        facts,
+        sections,
+        warnings,
+        results.get("settings", {}),
+        answer,
     )

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from wavehold.core.errors import printable
-from wavehold.report.scores import Grid, error_grid, pose_grid, ratio_grid, run_warnings
+from wavehold.report.answers import run_answer
+from wavehold.report.scores import Grid, main_grids, run_warnings
 
 if TYPE_CHECKING:  # these are slow to load
     from rich.progress import Progress, Task
@@ -50,10 +51,13 @@ def show_all(parts: Iterable[Grid | str]) -> None:
         show(part) if isinstance(part, Grid) else print(printable(part))
 
 
-def score_summary(scores: Mapping[str, Score], warnings: list[str]) -> list[Grid | str]:
+def score_summary(
+    scores: Mapping[str, Score], warnings: list[str], moving: bool = False
+) -> list[Grid | str]:
+    """The answer comes last, where a terminal leaves it in view."""
     notes = (f"note: {each}" for each in run_warnings(scores, warnings))
-    return [error_grid(scores), ratio_grid(scores), pose_grid(scores), *notes]
+    return [*main_grids(scores), *notes, *run_answer(scores, moving)]
 
 
-def show_scores(scores: Mapping[str, Score], warnings: list[str]) -> None:
-    show_all(score_summary(scores, warnings))
+def show_scores(scores: Mapping[str, Score], warnings: list[str], moving: bool = False) -> None:
+    show_all(score_summary(scores, warnings, moving))

@@ -6,9 +6,9 @@ from contextlib import closing
 import numpy as np
 
 from wavehold.core.readings import Reading
-from wavehold.core.state import Array, State
-from wavehold.sim.plant import POSITION, VELOCITY, Plant
-from wavehold.sim.run import Run
+from wavehold.core.state import Array, Mode, Reference, State, Status
+from wavehold.sim.plant import ATTITUDE, POSITION, VELOCITY, Plant
+from wavehold.sim.run import IN_CONTROL, Run, asked_row, at_rest
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sensors import Sensors
 
@@ -21,7 +21,11 @@ class Live(ABC):
         self._plant, self.ticks = plant, 0
         self.tick = tick = plant.tick
         self._last_tick, self._row_ticks = round(duration / tick), max(round(row_period / tick), 1)
-        self._hold_point = plant.truth[POSITION:VELOCITY].copy()  # where it starts
+        start = plant.truth
+        self._reference = Reference(None, start[POSITION:ATTITUDE], start[ATTITUDE:VELOCITY])
+        self._mode: Mode = "engaged"  # where no supervisor says otherwise
+        self._references: list[Reference] = []
+        self._modes: list[int] = []
         self._truths: list[Array] = []
         self._decisions: list[tuple[Array, float]] = []
         self._notices = [(0.0, "")]
@@ -46,6 +50,10 @@ class Live(ABC):
     def finished(self) -> bool:
         return self.ticks >= self._last_tick
 
+    def on_status(self, status: Status) -> None:
+        """The supervisor's, which says who is in control and what the run is scored against."""
+        self._mode, self._reference = status.mode, status.reference or at_rest(self._reference)
+
     def _note(self, notice: str) -> None:
         if notice != self._notices[-1][1]:
             self._notices.append((self.t, notice))
@@ -54,6 +62,8 @@ class Live(ABC):
         self.ticks += 1
         if recorded := self.ticks % self._row_ticks == 0:
             self._truths.append(truth)
+            self._references.append(self._reference)
+            self._modes.append(IN_CONTROL[self._mode])
             self._decisions.append(decision)
         return recorded
 
@@ -62,8 +72,9 @@ class Live(ABC):
         commands, step_ms = (np.array(column) for column in zip(*self._decisions, strict=True))
         truths, estimate = np.array(self._truths), np.full((len(commands), 13), np.nan)
         notices = self._notices[1:] + self._plant.warnings
-        asked, mixer = np.tile(self._hold_point, (len(truths), 1)), self._plant.thrust_map.mixer
-        return Run(truths, asked, estimate, commands, step_ms, mixer, notices)
+        asked = np.array(list(map(asked_row, self._references, truths)))
+        modes, mixer = np.array(self._modes), self._plant.thrust_map.mixer
+        return Run(truths, asked, estimate, commands, step_ms, modes, mixer, notices, self._mode)
 
 
 class LivePlant(Live):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wavehold.core.frames import conjugate, multiply, to_euler
+from wavehold.core.frames import to_euler
 from wavehold.core.state import (
     ACCELERATION_COLUMNS,
     ATTITUDE_COLUMNS,
@@ -14,7 +14,9 @@ from wavehold.core.state import (
     VELOCITY_COLUMNS,
     Array,
     Mode,
+    Reference,
 )
+from wavehold.core.tracking import angles_between
 from wavehold.logs.log import Log, motion_log
 from wavehold.sim import plant
 from wavehold.util.metrics import cvar, mae, rmse
@@ -22,11 +24,13 @@ from wavehold.vehicle.mixer import NEUTRAL_PWM, Mixer
 
 SETTLING_TIME = 10.0
 ESTIMATOR_SETTLING_TIME = 3.0
+# Who has the thrusters in each of the supervisor's modes: nobody, the controller or the fallback.
+IN_CONTROL: dict[Mode, int] = {"disengaged": 0, "engaged": 1, "fallback": 2}
 
 
 @dataclass(frozen=True)
 class Score:
-    """True velocity against zero, and true pose against the hold point, after the settling time.
+    """The true velocity and pose against the reference, after the settling time.
 
     All is in SI units.
     """
@@ -42,9 +46,37 @@ class Score:
     surface_contact: float  # seconds in which part of the hull was in air
     floor_contact: float
     since: float
+    in_control: float  # the share of the time in which the controller had the thrusters
+
+    @property
+    def speed(self) -> float:
+        """The mean of `mae` over surge, sway and heave."""
+        return float(self.mae[:3].mean())
+
+    @property
+    def turn_rate(self) -> float:
+        return float(self.mae[3:].mean())
 
     def as_json(self) -> dict[str, Any]:
         return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+
+
+def asked_row(reference: Reference, truth: Array) -> Array:
+    """What an operator leaves free cannot be in error, so the truth stands for it."""
+    position, attitude = reference.position, reference.attitude
+    position = truth[plant.POSITION : plant.ATTITUDE] if position is None else position
+    attitude = truth[plant.ATTITUDE : plant.VELOCITY] if attitude is None else attitude
+    return np.concatenate([position, attitude, reference.velocity])
+
+
+def at_rest(reference: Reference) -> Reference:
+    """What a vehicle is scored against once its hold has ended."""
+    return Reference(None, reference.position, reference.attitude)
+
+
+def _state_columns(prefix: str, rows: Array) -> tuple[list[str], list[Any]]:
+    names = [prefix + name for name in (*POSITION_COLUMNS, *ATTITUDE_COLUMNS, *VELOCITY_COLUMNS)]
+    return names, [*rows.T[:3], *to_euler(rows.T[3:7]), *rows.T[7:]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +84,11 @@ class Run:
     """A row for each control step. The command is the one sent at that row's time."""
 
     truth: Array  # with the columns that `plant` names
-    hold_point: Array  # the position and attitude that were asked for
+    reference: Array  # the position, attitude and velocity that were asked for
     estimate: Array  # position, attitude and velocity; NaN until the estimator starts
     command: Array
     step_ms: Array
+    in_control: Array  # a value of IN_CONTROL
     mixer: Mixer
     notices: list[tuple[float, str]]  # each change in why the hold was not as designed
     final_mode: Mode = "engaged"  # the supervisor's
@@ -74,19 +107,27 @@ class Run:
 
     @property
     def position_error(self) -> Array:
-        offset = self.truth[:, plant.POSITION : plant.ATTITUDE] - self.hold_point[:, :3]
+        offset = self.truth[:, plant.POSITION : plant.ATTITUDE] - self.reference[:, :3]
         return np.asarray(np.linalg.norm(offset, axis=1))
 
     @property
     def attitude_error(self) -> Array:
         attitude = self.truth[:, plant.ATTITUDE : plant.VELOCITY]
-        w, *axis = multiply(conjugate(self.hold_point[:, 3:].T), attitude.T)
-        return np.asarray(2 * np.arctan2(np.linalg.norm(axis, axis=0), np.abs(w)))
+        return angles_between(self.reference[:, 3:7], attitude)
+
+    @property
+    def velocity_error(self) -> Array:
+        return self.velocity - self.reference[:, 7:]
+
+    @property
+    def moving(self) -> bool:
+        """Whether the reference was ever asked to move."""
+        return bool(self.reference[:, 7:].any())
 
     def score(self, settling_time: float = SETTLING_TIME) -> Score:
         since = settling_time if self.t[-1] > settling_time + 1 else 0.0
         settled = self.t > since
-        velocity, row_time = self.velocity[settled], float(self.t[-1]) / len(self.t)
+        velocity, row_time = self.velocity_error[settled], float(self.t[-1]) / len(self.t)
         distance, angle = self.position_error[settled], self.attitude_error[settled]
         return Score(
             mae(velocity),
@@ -100,6 +141,7 @@ class Run:
             row_time * int((self.truth[:, plant.HEADROOM] < 0).sum()),
             row_time * int((self.truth[:, plant.FLOOR_GAP] < 0).sum()),
             since,
+            float((self.in_control[settled] == IN_CONTROL["engaged"]).mean()),
         )
 
     def columns(self) -> dict[str, Array]:
@@ -114,6 +156,10 @@ class Run:
             ([f"pwm{motor + 1}" for motor in range(len(pwm))], pwm),
             (ACCELERATION_COLUMNS, truth[plant.ACCELERATION : plant.SPIN_UP]),
             (("solve_ms",), [self.step_ms]),
+            (("elevation", "in_control"), [truth[plant.ELEVATION], self.in_control.astype(int)]),
+            _state_columns("ref_", self.reference),
+            _state_columns("est_", self.estimate),
+            ([f"force{motor + 1}" for motor in range(len(pwm))], self.thrust.T),
         )
         return {name: column for group in groups for name, column in zip(*group, strict=True)}
 

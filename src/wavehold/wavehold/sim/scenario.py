@@ -10,16 +10,19 @@ from wavehold.core.errors import WaveholdError
 from wavehold.core.frames import from_euler
 from wavehold.core.settings import changed
 from wavehold.core.state import Reference
+from wavehold.guidance.orders import Route
 from wavehold.models.motion import Model
 from wavehold.sim.gazebo.plant import GazeboPlant
 from wavehold.sim.gazebo.process import why_no_gazebo
 from wavehold.sim.plant import Plant
+from wavehold.sim.run import SETTLING_TIME
 from wavehold.sim.sea import Sea, make_waves
 from wavehold.sim.sensing import SENSINGS, DirectSensing
 from wavehold.sim.surrogate import SurrogatePlant, load_surrogate
 from wavehold.vehicle.parameters import Vehicle
 
 MIN_DURATION, MAX_DURATION = 1.0, 14400.0
+ROUTE_START = SETTLING_TIME
 PLANTS = ("physics", "surrogate", "gazebo")
 
 
@@ -35,6 +38,7 @@ class Scenario:
     surrogate: Model | None = None  # in place of the shipped one
     true_vehicle: Vehicle | None = None  # where it differs from the one that we are told of
     changes: tuple[tuple[float, Vehicle], ...] = ()  # what the true one becomes, and when
+    route: Route | None = None  # which the operator orders at ROUTE_START
 
     @property
     def actual(self) -> Vehicle:
@@ -55,6 +59,8 @@ class Scenario:
             raise WaveholdError(
                 f"duration must be {MIN_DURATION:g} to {MAX_DURATION:g} s, got {self.duration:g}"
             )
+        if self.route and self.duration <= ROUTE_START + 1:
+            raise WaveholdError(f"a route starts at {ROUTE_START:g} s; give a longer duration")
         if self.seed < 0:
             raise WaveholdError(f"seed cannot be negative, got {self.seed}")
         if self.sea.record is not None:

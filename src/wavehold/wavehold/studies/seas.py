@@ -4,7 +4,6 @@ All have the lab's sensors and link. The lab vehicle is run with the shipped mod
 gets a model as a user would make it, from an identification run in the basin or on the coast.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -14,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import stdtrit
 
 from wavehold.control.base import Controller
 from wavehold.control.mpc.paper import PaperMpc
@@ -36,6 +34,7 @@ from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
 from wavehold.studies.baselines import ObserverMpc, OracleMpc, load_observer
 from wavehold.studies.common import TEST_SEEDS, StudySettings, choose
+from wavehold.studies.intervals import mean_interval
 from wavehold.vehicle.mixer import FULL_SCALE
 from wavehold.vehicle.parameters import LAB_VEHICLE, Vehicle, in_the_lab, load_vehicle
 
@@ -61,12 +60,13 @@ CONDITIONS: dict[str, tuple[str, str, dict[str, Any]]] = {  # vehicle, sea and w
     "Wu's coefficients, coastal": ("wu", "coastal", {}),
 }
 OURS, REFERENCE, ORACLE = FIXED_MPC, "pid", "oracle-mpc"
-BASELINES = (REFERENCE, "observer-mpc", "lstm-mpc-paper", "paper, Table 4", "stabilize", ORACLE)
+OBSERVER, TUNED_PAPER, PRINTED_PAPER = "observer-mpc", "lstm-mpc-paper", "paper, Table 4"
+BASELINES = (REFERENCE, OBSERVER, TUNED_PAPER, PRINTED_PAPER, "stabilize", ORACLE)
 # The first is a user's model, and the rest are that with one thing changed.
 VARIANTS = ("own log", "no LSTM", "no LSTM, raw commands", "online least squares", "online Adam")
 # Multiples of each MPC's move weights, for the curve of error against effort.
 EFFORTS = (10, 100, 1000, 10000)
-EFFORT_CONTROLLERS = (OURS, "observer-mpc")
+EFFORT_CONTROLLERS = (OURS, OBSERVER)
 LOG_SEED, LOG_SECONDS = 1600, 900.0
 # A run has diverged if it ends up moving faster than this, in m/s or rad/s.
 DIVERGED = 0.5
@@ -129,15 +129,15 @@ def train_models(training: TrainingSettings, log_seconds: float, key: tuple[str,
 def _controller(models: Models, control: ControlSettings, case: Case) -> Controller:
     name, vehicle = case.controller, models.vehicle
     control = changed(control, online={"method": "none"})
-    if name in ("observer-mpc", ORACLE):
+    if name in (OBSERVER, ORACLE):
         observer = load_observer()
         observer = changed(observer, move_weights=[case.effort * w for w in observer.move_weights])
         kind = OracleMpc if name == ORACLE else ObserverMpc
         return kind(vehicle, control, models.full.rate, observer)
-    if name == "lstm-mpc-paper":
+    if name == TUNED_PAPER:
         tuned = load_control(CONFIG / "studies" / "paper-tuned.yaml").paper
         return PaperMpc(models.paper, changed(control, paper=tuned.model_dump()))
-    if name == "paper, Table 4":
+    if name == PRINTED_PAPER:
         return PaperMpc(models.paper, control)
     if name in BASELINES:
         return make_controller(name, models.full, vehicle, control)
@@ -176,9 +176,8 @@ def _error_ratio(
         if (case.controller, case.effort) == (of, effort) and case.condition in conditions:
             other = errors[replace(case, controller=against, effort=1.0)]
             by_seed.setdefault(case.seed, []).append(float((error / other).mean()))
-    means = np.array([np.mean(each) for each in by_seed.values()])
-    half_width = stdtrit(len(means) - 1, 0.975) * means.std(ddof=1) / math.sqrt(len(means))
-    return {"mean": float(means.mean()), "half_width": float(half_width)}
+    mean, _, high = mean_interval([float(np.mean(each)) for each in by_seed.values()])
+    return {"mean": mean, "half_width": high - mean}
 
 
 def _ratio_grid(

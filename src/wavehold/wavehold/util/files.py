@@ -3,6 +3,7 @@
 import filecmp
 import json
 import os
+import re
 import shutil
 import socket
 import sys
@@ -113,6 +114,11 @@ def _first_free(stem: Path) -> Path:
     while os.path.lexists(folder := Path(f"{stem}-{number}")):
         number += 1
     return folder
+
+
+def file_stem(name: str) -> str:
+    """What any file system takes of a name; empty if that is nothing."""
+    return re.sub(r"[^a-z0-9.]+", "-", name.lower()).strip("-.")[:100]
 
 
 def next_run_folder(stem: str) -> Path:

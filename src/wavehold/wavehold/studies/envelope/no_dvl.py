@@ -11,7 +11,8 @@ from wavehold.sim.envelope import Conditions
 from wavehold.sim.loop import Step, simulate
 from wavehold.sim.plant import POSITION
 from wavehold.sim.run import Run
-from wavehold.studies.envelope.runs import FREE, SETTLING_TIME
+from wavehold.studies.candidate import Candidate
+from wavehold.studies.envelope.runs import FREE, OURS, SETTLING_TIME, TESTED, built
 
 # Nothing is tuned on these.
 SEEDS = (5800, 5801, 5802, 5803)
@@ -31,7 +32,9 @@ def _swing(run: Run, since: float) -> float:
     return float(np.abs(level - level.mean(axis=0)).mean())
 
 
-def run_without_dvl(settings: ControlSettings, job: tuple[Conditions, int]) -> Left:
+def run_without_dvl(
+    settings: ControlSettings, job: tuple[Conditions, int], tested: Candidate = OURS
+) -> Left:
     """The mean absolute surge and sway about their means, from 20 s after engaging.
 
     `job` is the conditions, whose DVL is taken away, and the seed.
@@ -44,8 +47,8 @@ def run_without_dvl(settings: ControlSettings, job: tuple[Conditions, int]) -> L
         if not step.pipeline.supervisor.engagements:
             waited = step.t
 
-    controller = make_controller(vehicle=scenario.vehicle, settings=settings)
-    held = simulate(scenario, controller, settings, on_step=on_step)
+    with built(TESTED, tested, scenario, settings) as controller:
+        held = simulate(scenario, controller, settings, on_step=on_step, keep_going=True)
     adrift = replace(scenario.trimmed(), sensing="exact")
     free = simulate(adrift, make_controller(FREE), monitors=[])
     since = min(waited, SECONDS / 2) + SETTLING_TIME

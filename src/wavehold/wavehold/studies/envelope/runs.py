@@ -1,6 +1,8 @@
 """The study's runs, each of which a worker can do alone."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -20,10 +22,13 @@ from wavehold.sim.payload import with_payload
 from wavehold.sim.run import Run, Score
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
+from wavehold.studies.candidate import Candidate
 from wavehold.vehicle.parameters import LAB_VEHICLE, load_vehicle
 
 SETTLING_TIME, LAB_SETTLING_TIME = 20.0, 60.0
 FREE, NO_LSTM, NO_SPECTRUM = "none", "without the LSTM", "without the sea's spectrum either"
+# In place of a controller's name, this stands for the one that the study is about.
+TESTED, OURS = "tested", Candidate(DEFAULT_CONTROLLER)
 CHANGE_TIME, CHANGE_SECONDS = 25.0, 50.0
 CHANGES = ("60 ms more delay", "a 3 kg pick-up", "a 90 degree turn", "a thruster at 0.6")
 
@@ -44,11 +49,11 @@ class Outcome:
 
     @property
     def motion(self) -> float:
-        return float(self.score.mae[:3].mean())
+        return self.score.speed
 
     @property
     def turn_rate(self) -> float:
-        return math.degrees(self.score.mae[3:].mean())
+        return math.degrees(self.score.turn_rate)
 
 
 class _AnySea(SelfTuningMpc):
@@ -58,13 +63,17 @@ class _AnySea(SelfTuningMpc):
         return super()._spectra()[0], 0.0
 
 
-def _controller(name: str, scenario: Scenario, settings: ControlSettings) -> Controller:
+@contextmanager
+def built(
+    name: str, tested: Candidate, scenario: Scenario, settings: ControlSettings
+) -> Iterator[Controller]:
     if name in (NO_LSTM, NO_SPECTRUM):
         settings = changed(settings, self_tuning={"lstm_share": 0})
-        if name == NO_SPECTRUM:
-            return _AnySea(load_self_tuning(), scenario.vehicle, settings)
-        name = DEFAULT_CONTROLLER
-    return make_controller(name, vehicle=scenario.vehicle, settings=settings)
+    if name == NO_SPECTRUM:
+        yield _AnySea(load_self_tuning(), scenario.vehicle, settings)
+        return
+    with (tested if name in (TESTED, NO_LSTM) else Candidate(name)).unpacked() as (own, _):
+        yield make_controller(own, None, scenario.vehicle, settings, seed=scenario.seed)
 
 
 def _outcome(run: Run, settling_time: float) -> Outcome:
@@ -74,30 +83,29 @@ def _outcome(run: Run, settling_time: float) -> Outcome:
     )
 
 
-def run_case(settings: ControlSettings, seconds: float, job: Job) -> Outcome:
+def run_case(
+    settings: ControlSettings, seconds: float, job: Job, tested: Candidate = OURS
+) -> Outcome:
+    """A controller that fails in one case is left to the fallback there, and counted."""
     scenario = job.conditions.scenario(job.seed, seconds)
-    controller = _controller(job.controller, scenario, settings)
-    if job.controller == FREE:
-        run = simulate(replace(scenario.trimmed(), sensing="exact"), controller, monitors=[])
-    else:
-        hold = job.conditions.hold_point(scenario)
-        run = simulate(
-            scenario,
-            controller,
-            settings,
-            setpoint=(lambda _: hold) if job.conditions.pitch else None,
-        )
+    with built(job.controller, tested, scenario, settings) as controller:
+        if job.controller == FREE:
+            run = simulate(replace(scenario.trimmed(), sensing="exact"), controller, monitors=[])
+        else:
+            hold = job.conditions.hold_point(scenario)
+            setpoint = (lambda _: hold) if job.conditions.pitch else None
+            run = simulate(scenario, controller, settings, setpoint=setpoint, keep_going=True)
     return _outcome(run, SETTLING_TIME)
 
 
-def run_lab(settings: ControlSettings, job: tuple[str, int]) -> Outcome:
+def run_lab(settings: ControlSettings, job: tuple[str, int], tested: Candidate = OURS) -> Outcome:
     scenario = Scenario(load_sea(), load_vehicle(LAB_VEHICLE), job[1], 2 * LAB_SETTLING_TIME)
-    return _outcome(
-        simulate(scenario, _controller(job[0], scenario, settings), settings), LAB_SETTLING_TIME
-    )
+    with built(job[0], tested, scenario, settings) as controller:
+        run = simulate(scenario, controller, settings, keep_going=True)
+    return _outcome(run, LAB_SETTLING_TIME)
 
 
-def run_change(settings: ControlSettings, job: tuple[str, int]) -> Array:
+def run_change(settings: ControlSettings, job: tuple[str, int], tested: Candidate = OURS) -> Array:
     """The mean absolute speed in each second, around a change at `CHANGE_TIME`."""
     change, default = CHANGES.index(job[0]), Conditions()
     scenario, vehicle = default.scenario(job[1], CHANGE_SECONDS), default.vehicle()
@@ -112,12 +120,14 @@ def run_change(settings: ControlSettings, job: tuple[str, int]) -> Array:
         turned = Reference(
             None, hold.position, from_euler(0, 0, math.radians(default.heading + 90))
         )
-    run = simulate(
-        replace(scenario, changes=((CHANGE_TIME, after),)),
-        _controller(DEFAULT_CONTROLLER, scenario, settings),
-        settings,
-        setpoint=lambda t: hold if t < CHANGE_TIME else turned,
-    )
+    with built(TESTED, tested, scenario, settings) as controller:
+        run = simulate(
+            replace(scenario, changes=((CHANGE_TIME, after),)),
+            controller,
+            settings,
+            setpoint=lambda t: hold if t < CHANGE_TIME else turned,
+            keep_going=True,
+        )
     return np.asarray(np.abs(run.velocity[:, :3]).reshape(round(CHANGE_SECONDS), -1).mean(axis=1))
 
 

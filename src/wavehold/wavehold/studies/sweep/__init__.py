@@ -1,0 +1,1 @@
+"""`wavehold sweep`: any controllers over any seas, vehicles, settings and seeds."""
