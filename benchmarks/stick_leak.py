@@ -24,7 +24,7 @@ from wavehold.vehicle.parameters import load_vehicle
 
 # The tether's steady round trip, and the most that jitter adds each way, in seconds.
 TETHERS = ((0.002, 0.001), (0.005, 0.003), (0.01, 0.005), (0.02, 0.01), (0.04, 0.01))
-ARM, ENGAGE, SETTLED = 4.0, 5.0, 6.0
+ARM, ENGAGE, SETTLED = 5.0, 6.0, 7.0
 COMMAND_TICKS, SECOND = 20, 400
 
 

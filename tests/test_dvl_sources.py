@@ -246,8 +246,9 @@ def test_the_client_waits_for_the_dvl_joins_split_lines_and_connects_again():
                 until(lambda: client.read(0.0) == [] and client.problem)
 
 
-def test_a_telemetry_log_replays_with_its_dvl(rig, tmp_path):
-    flying, parts = rig(sea="coastal", dvl="auto", dvl_over_mavlink=True), []
+def test_a_telemetry_log_replays_with_its_dvl_and_frame(rig, tmp_path):
+    standard, parts = load_vehicle("bluerov2"), []
+    flying = rig(sea="coastal", vehicle=standard, dvl="auto", dvl_over_mavlink=True)
     parser, receive = Endpoint(0, 0), flying.bridge.receive
 
     def record(now, data):
@@ -265,7 +266,7 @@ def test_a_telemetry_log_replays_with_its_dvl(rig, tmp_path):
     replayed, truths = replay(playback), np.array(flying.truths)
     t = replayed.t[-100:] - log.signals["imu"].t[-1] + flying.t
     true = np.interp(t, truths[:, 0], truths[:, plant.VELOCITY])
-    assert playback.about().source == ESTIMATED
+    assert (playback.about().source, playback.vehicle.thrusters) == (ESTIMATED, standard.thrusters)
     assert np.abs(replayed.estimate[-100:, 7] - true).mean() < min(0.015, true.std() / 4)
 
 

@@ -236,7 +236,7 @@ def _other_senders(session: Session, setup: Setup, now: float) -> Iterator[Check
 def _joystick(session: Session) -> Iterator[Check]:
     if names := session.joystick.hold_buttons():
         yield Check("hold button", "ok", f"custom_1, by {' and '.join(names)}")
-    else:
+    elif session.buttons.complete:
         fix = "in your ground station's joystick set-up, give a free button the function custom_1"
         yield Check("hold button", "warning", "no button engages the hold", fix)
     if session.joystick.input_held:

@@ -43,7 +43,6 @@ PARAMETER_NAMES = (
     *RC_RANGES,
     *(f"LEAK{n}_PIN" for n in (1, 2, 3)),
     *RC_MAP,
-    *BUTTON_PARAMETERS,
 )
 # Rates in Hz. The heartbeat is fast because only it reports a disarm or a change of mode.
 STREAMS = {
@@ -85,7 +84,9 @@ class Session:
         self._as_density = as_density
         self.system, self.began, self.heard = system, now, now
         self.parameters = Parameters(us, system, PARAMETER_NAMES)
-        self.joystick = Joystick(self.parameters.values)
+        self.buttons = Parameters(us, system, BUTTON_PARAMETERS)
+        """Read after the others, since no hold needs to wait for them."""
+        self.joystick = Joystick(self.buttons.values)
         self.streams = Streams(us, system)
         self.commands, self.senders, self.clock = Commands(us, system), Senders(), ClockMap()
         for name, rate in STREAMS.items():
@@ -206,6 +207,8 @@ class Session:
             self.streams.want(depth, DEPTH_RATE, polled=True)
         for requests in (self.parameters, self.streams, self.commands):
             requests.step(now)
+        if self.parameters.complete:
+            self.buttons.step(now)
         if now >= self._next_ping:
             self._next_ping = now + PING_PERIOD
             self._pings.append(round(now * 1e9))
@@ -232,7 +235,8 @@ class Session:
             self.heave_filtered = self.armed and self.mode not in ("STABILIZE", "ACRO")
 
     def _on_parameter(self, now: float, message: Message) -> None:
-        self.parameters.on_message(message)
+        is_button = message.param_id.startswith("BTN")
+        (self.buttons if is_button else self.parameters).on_message(message)
         if message.param_index != BY_NAME:
             self._on_download(now, message)
 

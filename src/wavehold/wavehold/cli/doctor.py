@@ -95,6 +95,7 @@ class _Examination:
         if session := bridge.session:
             self._exchange(CHECK_TIME, lambda: bridge.checks)
             self._take_frame(session.frame_config)
+            self._exchange(CHECK_TIME, lambda: session.buttons.complete or not bridge.session)
             self._exchange(LISTEN_TIME)
         if (session := bridge.session) and bridge.checks:
             if request.restore:  # the old values may well fail the checks, so those are left out
