@@ -8,6 +8,8 @@ from typing import NoReturn
 
 from wavehold.core.errors import WaveholdError
 
+MAX_WORD = 100_000  # Linux takes 128 kB in one argument, and a route may be longer
+
 
 def why_no_ros() -> str | None:
     for package in ("rclpy", "wavehold_interfaces", "wavehold_ros"):
@@ -23,10 +25,24 @@ def require_ros() -> None:
         raise WaveholdError(f"this needs ROS 2, and {problem}")
 
 
+def _program(module: str, *arguments: str) -> list[str]:
+    return [sys.executable, "-Pm", f"wavehold_ros.{module}", *arguments]
+
+
 def hand_over(module: str, *arguments: str) -> NoReturn:
     require_ros()
-    os.execv(sys.executable, [sys.executable, "-Pm", f"wavehold_ros.{module}", *arguments])
+    os.execv(sys.executable, _program(module, *arguments))
 
 
 def operate(namespace: str, verb: str, *values: object) -> NoReturn:
-    hand_over("operate", namespace, verb, json.dumps(values))
+    text = json.dumps(values)
+    words = (text[start : start + MAX_WORD] for start in range(0, len(text), MAX_WORD))
+    hand_over("operate", namespace, verb, *words)
+
+
+def stop_any_graph() -> None:
+    """Finding none is no error."""
+    import subprocess
+
+    if subprocess.run(_program("operate", "", "stop", "[true]")).returncode:
+        raise WaveholdError("a ROS graph may not have stopped")

@@ -170,7 +170,7 @@ class Supervisor:
         """Hold the present position and heading, level. On refusal, `reason` says why."""
         if self.engaged:
             return True
-        if refusal := self._refusal(now):
+        if refusal := self.refusal(now):
             self._enter("disengaged", refusal, "cannot engage: {}")
             return False
         assert self._state is not None
@@ -181,7 +181,7 @@ class Supervisor:
         self._pilot_mode, self.wanted_mode = self._autopilot.hand_back, None
         return True
 
-    def _refusal(self, now: float) -> Event | None:
+    def refusal(self, now: float) -> Event | None:
         if event := self._alarm(now) or self._blocked(now):
             return event
         if self._state is None or now - self._state_time > self._timeout:

@@ -93,9 +93,8 @@ class CoSimulation:
         self._scenario = scenario = scenario.with_vehicles(_at_loop_rate)
         vehicle = scenario.actual
         self.plant, self._sensors = scenario.make_plant(), self._make_sensors()
-        # A pilot keeps the vehicle at its depth until the hold starts, or it would float up.
-        self._untrimmed: Hull | None = self.plant.hull
-        self.plant.hull = self.plant.hull._replace(displaced=self.plant.hull.mass)
+        self._untrimmed: Hull | None = None
+        self.trim()
         self._gain = voltage_gain(vehicle.thrusters, voltage)
         self._delay = max(vehicle.thrusters.command_delay - AUTOPILOT_DELAY, 0.0)
         self._up, self._down = (Latency(vehicle.link, scenario.seed, way) for way in (0, 1))
@@ -112,6 +111,12 @@ class CoSimulation:
         self.dvl_fault: Callable[[Dvl], Dvl] | None = None
         self.pwm: Array = np.zeros(len(self.plant.gains))
         """The autopilot's outputs, in microseconds from neutral."""
+
+    def trim(self) -> None:
+        """As a pilot would, keep the vehicle from floating up until the thrusters next run."""
+        if self._untrimmed is None:
+            self._untrimmed = hull = self.plant.hull
+            self.plant.hull = hull._replace(displaced=hull.mass)
 
     def _make_sensors(self) -> Sensors:
         scenario, sea = self._scenario, self._scenario.sea

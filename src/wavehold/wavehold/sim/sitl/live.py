@@ -33,11 +33,21 @@ class Port:
         self._socket.close()
 
 
+def step_through(sim: CoSimulation, ports: list[Port]) -> tuple[Array, list[Reading]]:
+    """One tick. The bridge's port comes first, then any ground station's."""
+    ours, *stations = (port.read() for port in ports)
+    for packet in (packet for packets in stations for packet in packets):
+        sim.station.endpoint.write(packet)
+    truth, readings, downlink = sim.step(ours)
+    for port in ports:
+        port.write(downlink)
+    return truth, readings
+
+
 class LiveCoSimulation(Live):
     def __init__(
         self, sim: CoSimulation, duration: float, row_period: float, ports: list[int]
     ) -> None:
-        """The bridge's port comes first, then any ground station's."""
         super().__init__(sim.plant, duration, row_period)
         self.sim, self._ports = sim, [Port(number) for number in ports]
         self._step_ms = 0.0
@@ -51,12 +61,7 @@ class LiveCoSimulation(Live):
         self._note(notice)
 
     def step(self) -> tuple[Array, list[Reading], bool]:
-        ours, *stations = (port.read() for port in self._ports)
-        for packet in (packet for packets in stations for packet in packets):
-            self.sim.station.endpoint.write(packet)
-        truth, readings, downlink = self.sim.step(ours)
-        for port in self._ports:
-            port.write(downlink)
+        truth, readings = step_through(self.sim, self._ports)
         unmixed = self._plant.thrust_map.mixer.unmix(self.sim.pwm)
         return truth, readings, self._record(truth, (unmixed, self._step_ms))
 

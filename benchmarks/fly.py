@@ -1,0 +1,181 @@
+"""`wavehold fly` in real time against SITL with stock parameters, a live joystick and open pages.
+
+    python benchmarks/fly.py ARDUSUB [--seconds N] [--pages N] [--vehicle NAME] [--command ...]
+
+It presses the joystick's hold button as soon as the page would say that it is ready, and then
+steers for half of the time. The latency is timed from outside: from when the IMU message leaves
+this process until the command that answers it reaches this host's socket, by the kernel's stamp.
+Linux only. Run it on an idle computer.
+"""
+
+import argparse
+import asyncio
+import multiprocessing
+import os
+import socket
+import struct
+import sys
+import tempfile
+import time
+from contextlib import closing
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import numpy as np
+import psutil
+from websockets.asyncio.client import connect
+
+from wavehold.ardusub.joystick import Function
+from wavehold.ardusub.link import free_port
+from wavehold.ardusub.protocol import Endpoint, mavlink
+from wavehold.control.settings import load_control
+from wavehold.pilot.client import find
+from wavehold.sim.scenario import Scenario
+from wavehold.sim.sea import load_sea
+from wavehold.sim.sitl.cosim import co_simulate
+from wavehold.sim.sitl.station import CENTRED, HOLD_BUTTON
+from wavehold.vehicle.parameters import DEFAULT_VEHICLE, load_vehicle
+
+SO_TIMESTAMPNS, SETTLING, STROKE = 35, 15.0, 5.0
+STROKES = ((600, 0), (0, 0), (0, 600), (0, 0), (-600, 0), (0, 0), (0, -600), (0, 0))
+
+
+def watch(port, pages, ready, failed):
+    """In a process of its own: reads as that many pages do, and follows the status."""
+
+    async def page():
+        async with connect(f"ws://127.0.0.1:{port}/api/live", proxy=None) as channel:
+            async for _ in channel:
+                pass
+
+    async def main():
+        while not ((fly := find(port)) and fly.status()["refusal"] == ""):
+            await asyncio.sleep(0.1)
+        ready.set()
+        try:
+            await asyncio.gather(*(page() for _ in range(pages)))
+        finally:
+            failed.set()
+
+    asyncio.run(main())
+
+
+class Tether:
+    """BlueOS's UDP server, which also times the answers."""
+
+    def __init__(self):
+        self.socket, self.peer = socket.socket(type=socket.SOCK_DGRAM), None
+        self.socket.bind(("127.0.0.1", 0))
+        self.socket.setblocking(False)
+        self.socket.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
+        self.parsers, self.channels = (Endpoint(1, 1), Endpoint(1, 1)), None
+        self.imu_times, self.command_times = [], []
+
+    def read(self):
+        packets = []
+        while True:
+            try:
+                data, stamps, _, self.peer = self.socket.recvmsg(65535, 64)
+            except BlockingIOError:
+                return packets
+            packets.append(data)
+            for message in self.parsers[0].parse(data):
+                if message.get_type() == "RC_CHANNELS_OVERRIDE":
+                    channels = [getattr(message, f"chan{n}_raw") for n in range(1, 7)]
+                    if channels != self.channels:  # the others are repeats
+                        seconds, nanoseconds = struct.unpack("qq", stamps[0][2])
+                        self.command_times.append(seconds + nanoseconds / 1e9)
+                    self.channels = channels
+
+    def write(self, data):
+        if data and self.peer:
+            if any(each.get_type() == "RAW_IMU" for each in self.parsers[1].parse(data)):
+                self.imu_times.append(time.time())
+            self.socket.sendto(data, self.peer)
+
+    def latencies(self, since, period):
+        """A command that came later than the next sample counts from the one that was due."""
+        imu, commands = np.array(self.imu_times), np.array(self.command_times)
+        commands = commands[commands > since]
+        delays = commands - imu[np.searchsorted(imu, commands) - 1]
+        overdue = np.diff(commands, prepend=commands[0]) - period
+        return np.where(overdue > period / 2, np.maximum(delays, overdue), delays)
+
+
+def usage(process):
+    """CPU seconds and megabytes of it and its children."""
+    family = [process, *process.children(recursive=True)]
+    seconds = sum(sum(each.cpu_times()[:2]) for each in family)
+    return seconds, sum(each.memory_info().rss for each in family) / 1e6
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("ardusub")
+    parser.add_argument("--seconds", type=float, default=80, help="that are measured")
+    parser.add_argument("--pages", type=int, default=3)
+    parser.add_argument("--vehicle", default=DEFAULT_VEHICLE)
+    parser.add_argument("--seed", type=int, default=2000)
+    parser.add_argument("--command", nargs="+", default=[sys.executable, "-m", "wavehold"])
+    options = parser.parse_args()
+    parts = load_sea("coastal"), load_vehicle(options.vehicle), options.seed, options.seconds + 200
+    sim = co_simulate(Scenario(*parts), options.ardusub, load_control(), "", 16, False, True)
+    tether, port, mav = Tether(), free_port(), sim.station.endpoint.mav
+    sim.boot()
+    sim.station.sticks = CENTRED
+    name, kind = f"BTN{HOLD_BUTTON}_FUNCTION".encode(), mavlink.MAV_PARAM_TYPE_REAL32
+    mav.param_set_send(1, 1, name, Function.HOLD, kind)
+    for tick in range(800):
+        if tick == 400:
+            mav.command_long_send(1, 1, mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 0, 1, *[0] * 6)
+        sim.step([])
+    ready, failed = multiprocessing.Event(), multiprocessing.Event()
+    pages = multiprocessing.Process(target=watch, args=(port, options.pages, ready, failed))
+    pages.daemon = True
+    pages.start()
+    link = f"udpout:127.0.0.1:{tether.socket.getsockname()[1]}"
+    with closing(sim), tempfile.TemporaryDirectory() as out:
+        due = began = time.time()
+        fly = psutil.Popen(
+            [*options.command, "fly", "--link", link, "--port", str(port), "--out", out]
+        )
+        try:
+            held = pressed = None
+            samples = []
+            while not samples or due < samples[0][0] + options.seconds:
+                tether.write(sim.step(tether.read())[2])
+                if ready.is_set() and not pressed:
+                    sim.station.press()
+                    pressed = due
+                if not held and sim.pwm.any():
+                    held = due
+                    print(f"from the command to holding: {held - began:.1f} s", flush=True)
+                if held and due > held + SETTLING:
+                    stroke = STROKES[int((due - held - SETTLING) / STROKE) % len(STROKES)]
+                    sim.station.sticks = (*stroke, *CENTRED[2:])
+                    if not samples or due > samples[-1][0] + options.seconds / 8:
+                        samples.append((due, *usage(fly)))
+                elif not held and due > began + 120:
+                    raise SystemExit(f"it never held: {find(port).status()['refusal']}")
+                due += sim.plant.tick
+                time.sleep(max(due - time.time(), 0))
+            samples.append((due, *usage(fly)))
+            status, lost_pages = find(port).status(), failed.is_set()
+        finally:
+            pages.kill()
+            fly.terminate()
+            fly.wait()
+    t, seconds, megabytes = np.transpose(samples)
+    delays = 1000 * tether.latencies(t[0], 0.04)
+    print(f"at the end: {status['state']}, {status['reason']}; pages lost: {lost_pages}")
+    print(
+        "latency, ms: median {:.2f}, 99th percentile {:.2f}, worst {:.1f}".format(
+            *np.percentile(delays, (50, 99, 100))
+        )
+    )
+    print(f"share of a core: {(seconds[-1] - seconds[0]) / (t[-1] - t[0]):.1%}")
+    print("memory of all its processes, MB:", *megabytes.round(1))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,172 @@
+"""One run of `wavehold fly`, apart from its sockets and its clock."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from wavehold import __version__
+from wavehold.ardusub.checks import Setup
+from wavehold.control.base import Controller
+from wavehold.control.registry import DEFAULT_CONTROLLER, make_controller
+from wavehold.core.errors import WaveholdError
+from wavehold.core.events import Code
+from wavehold.core.readings import Reading
+from wavehold.core.state import Status
+from wavehold.guidance.orders import Order
+from wavehold.pilot.actions import Actions, Steps
+from wavehold.pilot.protocol import Records, Telemetry, Update
+from wavehold.pilot.readout import Readout
+from wavehold.pilot.snapshot import Action, Answer
+from wavehold.runtime.bridged import BridgedPipeline
+from wavehold.vehicle.parameters import load_vehicle, vehicle_for_frame
+
+UPDATE_PERIOD = 0.1
+# The bag has the estimate at each command, and between holds at about that rate.
+STATE_PERIOD = 0.035
+OnAnswer = Callable[[Answer], object]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the pilot has asked to fly."""
+
+    setup: Setup
+    density: float
+    follows_frame: bool  # the autopilot's frame chooses the vehicle
+    practice: bool = False
+
+    def controller(self, setup: Setup) -> Controller:
+        return make_controller(DEFAULT_CONTROLLER, setup.model, setup.vehicle, setup.settings)
+
+
+class Flight:
+    def __init__(self, plan: Plan, backups: Path) -> None:
+        self._plan = plan
+        self.bridged = BridgedPipeline(plan.controller(plan.setup), plan.setup, plan.density)
+        self.bridge = self.bridged.bridge
+        self._actions, self.readout = Actions(self.bridged, backups), Readout(self.bridged)
+        self._running: list[tuple[Steps, OnAnswer]] = []
+        self._records, self._recorded = Records(), Status("disengaged", "", -1, None)
+        self._updated = self._state_time = -math.inf
+        self._frame_config = plan.setup.vehicle.thrusters.frame.frame_config
+        self._told = self.bridged.supervisor.summary
+
+    @property
+    def description(self) -> dict[str, Any]:
+        setup = self.bridged.setup
+        return {
+            "wavehold": __version__,
+            "simulated": self._plan.practice,
+            "controller": DEFAULT_CONTROLLER,
+            "model_sha256": setup.model.sha256 if setup.model else "",
+            "sea": {"density": self._plan.density},
+            "vehicle": setup.vehicle.model_dump(mode="json"),
+            "control": setup.settings.model_dump(mode="json"),
+        }
+
+    def step(self, now: float, downlink: bytes) -> bool:
+        """Whether it has a new command among the bridge's packets."""
+        readings, command = self.bridged.step(now, downlink)
+        if self.bridge.take_presses():
+            pending = self.bridged.supervisor.engaged or self._running
+            self.ask("stop" if pending else "engage", self._tell_refusal)
+        self._advance()
+        self._record(now, readings, command is not None)
+        return command is not None
+
+    def ask(self, request: Action | Order, on_answer: OnAnswer) -> None:
+        """`on_answer` is called once, now or in a later step."""
+        bridged, actions = self.bridged, self._actions
+        if request in ("stop", "disarm"):
+            self._cancel()
+        if request == "stop":
+            bridged.stop()
+            on_answer(Answer(True, bridged.supervisor.reason))
+        elif not isinstance(request, str):
+            refusal = bridged.supervisor.order(bridged.t, request)
+            on_answer(Answer(not refusal, refusal or bridged.supervisor.intention))
+        elif self._running:
+            on_answer(Answer(False, "the last request is still being carried out"))
+        else:
+            start = {"engage": actions.engage, "fix": actions.fix}.get(request)
+            steps = start() if start else actions.set_armed(request == "arm")
+            self._running.append((steps, on_answer))
+            self._advance()
+
+    def leave(self, on_answer: OnAnswer) -> None:
+        """Step it until it answers."""
+        self._cancel()
+        self._running.append((self._actions.leave(), on_answer))
+        self._advance()
+
+    def _cancel(self) -> None:
+        while self._running:
+            self._running.pop()[1](Answer(False, "a stop came first"))
+
+    def _advance(self) -> None:
+        for steps, on_answer in list(self._running):
+            try:
+                next(steps)
+                continue
+            except StopIteration as done:
+                answer = Answer(True, done.value)
+            except (WaveholdError, OSError) as error:
+                answer = Answer(False, str(error))
+            self._running.remove((steps, on_answer))
+            on_answer(answer)
+
+    def _tell_refusal(self, answer: Answer) -> None:
+        if not answer.accepted:
+            self.bridge.tell(self.bridged.t, answer.message)
+
+    def _record(self, now: float, readings: Sequence[Reading], commanded: bool) -> None:
+        records, state, status = self._records, self.bridged.state, self.bridged.supervisor.status
+        if readings:
+            records.readings.append((now, list(readings)))
+        idle = status.mode == "disengaged" and readings and now - self._state_time > STATE_PERIOD
+        if state and (commanded or idle):
+            self._state_time = now
+            records.states.append((now, state))
+        if commanded or status[:3] != self._recorded[:3]:
+            if status != self._recorded:
+                records.statuses.append((now, status))
+            if commanded:
+                records.commands.append((now, self.bridged.pipeline.command))
+            self._recorded = status
+
+    def update(self, link_problem: str) -> Update | None:
+        """For the console, when one is due. Call it once any command has been sent."""
+        bridged, now, session = self.bridged, self.bridged.t, self.bridge.session
+        if now - self._updated < UPDATE_PERIOD:
+            return None
+        self._updated = max(self._updated + UPDATE_PERIOD, now - UPDATE_PERIOD / 2)
+        autopilot = self.bridge.state(now)
+        records, self._records = self._records, Records()
+        if session:
+            angles = session.angles if math.isfinite(sum(session.angles)) else ()
+            telemetry = Telemetry(autopilot, angles, session.current, self.bridge.delay)
+            records.telemetry.append((now, telemetry))
+            self._follow_frame(session.frame_config)
+        bridged.pipeline.notices.clear()  # the bag has them
+        self._tell_changes()
+        snapshot = self.readout.snapshot(autopilot, self._actions.refusal, link_problem)
+        return Update(replace(snapshot, practice=self._plan.practice), records)
+
+    def _tell_changes(self) -> None:
+        supervisor = self.bridged.supervisor
+        if (summary := supervisor.summary) != self._told:
+            self._told = summary
+            ordinary = supervisor.event.code in (Code.ENGAGED, Code.STOPPED, Code.RETURNED)
+            self.bridge.tell(self.bridged.t, summary, not ordinary or bool(supervisor.dropped))
+
+    def _follow_frame(self, config: int | None) -> None:
+        """An unknown frame leaves the vehicle as it is, so that its check fails."""
+        if config in (None, self._frame_config) or not self.bridge.driver.silent:
+            return
+        assert config is not None
+        self._frame_config = config
+        if self._plan.follows_frame and (name := vehicle_for_frame(config)):
+            setup = replace(self._plan.setup, vehicle=load_vehicle(name))
+            self.bridged.use(self._plan.controller(setup), setup)

@@ -1,0 +1,164 @@
+"""Starts the processes of `wavehold fly`, and ends them in the right order."""
+
+import multiprocessing
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from pkgutil import resolve_name
+from tempfile import TemporaryFile
+from types import FrameType
+from typing import TYPE_CHECKING, NamedTuple
+
+from platformdirs import user_data_path
+
+from wavehold.core.errors import WaveholdError
+
+if TYPE_CHECKING:
+    from wavehold.pilot.flight import Plan
+
+BLUEOS_LINK = "udpout:192.168.2.2:14550"  # its server for any client, which is on by default
+DENSITY = 1000.0  # only a unit: the bridge scales pressure to the autopilot's own density
+END_TIME = 10.0
+# Windows has no SIGHUP, and only Windows has SIGBREAK.
+_NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+ENDING_SIGNALS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
+_PROCESSES = multiprocessing.get_context("spawn")
+
+
+class Options(NamedTuple):
+    link: str | None
+    vehicle: str | None
+    model: Path | None
+    settings: Path | None
+    dvl: str
+    port: int
+    host: str
+    out: Path | None
+    sim: str | None
+    station: int | None
+    system: int
+    blueos: bool
+
+
+def _plan(options: Options) -> "Plan":
+    from wavehold.ardusub.checks import Setup
+    from wavehold.control.registry import open_model
+    from wavehold.control.settings import load_control
+    from wavehold.pilot.flight import Plan
+    from wavehold.vehicle.parameters import load_vehicle
+
+    if options.sim and options.link:
+        raise WaveholdError("--sim has its own vehicle, so it takes no --link")
+    if options.sim and options.dvl.startswith("waterlinked"):
+        raise WaveholdError("--sim has its own DVL; --dvl none flies without it")
+    if options.station and not options.sim:
+        raise WaveholdError("--station is for --sim; a real vehicle has its own ground station")
+    model, settings = open_model(options.model), load_control(options.settings)
+    vehicle = load_vehicle(options.vehicle) if options.vehicle else model.vehicle
+    setup = Setup(
+        vehicle, settings, model, system=options.system, dvl=options.dvl, sticks_steer=True
+    )
+    return Plan(setup, DENSITY, not (options.vehicle or options.model), bool(options.sim))
+
+
+def _dives_folder(out: Path | None) -> Path:
+    folder = (out or user_data_path("wavehold", False) / "dives").absolute()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise WaveholdError(f"{folder}: cannot record there ({error.strerror})") from None
+    return folder
+
+
+def _run_child(target: str, *arguments: object) -> None:
+    """A signal to the whole group leaves it running, since the control loop must end first."""
+    for number in ENDING_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    try:
+        resolve_name(target)(*arguments)
+    except (WaveholdError, OSError) as error:
+        sys.exit(f"error: {error}")
+
+
+@contextmanager
+def _child(target: str, *arguments: object) -> Iterator[BaseProcess]:
+    """It must end by itself when its pipe closes, which a kill of this process does too."""
+    process = _PROCESSES.Process(target=_run_child, args=(target, *arguments))
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)  # which it inherits while it starts
+    process.start()
+    signal.signal(signal.SIGINT, before)
+    try:
+        yield process
+    finally:
+        process.join(END_TIME)
+        process.kill()
+
+
+@contextmanager
+def _noting_signals() -> Iterator[list[int]]:
+    """An exception in the middle of a step could leave the bridge unable to stop the thrusters."""
+    received: list[int] = []
+
+    def note(number: int, _: FrameType | None) -> None:
+        received.append(number)
+
+    heeded = [each for each in ENDING_SIGNALS if signal.getsignal(each) is not signal.SIG_IGN]
+    before = {number: signal.signal(number, note) for number in heeded}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _start_practice(stack: ExitStack, options: Options, plan: "Plan") -> tuple[str, BaseProcess]:
+    from wavehold.ardusub.link import free_port
+    from wavehold.pilot.practice import Practice
+    from wavehold.sim.sea import load_sea
+
+    ports = free_port(), *filter(None, [options.station])
+    practice = Practice(load_sea(str(options.sim)), plan.setup.vehicle, plan.setup.settings, ports)
+    practice.scenario()  # refuses a bad sea here, before the page opens
+    theirs, ours = _PROCESSES.Pipe(duplex=False)
+    process = stack.enter_context(_child("wavehold.pilot.practice:run_practice", practice, theirs))
+    stack.callback(ours.close)
+    theirs.close()
+    return f"udpin:127.0.0.1:{ports[0]}", process
+
+
+def launch(options: Options) -> None:
+    from wavehold.pilot.access import make_access
+    from wavehold.pilot.server import open_socket
+
+    plan = _plan(options)
+    from wavehold.ardusub.link import DirectLink
+    from wavehold.ardusub.waterlinked import open_dvl
+    from wavehold.pilot.flight import Flight
+    from wavehold.pilot.loop import Loop
+
+    with ExitStack() as stack:
+        listener = stack.enter_context(open_socket(options.host, options.port))
+        access = make_access(options.host, options.port, options.blueos)
+        address, vehicle = options.link or BLUEOS_LINK, None
+        if options.sim:
+            address, vehicle = _start_practice(stack, options, plan)
+        link = stack.enter_context(closing(DirectLink(address)))
+        if dvl := open_dvl(options.dvl):
+            stack.enter_context(closing(dvl))
+        dives = _dives_folder(options.out)
+        theirs, ours = _PROCESSES.Pipe()
+        target = "wavehold.pilot.console:run_console"
+        stack.enter_context(_child(target, theirs, listener, access, dives))
+        stack.callback(ours.close)
+        theirs.close()
+        listener.close()
+        print(f"Open {access.url} in a browser. Ctrl-C ends this.", flush=True)
+        loop = Loop(Flight(plan, dives), link, dvl, ours)
+        with _noting_signals() as received:
+            loop.run(lambda: not received and (vehicle is None or vehicle.is_alive()))
+        if vehicle and vehicle.exitcode:
+            raise WaveholdError("the simulated vehicle has failed")

@@ -1,0 +1,190 @@
+"""`wavehold fly` on the simulation's clock: the stand-in autopilot, and no sockets."""
+
+import json
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+
+from wavehold.ardusub.checks import Setup
+from wavehold.ardusub.protocol import Endpoint
+from wavehold.control.registry import open_model
+from wavehold.control.settings import load_control
+from wavehold.guidance.orders import HoldAt, Jog, Move
+from wavehold.logs.reading import read_log
+from wavehold.pilot.flight import Flight, Plan
+from wavehold.pilot.recording import Recording
+from wavehold.sim import plant
+from wavehold.sim.scenario import Scenario
+from wavehold.sim.sea import load_sea
+from wavehold.sim.sitl.cosim import co_simulate
+from wavehold.sim.sitl.station import CENTRED
+from wavehold.vehicle.parameters import load_vehicle
+
+EPOCH = 1.8e9
+
+
+class Dive:
+    def __init__(self, folder, vehicle="bluerov2-heavy", ready=True, follows=True, dvl="auto"):
+        settings = load_control()
+        scenario = Scenario(load_sea("coastal"), load_vehicle(vehicle), 3, 200)
+        self.sim = co_simulate(scenario, "stand-in", settings, ready=ready, dvl_over_mavlink=True)
+        self.sim.station.sticks = CENTRED
+        setup = Setup(load_vehicle(), settings, open_model(None), dvl=dvl, sticks_steer=True)
+        self.flight = Flight(Plan(setup, 1000.0, follows), folder)
+        self.updates, self.texts, self._parser = [], [], Endpoint(1, 1)
+        self.sim.boot()
+        self.run(5)
+
+    def run(self, seconds):
+        for _ in range(round(seconds / self.sim.plant.tick)):
+            packets = self.flight.bridge.take_packets()
+            sent = self._parser.parse(b"".join(packets))
+            self.texts += [each.text for each in sent if each.get_type() == "STATUSTEXT"]
+            self.truth, _, downlink = self.sim.step(packets)
+            self.flight.step(self.truth[plant.TIME], downlink)
+            if update := self.flight.update(""):
+                self.updates.append(update)
+        return self
+
+    def ask(self, request):
+        answers = []
+        self.flight.ask(request, answers.append)
+        while not answers:
+            self.run(0.05)
+        return answers[0]
+
+    def hold(self, seconds):
+        assert self.ask("arm").accepted
+        assert self.ask("engage").accepted
+        return self.run(seconds)
+
+    @property
+    def shown(self):
+        return self.updates[-1].snapshot
+
+    @property
+    def position(self):
+        return self.truth[plant.POSITION : plant.ATTITUDE].copy()
+
+    def parameter(self, name):
+        return self.flight.bridge.session.parameters.values[name]
+
+
+@pytest.fixture(scope="module")
+def flown(tmp_path_factory):
+    dive = Dive(tmp_path_factory.mktemp("dives")).hold(12)
+    dive.held, dive.start = dive.shown, dive.position
+    dive.answer = dive.ask(Move(right=1, down=0.3))
+    dive.run(10)
+    return dive
+
+
+def test_the_snapshot_shows_a_sound_hold(flown):
+    shown = flown.held
+    assert (shown.state, shown.refusal, len(shown.axes_held)) == ("engaged", "", 6)
+    assert shown.error.horizontal < 0.05
+    assert 0.1 < shown.reserve < 1
+    assert shown.altitude == pytest.approx(3.5, abs=0.3)
+    assert {each.name: each.level for each in shown.sensors} == dict.fromkeys(
+        ("IMU", "Depth", "Compass", "DVL"), "ok"
+    )
+    for update in flown.updates:
+        json.dumps(asdict(update.snapshot), allow_nan=False)
+
+
+def test_an_order_moves_the_vehicle(flown):
+    assert flown.answer.accepted
+    heading = np.radians(flown.held.reference.heading)
+    right = -np.sin(heading), np.cos(heading)
+    assert flown.position - flown.start == pytest.approx((*right, 0.3), abs=0.1)
+    refused = flown.ask(HoldAt(depth=500))
+    assert not refused.accepted
+    assert "depth" in refused.message
+
+
+def test_the_bag_holds_the_dive_even_if_it_is_never_closed(flown, tmp_path):
+    recording = Recording(tmp_path, flown.flight.description, EPOCH)
+    for update in flown.updates:
+        recording.write(update.records)
+    log = read_log(tmp_path / recording.name / "bag", None)
+    t, depth = log.signals["position"].t, log.signals["position"].values[:, 2]
+    assert t[-1] - t[0] > 24
+    assert depth[-1] == pytest.approx(flown.shown.place.depth, abs=0.03)
+    recording.close()
+
+
+def test_a_disk_that_fails_stops_only_the_recording(flown, tmp_path):
+    (tmp_path / "file").touch()
+    recording = Recording(tmp_path / "file", flown.flight.description, EPOCH)
+    recording.write(flown.updates[-1].records)
+    recording.close()
+    assert recording.failure.startswith("recording stopped")
+
+
+def test_one_press_holds_a_stock_vehicle_and_leaving_restores_its_failsafe(tmp_path):
+    dive = Dive(tmp_path, ready=False)
+    names = "FS_PILOT_INPUT", "FS_PILOT_TIMEOUT"
+    stock = [dive.parameter(name) for name in names]
+    assert dive.shown.refusal == "the vehicle is disarmed"
+    assert not dive.ask("engage").accepted
+    assert [dive.parameter(name) for name in names] == stock == [2, 3]
+    assert dive.hold(2).shown.state == "engaged"
+    assert [dive.parameter(name) for name in names] == [1, 0.5]
+    assert len(list(tmp_path.glob("*.params"))) == 1
+    answers = []
+    dive.flight.leave(answers.append)
+    dive.run(2)
+    assert answers[0].accepted
+    assert [dive.parameter(name) for name in names] == stock
+    assert (dive.shown.armed, dive.sim.pwm.any()) == (True, False)
+
+
+def test_a_stop_cancels_an_engage_that_is_under_way(tmp_path):
+    dive, answers = Dive(tmp_path, ready=False), []
+    dive.ask("arm")
+    dive.flight.ask("engage", answers.append)
+    assert dive.ask("stop").accepted
+    assert dive.run(3).shown.state == "disengaged"
+    assert not answers[0].accepted
+
+
+def test_the_button_engages_and_stops_and_the_ground_station_hears_why_not(tmp_path):
+    dive = Dive(tmp_path)
+    dive.sim.station.press()
+    assert dive.run(2).shown.state == "disengaged"
+    assert "disarmed" in "".join(dive.texts)
+    dive.ask("arm")
+    for state in ("engaged", "disengaged"):
+        dive.sim.station.press()
+        assert dive.run(1).shown.state == state
+
+
+@pytest.mark.parametrize("source", ["stick", "jog"])
+def test_the_hold_stops_moving_when_its_steering_falls_silent(tmp_path, source):
+    dive = Dive(tmp_path).hold(6)
+    start = dive.position
+    for _ in range(20):
+        if source == "stick":
+            dive.sim.station.sticks = (600, *CENTRED[1:])
+        else:
+            dive.ask(Jog(forward=0.6))
+        dive.run(0.2)
+    dive.sim.station.sticks = None
+    stopped = dive.run(3).position
+    assert stopped[0] - start[0] > 0.6
+    assert np.linalg.norm(dive.run(3).position - stopped) < 0.06
+    assert (dive.shown.state, dive.shown.task.kind) == ("engaged", "holding")
+
+
+def test_the_frame_comes_from_the_autopilot_unless_a_vehicle_is_named(tmp_path):
+    shown = Dive(tmp_path, "bluerov2").run(2).hold(3).shown
+    assert shown.axes_held == ("surge", "sway", "heave", "roll", "yaw")
+    assert "FRAME_CONFIG" in Dive(tmp_path, "bluerov2", follows=False).shown.refusal
+
+
+def test_without_a_dvl_the_page_says_what_is_not_held(tmp_path):
+    shown = Dive(tmp_path, dvl="none").run(3).hold(1).shown
+    assert "surge" not in shown.axes_held
+    assert shown.error.horizontal is None
+    assert shown.sensors[-1].level == "warning"
