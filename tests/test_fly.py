@@ -13,7 +13,7 @@ from wavehold.control.settings import load_control
 from wavehold.guidance.orders import HoldAt, Jog, Move
 from wavehold.logs.reading import read_log
 from wavehold.pilot.flight import Flight, Plan
-from wavehold.pilot.recording import Recording
+from wavehold.pilot.recording import FLUSH_PERIOD, Recording
 from wavehold.sim import plant
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
@@ -109,7 +109,8 @@ def test_the_bag_holds_the_dive_even_if_it_is_never_closed(flown, tmp_path):
         recording.write(update.records)
     log = read_log(tmp_path / recording.name / "bag", None)
     t, depth = log.signals["position"].t, log.signals["position"].values[:, 2]
-    assert t[-1] - t[0] > 24
+    assert t[0] - EPOCH < 5
+    assert t[-1] - EPOCH > flown.truth[plant.TIME] - FLUSH_PERIOD - 0.2
     assert depth[-1] == pytest.approx(flown.shown.place.depth, abs=0.03)
     recording.close()
 
