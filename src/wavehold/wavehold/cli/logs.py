@@ -27,6 +27,7 @@ def inspect(
     from wavehold.learning.inspection import inspect_log
     from wavehold.logs.export import require_output
     from wavehold.logs.reading import read_with_warnings
+    from wavehold.report.dive import dive_answer, holds_in
     from wavehold.report.logs import inspection_grids, inspection_lines, write_inspection
     from wavehold.report.terminal import show_all
     from wavehold.util.files import new_result
@@ -42,7 +43,13 @@ def inspect(
     if as_json:
         print(json.dumps(found))
         return
-    show_all([*inspection_grids(found), *inspection_lines(found)])
+    show_all(
+        [
+            *inspection_grids(found),
+            *inspection_lines(found),
+            *dive_answer(data, list(holds_in(data))),
+        ]
+    )
     if report:
         print(f"Report: {report}")
 

@@ -7,6 +7,7 @@ from wavehold.core.frames import to_euler
 from wavehold.core.state import Array
 from wavehold.logs.log import COLUMNS, Log, Origin, runs_backwards
 from wavehold.logs.mapping import ColumnMap, from_rep103, to_our_units
+from wavehold.logs.statuses import Words, changes
 from wavehold.logs.topics import Source
 from wavehold.messages.odometry import UNMEASURED
 
@@ -64,7 +65,9 @@ def _note_origins(log: Log, source: Source, column_map: ColumnMap) -> None:
             log.origins[column] = column_map.origin(column, label) if source.mapped else fixed
 
 
-def add_signals(log: Log, sources: list[Source], tables: Tables, column_map: ColumnMap) -> None:
+def add_signals(
+    log: Log, sources: list[Source], tables: Tables, column_map: ColumnMap, words: list[Words]
+) -> None:
     clocks = _clocks(tables, log)
     for name, table in tables.items():
         _arrival, *fields = table.values()
@@ -100,5 +103,6 @@ def add_signals(log: Log, sources: list[Source], tables: Tables, column_map: Col
             flags, position, attitude, twist = np.split(values, [2, 5, 9], axis=1)
             pose = from_rep103("position", position), from_rep103("attitude", attitude)
             log.add("hold", t, np.hstack([flags, *pose, from_rep103("twist", twist)]), name)
+            log.statuses = changes(t, words) if words else []
         else:
             log.add(source.signal, t, from_rep103(source.signal, values), name, arrival)

@@ -206,6 +206,16 @@ class Origin(NamedTuple):
     mapped: bool = True  # a map's units and frame apply to it
 
 
+class LoggedStatus(NamedTuple):
+    """The supervisor's, from that time until the next."""
+
+    t: float
+    mode: str
+    reason: str
+    engagement: int
+    holds_position: bool  # in surge and sway
+
+
 @dataclass(eq=False)
 class Log:
     name: str
@@ -220,6 +230,7 @@ class Log:
     reversed_motors: list[int] = field(default_factory=list)  # as the PWM was unmixed
     imu_fault: str = ""  # why the IMU's readings were left out
     restarts: int = 0  # of its clock
+    statuses: list[LoggedStatus] = field(default_factory=list)  # each change
 
     def add(
         self, name: str, t: Array, values: Array, source: str, arrival: Array | None = None

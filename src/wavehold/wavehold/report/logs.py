@@ -8,6 +8,7 @@ import numpy as np
 from wavehold.core.state import AXES, Array
 from wavehold.logs.log import COLUMNS, Log, Signal
 from wavehold.report.answers import figure
+from wavehold.report.dive import dive_answer, hold_chart, hold_grid, holds_in
 from wavehold.report.page import PALETTE, Chart, Trace, line, stacked, write_page
 from wavehold.report.scores import Grid
 from wavehold.util.metrics import rmse
@@ -134,7 +135,13 @@ def write_inspection(path: Path, log: Log, found: dict[str, Any]) -> None:
     counts, *signals = inspection_grids(found)
     charts = [_with_own_legends("Signals over time", panels, seconds)] if panels else []
     title, *facts = inspection_lines(found)
-    write_page(path, title, facts, [*signals, *charts, counts], log.warnings, log.settings)
+    sections: list[Grid | Chart] = [*signals, *charts, counts]
+    if holds := list(holds_in(log)):  # a pilot has no use for what training needs to know
+        rest = Grid("For training", [""], [[each] for each in facts])
+        drawn = [hold_chart(holds, origin, seconds)] * any(len(each.t) for each in holds)
+        sections, facts = [hold_grid(holds, origin), *drawn, *sections, rest], []
+        facts += ["This dive was simulated."] * (log.settings.get("simulated") is True)
+    write_page(path, title, facts, sections, log.warnings, log.settings, dive_answer(log, holds))
 
 
 def _comparable(result: "Replay") -> Any:
