@@ -13,6 +13,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from browser import why_no_browser
+from ros_graph import graph
 from wavehold import Reference, Scenario, State, WaveholdError, load_sea, make_controller, simulate
 from wavehold.cli.app import app
 from wavehold.cli.runs import replay
@@ -267,3 +268,32 @@ def test_a_replay_runs_it_only_when_the_user_names_it():
     with pytest.raises(WaveholdError, match=r"mine\.py, line 5: NameError"):
         replay(Path("a/bag"), written(SOUND.replace("-0.5", "gain")), Path("d"))
     assert not Path("d").exists()
+
+
+@pytest.mark.ros
+def test_over_ros_it_holds_until_its_mistake_and_then_the_fallback_does(tmp_path, observer):
+    counting = "self.n = getattr(self, 'n', 0) + 1; return -state.velocity / 5 * [1][self.n > 50]"
+    name = written(SOUND.replace("return -0.5 * state.velocity", counting))
+    given = f"controller:={name}", "sea:=coastal", "lockstep:=true", "duration:=6"
+    with graph(tmp_path / "out", *given) as process:
+        observer.state("engaged")
+        observer.assert_as_declared("external")
+        assert "mine.py, line 5: IndexError" in observer.state("fallback").reason
+        process.communicate(timeout=200)
+    table = pl.read_csv("out/run.csv")
+    assert table["in_control"].rle().struct.field("value").to_list() == [0, 1, 2]
+    assert table.filter(in_control=1)["cmd_sway"].abs().max() > 0.005
+    assert "mine.py:Mine was in control for only" in Path("out/report.html").read_text()
+
+
+@pytest.mark.ros
+@pytest.mark.parametrize(
+    ("period", "message"),
+    [("0.2", "needs timeout:=0.30"), ("0.01", "lengthen the period"), ("(", "line 3: SyntaxError")],
+)
+def test_a_vehicles_graph_refuses_what_it_cannot_run(period, message):
+    from wavehold_ros.graphs import plan_graph
+
+    given = {"controller": written(SOUND.replace("0.04", period)), "link": "udpin:127.0.0.1:29471"}
+    with pytest.raises(WaveholdError, match=message):
+        plan_graph("vehicle", given)

@@ -3,11 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from pydantic import field_validator
+
 from wavehold.control.registry import (
-    CONTROLLERS,
     DEFAULT_CONTROLLER,
+    OUR_CONTROLLERS,
     AnyModel,
     ControllerSpec,
+    find_controller,
     open_model,
     with_learning,
 )
@@ -20,10 +23,6 @@ if TYPE_CHECKING:
     from wavehold.runtime.replay import Playback
     from wavehold.sim.experiment import Experiment
 
-    ControllerName = str
-else:
-    ControllerName = Literal[tuple(CONTROLLERS)]
-
 # In the output folder. The launcher writes it, and the recorder copies it into the bag.
 SETTINGS_FILE = "settings.json"
 VEHICLE_PORT = 14551
@@ -35,8 +34,9 @@ ROS_NAME = f"^(/?{_WORD}(/{_WORD})*)?$"
 
 
 class Arguments(Settings):
-    controller: ControllerName = setting(
-        "What holds the vehicle. `stabilize` and `poshold` are the autopilot's modes, for sitl.",
+    controller: str = setting(
+        f"What holds the vehicle: FILE.py:CLASS, an entry point, or {', '.join(OUR_CONTROLLERS)}. "
+        "`stabilize` and `poshold` are the autopilot's modes, for sitl.",
         default=DEFAULT_CONTROLLER,
     )
     sea: str = setting(
@@ -133,9 +133,16 @@ class Arguments(Settings):
         "How far DDS looks for peers.", default="localhost"
     )
 
+    @field_validator("controller")
+    @classmethod
+    def _known(cls, name: str) -> str:
+        name = name.lower() if name.lower() in OUR_CONTROLLERS else name
+        find_controller(name)
+        return name
+
     @property
     def spec(self) -> ControllerSpec:
-        return CONTROLLERS[self.controller]
+        return find_controller(self.controller)
 
     @property
     def names_a_sea(self) -> bool:

@@ -21,13 +21,9 @@ class ControllerNode(VehicleNode):
     def __init__(self) -> None:
         super().__init__()
         given = self.arguments
-        # Started by hand, a node runs the controller that it is named after.
-        own = [name for name, spec in CONTROLLERS.items() if spec.node == self.name]
-        names = given.controller, self.name.replace("_", "-"), own[0]
-        name = next(each for each in names if each in own)
         model, vehicle, settings = given.parts()
         self._controller = make_controller(
-            name, model, vehicle, self._adjust(settings), gentle=bool(given.link)
+            self._choose(), model, vehicle, self._adjust(settings), gentle=bool(given.link)
         )
         self._stage, self._notice, self._step_ms = ControllerStage(self._controller), "", 0.0
         self.subscribe("status", self._on_status)
@@ -36,6 +32,12 @@ class ControllerNode(VehicleNode):
         self.subscribe(DELAY_TOPIC, self._on_link_delay)
         self._requests = self.publisher(f"{self.name}/command")
         self._faults = self.publisher(FAULT_TOPIC)
+
+    def _choose(self) -> str:
+        """Started by hand, a node runs the controller that it is named after."""
+        own = [name for name, spec in CONTROLLERS.items() if spec.node == self.name]
+        names = self.arguments.controller, self.name.replace("_", "-"), own[0]
+        return next(each for each in names if each in own)
 
     def _adjust(self, settings: ControlSettings) -> ControlSettings:
         return settings

@@ -84,9 +84,21 @@ def _holding_nodes(arguments: Arguments) -> list[str]:
     return names
 
 
+def _check_period(arguments: Arguments, period: float) -> None:
+    """The other nodes never load a user's controller, so they cannot suit themselves to it."""
+    if not arguments.spec.target:
+        return
+    if arguments.timeout < 1.4 * period:
+        raise WaveholdError(f"a period of {period:g} s needs timeout:={1.5 * period:.2f}")
+    if arguments.link and period < (gap := arguments.parts()[0].period / 2):
+        raise WaveholdError(
+            f"with an autopilot, estimates come each {gap:g} s; lengthen the period"
+        )
+
+
 def _simulated(arguments: Arguments, names: list[str], *vital: str, **settings: Any) -> Graph:
     experiment = arguments.experiment()
-    experiment.controller(arguments.controller)
+    _check_period(arguments, experiment.controller(arguments.controller).period)
     arguments = changed(arguments, vehicle=arguments.vehicle or DEFAULT_VEHICLE)
     return _graph(arguments, ["plant", *names], vital, experiment.description() | settings)
 
@@ -144,6 +156,7 @@ def _vehicle(arguments: Arguments) -> Graph:
     if arguments.timeout < 1.4 * model.period:
         raise WaveholdError(f"a {model.rate:g} Hz model needs timeout:={1.5 * model.period:.2f}")
     controller = make_controller(arguments.controller, model, vehicle, settings, gentle=True)
+    _check_period(arguments, controller.period)
     if (speed := check_speed(controller)).level == "failed":
         raise WaveholdError(str(speed))
     description = {

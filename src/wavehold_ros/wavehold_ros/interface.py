@@ -6,11 +6,12 @@ The graphs and the reference page are made from it too. Topics have their types 
 
 from dataclasses import dataclass
 
-from wavehold.control.registry import CONTROLLERS
+from wavehold.control.registry import CONTROLLERS, EXTERNAL_NODE
 
 TRIGGER, SET_MODE = "std_srvs/srv/Trigger", "wavehold_interfaces/srv/SetMode"
 LATCHED = ("status", "progress", "path", "model/weights", "platform/state", "estimator/dropped")
-REQUESTS = tuple({f"{each.node}/command": None for each in CONTROLLERS.values() if each.node})
+_CONTROLLER_NODES = (*(each.node for each in CONTROLLERS.values()), EXTERNAL_NODE)
+REQUESTS = tuple({f"{node}/command": None for node in _CONTROLLER_NODES if node})
 
 TOPIC_ROLES = {
     "imu/data": "Rates and specific force. The orientation's yaw, where present, is the compass",
@@ -135,6 +136,7 @@ NODES = {
     **_controller("identify", "Shakes the vehicle over a gentle hold"),
     **_controller("anfis", "Runs `anfis`, `fuzzy` or `fuzzy-pid`"),
     **_controller("neuro_sliding", "Runs `neuro-sliding`, `smc` or `bpnn`"),
+    **_controller(EXTERNAL_NODE, "Runs your own controller"),
     "supervisor": _node(
         "Decides whose command reaches the thrusters",
         takes=f"controller {_PARTS} link timeout sticks",

@@ -30,6 +30,8 @@ def run_once(
         write_table(folder / "run.csv", run.columns())
         if run.final_mode == "engaged":
             controller.save(folder)
+            if controller.failed:  # in a user's own `save`, which must not cost the run
+                run.notices.append((float(run.t[-1]), str(controller.event)))
         scores = report_run(folder, experiment, name, run, bars, baselines)
     show_scores(scores, notice_lines(label, run.notices), run.moving)
     print(f"Report: {out / 'report.html'}")

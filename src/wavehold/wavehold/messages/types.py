@@ -52,6 +52,7 @@ TOPICS = {
     "identify/command": AXIS_COMMAND,
     "anfis/command": AXIS_COMMAND,
     "neuro_sliding/command": AXIS_COMMAND,
+    "external/command": AXIS_COMMAND,
     FAULT_TOPIC: KEY_VALUE,
     DROPPED_TOPIC: DIAGNOSTIC_STATUS,
     "model/weights": "wavehold_interfaces/msg/Weights",

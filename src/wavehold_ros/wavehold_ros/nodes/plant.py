@@ -13,7 +13,7 @@ import numpy as np
 
 from wavehold.ardusub.link import listening_port
 from wavehold.logs.table import write_table
-from wavehold.messages.control import decode_command
+from wavehold.messages.control import decode_command, status_from
 from wavehold.messages.odometry import encode_odometry
 from wavehold.messages.sensors import encode_readings
 from wavehold.report.outcome import notice_lines, report_run, time_bar
@@ -112,6 +112,8 @@ class PlantNode(VehicleNode):
         self._bars = progress_bars(auto_refresh=False)
         self._show_time = time_bar(self._bars, given.controller, scenario.duration)
         self.subscribe_raw("command", self._on_command)
+        if given.spec.node:
+            self.subscribe("status", lambda message: self._plant.on_status(status_from(message)))
         self.subscribe("diagnostics", self._on_diagnostics, depth=50)
         self.every(self._plant.tick, self._on_timer)
 
@@ -205,7 +207,7 @@ class PlantNode(VehicleNode):
         except KeyboardInterrupt:
             print(f"No report. The run is in {out / 'run.csv'}", flush=True)
             return
-        show_scores(scores, notice_lines(name, run.notices))
+        show_scores(scores, notice_lines(name, run.notices), run.moving)
         print(f"Report: {out / 'report.html'}", flush=True)
 
 
