@@ -11,8 +11,10 @@ from numpy.testing import assert_allclose
 
 from wavehold import Reference, State
 from wavehold.control.settings import load_control
+from wavehold.core.errors import WaveholdError
 from wavehold.core.events import Code, Event
 from wavehold.core.frames import from_euler, tilt, to_euler, to_world, turn_between, wrap
+from wavehold.core.readings import Dvl
 from wavehold.core.settings import changed
 from wavehold.core.state import PREVIEW_STEP, PREVIEW_STEPS, Command
 from wavehold.guidance.orders import (
@@ -26,8 +28,11 @@ from wavehold.guidance.orders import (
     Progress,
     Resume,
     Route,
+    parse_order,
 )
-from wavehold.safety.monitors import Bounds, make_monitors
+from wavehold.messages.flat import pack
+from wavehold.messages.sensors import DriverOdometry
+from wavehold.safety.monitors import make_monitors
 from wavehold.safety.supervisor import Supervisor
 from wavehold.vehicle.parameters import load_vehicle
 
@@ -43,7 +48,8 @@ class Dive:
 
     def __init__(self, heading=0.0, vehicle="bluerov2-heavy", step=STEP, shakes=False, **safety):
         control, vehicle = changed(CONTROL, safety=safety), load_vehicle(vehicle)
-        monitors = make_monitors(vehicle, control, True) if shakes else [Bounds(control.safety)]
+        monitors = make_monitors(vehicle, control, shakes)
+        monitors = [each for each in monitors if each.ends_hold]
         self.supervisor = Supervisor(vehicle, control, step, monitors)
         self.t, self.step, self.stuck, self.aided, self.bottom = 0.0, step, False, True, None
         self.state = State(0, START, from_euler(0, 0, math.radians(heading)), np.zeros(6))
@@ -373,6 +379,40 @@ def test_a_velocity_gives_up_an_imposed_point_that_is_still_far_off():
         assert dive.pose[0] == north
         assert not dive.supervisor.steer(dive.t, Reference())
         assert dive.pose[0] == start
+
+
+def test_a_route_in_the_estimators_frame_turns_the_short_way_and_may_leave_the_heading():
+    dive, nan = Dive(heading=170), math.nan
+    assert "finite" in dive.supervisor.visit(dive.t, np.array([[nan, 2, 3, 0]]))
+    places = np.array([[2, 2, 3, nan], [2, 3, 3.5, math.radians(-170)], [1, 3, 3.5, nan]])
+    assert not dive.supervisor.visit(dive.t, places)
+    poses = dive.finish()
+    assert np.abs(poses[:, 5]).min() > 169.9
+    assert_allclose(poses[-1], [1, 3, 3.5, 0, 0, -170], atol=1e-6)
+    assert dive.supervisor.intention == "holding 3.50 m deep, heading 190 degrees"
+
+
+def test_an_order_as_text_is_checked():
+    assert parse_order('move {"forward": 1}') == Move(forward=1)
+    assert parse_order("pause") == Pause()
+    for text, cause in (
+        ("fly", "unknown order"),
+        ("move [1]", "JSON"),
+        ('move {"turn": NaN}', "finite"),
+    ):
+        with pytest.raises(WaveholdError, match=cause):
+            parse_order(text)
+
+
+def test_the_drivers_odometry_counts_once_and_only_with_bottom_lock():
+    def report(right, variance):
+        covariance = np.diag([variance] * 3 + [0.0] * 3).ravel()
+        return pack(5.0, ("dvl_link", ""), (*[0.0] * 43, 0.1, right, 0, 0, 0, 0, *covariance))
+
+    driver = DriverOdometry(0.1)
+    assert driver.decode(9, report(0.2, 1e-4)) == [Dvl(8.9, (0.1, 0.2, 0), (1e-4,) * 3)]
+    assert not driver.decode(9.1, report(0.2, 1e-4))
+    assert not driver.decode(9.2, report(0.3, 2.7**2))
 
 
 def any_order(draw):

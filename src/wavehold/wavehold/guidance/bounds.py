@@ -43,7 +43,7 @@ def paces(smoother: Smoother, state: State, rates: Array, keep_track: bool) -> A
         if (size := math.hypot(*rates[group])) > 1e-9:
             behind = float(lead[group] @ rates[group]) / size
             if keep_track:
-                behind = math.sqrt(max(lead[group] @ lead[group] - min(behind, 0) ** 2, 0))
+                behind = math.sqrt(max(math.hypot(*lead[group]) ** 2 - min(behind, 0) ** 2, 0))
             shares[group] = min(max((MAX_LEAD - behind) / (MAX_LEAD - SLOWING_LEAD), 0), 1)
     return shares
 
@@ -69,5 +69,5 @@ def confine(plan: Array, leader: Array, top: float, floor: float, room: Room) ->
     turns = np.hypot(np.abs(steps[:, HEADING]) + np.abs(steps[:, ROLL]), steps[:, PITCH])
     excess = np.stack([speeds, turns / (TICK * room.max_rate)], axis=1)
     if excess.max() > 1 + 1e-9:
-        return leader + np.cumsum(steps / np.maximum(excess, 1).repeat(3, axis=1), axis=0)
+        plan = leader + np.cumsum(steps / np.maximum(excess, 1).repeat(3, axis=1), axis=0)
     return plan

@@ -161,6 +161,7 @@ class Guide:
 
     def _carry_out(self, order: Order) -> None:
         goal = self._goal
+        places: Array
         match order:
             case HoldAt():
                 self._hold(order)

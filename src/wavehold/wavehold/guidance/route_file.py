@@ -1,5 +1,6 @@
 """Routes from CSV files, as people type or save them."""
 
+import csv
 import math
 import re
 from pathlib import Path
@@ -23,6 +24,8 @@ _ONLY_NUMBERS = re.compile(r"[-+\N{MINUS SIGN}\d\s.,;|\"eE]*\d[\s.,;|\"]*")
 _COUNTERS = re.compile(
     r"\W*(|n|no|nr|num|number|id|index|row|step|wp|point|waypoint|name)\W*", re.I
 )
+# A spreadsheet's error, such as #REF!, is no comment.
+_COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|```|sep=)")
 _HINT = f"a route's columns are {', '.join(COLUMNS)}"
 
 
@@ -42,10 +45,14 @@ def read_route(source: Path | str | bytes, name: str = "the route") -> Route:
             raise WaveholdError(f"{name}: {getattr(error, 'strerror', error)}") from None
     if len(source) > MAX_BYTES:
         raise WaveholdError(f"{name}: a route may hold {MAX_BYTES // 10**6} MB at most")
-    sheet = _sheet(source, Path(name))
-    table = read_columns(sheet, _indices(sheet))
-    if len(table.lines) > MAX_WAYPOINTS:
-        raise WaveholdError(f"{name}: a route may have {MAX_WAYPOINTS} rows at most")
+    try:
+        sheet = _sheet(source, Path(name))
+        table = read_columns(sheet, indices := _indices(sheet))
+        if len(table.lines) > MAX_WAYPOINTS:
+            raise WaveholdError(f"{name}: a route may have {MAX_WAYPOINTS} rows at most")
+        _refuse_placeholders(sheet, indices)
+    except csv.Error as error:
+        raise WaveholdError(f"{name}: not CSV: {error}") from None
     rows = np.stack([_column(table, column) for column in table.names], axis=1).tolist()
     waypoints = [dict(zip(table.names, row, strict=True)) for row in rows]
     return validate(Route, {"waypoints": waypoints}, name)
@@ -72,7 +79,7 @@ def _sheet(content: bytes, path: Path) -> Sheet:
     # Comments become empty lines, so that a message can still name the right line.
     for number, line in enumerate(lines):
         words = re.split(r"[\s,;|]+", re.sub(r"[(\[].{0,20}?[)\]]", "", line[:200]).strip("# "))
-        if line.lstrip().startswith("#") and _score(words) < max(len(words) - 1, 1):
+        if _COMMENT.match(line) and _score(words) < max(len(words) - 1, 1):
             lines[number] = ""
     first = next((line for line in lines if line.strip(' \t,;|"')), "")
     if not _ONLY_NUMBERS.fullmatch(first[:200]):
@@ -93,7 +100,8 @@ def _text(path: Path, lines: list[str]) -> Text:
 def _indices(sheet: Sheet) -> dict[str, int]:
     indices: dict[str, int] = {}
     if not _score(sheet.header):
-        raise sheet.no_column(" or ".join(map(repr, COLUMNS)))
+        hint = "; without a header, the first line must be numbers"
+        raise sheet.no_column(" or ".join(map(repr, COLUMNS)), hint)
     for index, cell in enumerate(map(str.strip, sheet.header)):
         if _is_label(cell) and (match := _LABEL.fullmatch(cell)):
             if indices.setdefault(column := match[1].lower(), index) != index:
@@ -103,6 +111,19 @@ def _indices(sheet: Sheet) -> dict[str, int]:
         ):
             raise WaveholdError(f"{sheet.text.path}: unknown column '{cell[:40]}'; {_HINT}")
     return indices
+
+
+def _refuse_placeholders(sheet: Sheet, indices: dict[str, int]) -> None:
+    """In a log, NaN or n/a is a gap. Here it would pass for a zero, or lose a waypoint."""
+    lines = bytes(sheet.text.content).decode().splitlines()[sheet.first_row :]
+    for number, line in enumerate(lines, sheet.first_row + 1):
+        cells = split_line(line, sheet.separator) if line else []
+        for column, index in indices.items():
+            cell = cells[index].strip() if index < len(cells) else ""
+            if cell and not (re.search(r"\d", cell) or _size(column, cell)):
+                raise WaveholdError(
+                    f"{sheet.text.path}, line {number}: {cell[:40]!r} in '{column}' is not a number"
+                )
 
 
 def _column(table: Table, column: str) -> Array:
