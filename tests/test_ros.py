@@ -68,7 +68,7 @@ def test_an_operator_engages_steers_asks_and_stops(tmp_path, observer, model):
             f"{NAMESPACE}/{n}" for n in NODES
         }
         for node, unused in {
-            "plant": ("odometry", "cmd_vel", "mpc/command", "status", "autopilot"),
+            "plant": ("odometry", "cmd_vel", "mpc/command", "autopilot"),
             "estimator": (),
             "mpc": ("model/weights",),
             "supervisor": {*REQUESTS, "sticks"} - {"mpc/command"},

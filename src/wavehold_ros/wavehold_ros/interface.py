@@ -161,7 +161,8 @@ NODES = {
         "Plays a log in simulated time, or listens to `ros2 bag play`, and compares the commands",
         takes=f"{_RUN} out log map speed",
         reads=f"odometry logged_command {' '.join(REQUESTS)}",
-        writes="imu/data pressure dvl/twist dvl/altitude odometry status clock logged_command",
+        writes="imu/data pressure dvl/twist dvl/altitude odometry status preview clock "
+        "logged_command",
     ),
     "mca": _node(
         "Drives a motion platform at 100 Hz",

@@ -112,7 +112,7 @@ class PlantNode(VehicleNode):
         self._bars = progress_bars(auto_refresh=False)
         self._show_time = time_bar(self._bars, given.controller, scenario.duration)
         self.subscribe_raw("command", self._on_command)
-        if given.spec.node:
+        if given.spec.node:  # a mode of the autopilot holds while the supervisor is disengaged
             self.subscribe("status", lambda message: self._plant.on_status(status_from(message)))
         self.subscribe("diagnostics", self._on_diagnostics, depth=50)
         self.every(self._plant.tick, self._on_timer)

@@ -11,9 +11,10 @@ import numpy as np
 from wavehold.core.state import Array, Reference, State, Status
 from wavehold.logs.log import MAX_DISORDER, SAME_TIME, Log, passes
 from wavehold.messages.control import decode_command, encode_command, encode_status
+from wavehold.messages.guidance import encode_preview
 from wavehold.messages.odometry import decode_state, encode_odometry
 from wavehold.messages.sensors import encode_readings
-from wavehold.messages.types import encode_clock
+from wavehold.messages.types import PREVIEW_TOPIC, encode_clock
 from wavehold.report.outcome import report_replay
 from wavehold.runtime.replay import ESTIMATED, About, FirstPose, Replay, logged_commands
 from wavehold_ros.node import OK, Health, VehicleNode
@@ -33,6 +34,7 @@ class PlayerNode(VehicleNode):
         self._playback = self.arguments.playback() if self.arguments.log else None
         self._wanted = self._playback.reference if self._playback else FirstPose()
         self._status, self._announced = self.publisher("status"), b""
+        self._previews = self.publisher(PREVIEW_TOPIC)
         self._states: dict[float, State] = {}
         self._rows: list[Array] = []  # time, state, command and step time
         self._logged_rows: list[tuple[float, Array]] = []
@@ -100,6 +102,8 @@ class PlayerNode(VehicleNode):
         status = Status("engaged" if reference else "disengaged", "replay", self._pass, reference)
         message = encode_status(0.0, self.arguments.controller, status)
         if message != self._announced:
+            if reference and reference.preview is not None:
+                self._previews.publish(encode_preview(self._latest, reference.preview))
             self._status.publish(message)
             self._announced = message
 
