@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from wavehold import Reference, State
+from wavehold.control.base import NoControl
 from wavehold.control.settings import load_control
 from wavehold.core.errors import WaveholdError
 from wavehold.core.events import Code, Event
@@ -30,8 +31,12 @@ from wavehold.guidance.orders import (
     Route,
     parse_order,
 )
+from wavehold.messages.control import encode_status, status_from
 from wavehold.messages.flat import pack
+from wavehold.messages.guidance import decode_preview, encode_preview
 from wavehold.messages.sensors import DriverOdometry
+from wavehold.messages.types import decode
+from wavehold.runtime.stages import ControllerStage
 from wavehold.safety.monitors import make_monitors
 from wavehold.safety.supervisor import Supervisor
 from wavehold.vehicle.parameters import load_vehicle
@@ -413,6 +418,18 @@ def test_the_drivers_odometry_counts_once_and_only_with_bottom_lock():
     assert driver.decode(9, report(0.2, 1e-4)) == [Dvl(8.9, (0.1, 0.2, 0), (1e-4,) * 3)]
     assert not driver.decode(9.1, report(0.2, 1e-4))
     assert not driver.decode(9.2, report(0.3, 2.7**2))
+
+
+def test_a_preview_that_travels_apart_joins_its_reference_until_that_rests():
+    dive, stage = Dive().order(Move(forward=0.5, turn=30)), ControllerStage(NoControl(STEP))
+    dive.run(1)
+    status = dive.supervisor.status
+    stage.on_preview(decode_preview(encode_preview(dive.t, status.reference.preview)))
+    for expected in (status.reference.preview, None):
+        stage.on_status(status_from(decode("status", encode_status(dive.t, "pid", status))))
+        assert np.array_equal(stage.reference.preview, expected)
+        dive.finish()
+        status = dive.supervisor.status
 
 
 def any_order(draw):
