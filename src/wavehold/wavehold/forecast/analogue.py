@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from wavehold.core.state import Array
 from wavehold.forecast.cases import Future, Rows, past_at
-from wavehold.forecast.geodesy import Plane
+from wavehold.forecast.plane import Plane
 from wavehold.forecast.track import Track
 
 HORIZONS = 4  # how far back it looks

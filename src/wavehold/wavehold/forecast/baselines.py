@@ -8,7 +8,7 @@ import numpy as np
 from wavehold.core.frames import wrap
 from wavehold.core.state import Array
 from wavehold.forecast.cases import Future, Past
-from wavehold.forecast.geodesy import Plane
+from wavehold.forecast.plane import Plane
 
 BASELINES = ("last fix", "constant velocity", "decaying turn")
 DECAYS = (1, 2, 4, 8, 16, 32, 64, 256, 4096)  # time constants that are tried, in steps

@@ -8,7 +8,8 @@ import numpy as np
 
 from wavehold.core.state import Array
 from wavehold.forecast.cleaning import sample
-from wavehold.forecast.geodesy import Plane, offset_between
+from wavehold.forecast.geodesy import offset_between
+from wavehold.forecast.plane import Plane
 from wavehold.forecast.track import Track
 from wavehold.logs.log import Signal
 

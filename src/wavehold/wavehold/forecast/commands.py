@@ -93,6 +93,19 @@ def predict(
     print(*export.forecast_lines(cleaned, found), f"Wrote {', '.join(map(str, out))}", sep="\n")
 
 
+@fits.command("forecast")
+def fit_general(
+    out: ModelOut,
+    missions: Annotated[int, Option(metavar="N", min=20, max=100_000)] = 26_000,
+    updates: Annotated[int, Option(metavar="N", min=1, max=10**7)] = 45_000,
+) -> None:
+    """Train the forecast's general model on simulated missions."""
+    require_extra("torch", "train", "training")
+    from wavehold.forecast.general.fit import write_general
+
+    write_general(out, missions, updates)
+
+
 @studies.command("forecast")
 def study(
     out: Out = None,

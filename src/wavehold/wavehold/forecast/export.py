@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from wavehold.core.state import Array
-from wavehold.forecast.geodesy import Plane, circle, moved
+from wavehold.forecast.geodesy import moved
+from wavehold.forecast.plane import Plane, circle
 from wavehold.forecast.prediction import Forecast
 from wavehold.forecast.track import Track
 from wavehold.util.files import new_file

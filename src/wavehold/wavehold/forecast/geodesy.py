@@ -9,8 +9,7 @@ import numpy as np
 import pymap3d  # type: ignore[import-untyped, unused-ignore]
 
 from wavehold.core.state import Array
-
-Plane = Any  # an array of north + i east, so that a turn to starboard is a factor exp(i angle)
+from wavehold.forecast.plane import Plane
 
 
 def centred(lat: Any, lon: Any) -> Array:
@@ -30,9 +29,3 @@ def moved(place: Any, offset: Plane) -> tuple[Array, Array]:
     """The latitude and longitude at an offset from a place."""
     lat, lon, _ = pymap3d.enu2geodetic(offset.imag, offset.real, 0 * offset.real, *place, 0.0)
     return np.asarray(lat), np.asarray(lon)
-
-
-def circle(centre: complex, radius: float, corners: int = 72) -> Plane:
-    """Closed and anticlockwise. Its sides touch the true circle, so it leaves none of it out."""
-    turns = np.append(np.arange(corners), 0) / corners
-    return centre + radius / np.cos(np.pi / corners) * np.exp(-2j * np.pi * turns)

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from wavehold.core.frames import from_euler
-from wavehold.forecast.geodesy import Plane, centred, circle, moved, offset_between
+from wavehold.forecast.geodesy import centred, moved, offset_between
+from wavehold.forecast.plane import Plane, circle
 from wavehold.forecast.prediction import Forecast
 from wavehold.forecast.track import Origin
 from wavehold.messages.geometry import pose_message

@@ -13,8 +13,9 @@ from wavehold.forecast.baselines import reckon
 from wavehold.forecast.cases import HISTORY_STEPS, SILENT_STEPS, Future, Past, past_at
 from wavehold.forecast.ensemble import ensemble_mean
 from wavehold.forecast.features import scales
-from wavehold.forecast.geodesy import Plane, moved
+from wavehold.forecast.geodesy import moved
 from wavehold.forecast.model import LEARNED, METHODS, MOTIONS, STRAIGHT, TURN, ForecastModel
+from wavehold.forecast.plane import Plane
 from wavehold.forecast.settings import MAX_HORIZON
 from wavehold.forecast.track import Track
 

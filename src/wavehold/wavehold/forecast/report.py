@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from wavehold.forecast.export import forecast_lines, position, search_areas, track_rows
-from wavehold.forecast.geodesy import Plane, moved, offset_between
+from wavehold.forecast.geodesy import moved, offset_between
+from wavehold.forecast.plane import Plane
 from wavehold.forecast.prediction import Forecast
 from wavehold.forecast.track import Track
 from wavehold.report.page import Chart, Trace, line, stacked, write_page
