@@ -17,7 +17,8 @@ from wavehold.sim.loop import simulate
 from wavehold.sim.plant import state_of
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
-from wavehold.studies.sensor_faults import DVL_FAULTS, run_faults, run_sound
+from wavehold.studies.sensor_faults import run_faults, run_sound
+from wavehold.studies.wrong_sensors import CASES, Spoiling
 from wavehold.vehicle.parameters import load_vehicle
 
 
@@ -32,7 +33,9 @@ def adrift(vehicle, spoil, seconds, sea="coastal"):
 
 
 def wrong_dvl(name, until=np.inf):
-    fault = partial(lambda rng, dvl: DVL_FAULTS[name](dvl, rng), np.random.default_rng(0))
+    fault = partial(
+        lambda s, dvl: CASES[name].fault(dvl, s), Spoiling(None, 0, np.random.default_rng(0))
+    )
     return lambda truth, readings: each(Dvl, fault, readings) if truth.t < until else readings
 
 
@@ -40,7 +43,7 @@ def wrong_dvl(name, until=np.inf):
     ("name", "said"),
     [
         ("dvl-turned-90", "turned"),
-        ("dvl-forward-right-down", "check dvl.rotation"),
+        ("dvl-forward-right-down", "set dvl.rotation to [180, 0, 0]"),
         ("dvl-zero-8mm-noise", "far less motion"),
         ("dvl-no-lock", "no bottom lock"),
     ],

@@ -19,6 +19,7 @@ class Code(Enum):
     # From the estimator
     DVL_DROPPED = "the DVL is dropped: {}"
     PRESSURE_DROPPED = "the pressure sensor is dropped: {}"
+    POSE_DROPPED = "motion capture is dropped: {}"
     COMPASS_TURNED = "the compass turned and the gyro did not, so north stays where it was"
     # From the supervisor
     NOT_ENGAGED = "not engaged yet"

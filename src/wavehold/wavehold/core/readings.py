@@ -30,6 +30,11 @@ class Heading(NamedTuple):
     angle: float  # from north
 
 
+class Magnetic(NamedTuple):
+    t: float
+    field: Vector  # in teslas
+
+
 class Dvl(NamedTuple):
     t: float
     velocity: Vector  # over ground

@@ -2,33 +2,38 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from wavehold.core.clock import ForeignStamps
 from wavehold.core.events import Code, Event
-from wavehold.core.frames import from_euler, scale, subtract, to_euler, to_world
+from wavehold.core.frames import from_euler, scale, to_world
 from wavehold.core.readings import Dvl, Heading, Imu, Pressure, Reading
 from wavehold.core.state import Array, State
-from wavehold.estimation import history, kalman, water
-from wavehold.estimation.consistency import DISAGREES, VelocityCheck
-from wavehold.estimation.health import FreezeDetector, ImuCheck, SteadyDepth
+from wavehold.estimation import history, kalman, north, water
+from wavehold.estimation.consistency import VelocityCheck
+from wavehold.estimation.health import ImuCheck, SteadyDepth
 from wavehold.estimation.mean_thrust import MeanThrust
-from wavehold.estimation.north import CompassOffset
+from wavehold.estimation.mounting import Mounting
 from wavehold.estimation.observation import AXES, Observation, Quantity
-from wavehold.estimation.sensors import SENSORS
+from wavehold.estimation.probe import Probe
+from wavehold.estimation.sensors import SENSORS, Sensor
+from wavehold.estimation.trust import DepthSource, MotionSource, Source
 from wavehold.vehicle.parameters import Vehicle
 
 HISTORY_SECONDS, MAX_OTHER_RATE = 7.0, 100
-# A fault takes time to show, so a dropped sensor's readings are withdrawn from so many seconds.
+# A fault takes time to show, so a dropped sensor's readings are withdrawn, from at most so
+# many seconds.
 WITHDRAWN = 8.0
+# A fault that shows so soon after the start, in seconds, was there all along.
+UNPROVEN_TIME = 4.0
+FREEZE_MARGIN = 0.2  # seconds, for the age of a frozen reading
 # So many readings in a row show a sensor that brings its own frame. Fewer may be strays.
 FRAME_READINGS = 5
 # After so many seconds without thrust, nothing is being held.
 IDLE_TIME = 5.0
-# Seconds of unusable readings before a sensor is named, since a DVL often loses a few.
-NAMED_AFTER = 0.5
+# A lasting change of thrust by so many m/s² must move the vehicle, whatever its thrusters' gain.
+SURE_PUSH = 0.075
 # An IMU stamp this far from the last one means a clock jump or an outage: start again.
 MAX_IMU_GAP = 1.0
 # Seconds on the IMU alone, after which each of these counts as unmeasured.
@@ -38,25 +43,10 @@ DVL_WAIT = 1.0
 _ZERO, _NO_OBSERVATIONS = (0.0, 0.0, 0.0), kalman.pack([])
 
 
-class _Input:
-    """A sensor's model, with the checks on its readings."""
-
-    def __init__(self, index: int, name: str, vehicle: Vehicle, density: float) -> None:
-        self.index, self.model = index, SENSORS[name](vehicle, density)
-        self.freeze = FreezeDetector(self.model.frozen_after)
-        latency = self.model.latency
-        self.stamps = None if latency is None else ForeignStamps(latency)
-        self.dropped: Event | None = None  # until the other sensors confirm it
-        self.frozen = False
-        self.heard = self.usable = -math.inf  # when the last such reading arrived
-        self.in_a_row, self.last_time = 0, -math.inf
-
-    @property
-    def fault(self) -> Event | None:
-        code = self.model.dropped_as
-        frozen = Event(code, "its readings stand still") if code and self.frozen else None
-        lasting = abs(self.heard - self.usable) > NAMED_AFTER
-        return self.dropped or (self.model.fault if lasting else None) or frozen
+def _source(index: int, model: Sensor, vehicle: Vehicle) -> Source:
+    if model.checked:
+        return MotionSource(index, model, vehicle)
+    return DepthSource(index, model) if model.reading is Pressure else Source(index, model)
 
 
 class Estimator:
@@ -74,7 +64,11 @@ class Estimator:
         rate = imu.rate + vehicle.pressure.rate + vehicle.compass.rate + vehicle.dvl.rate
         slots = math.ceil(HISTORY_SECONDS * (rate + MAX_OTHER_RATE))
         self._entries, self._states = np.zeros(slots, kalman.ENTRY), np.zeros(slots, kalman.STATE)
-        self._last_used = self._states["last_used"]
+        self._last_used, self._outliers = (
+            self._states["last_used"],
+            self._states["outliers_in_a_row"],
+        )
+        self._sure_push = SURE_PUSH * float(body.total_inertia()[0])
         self._to_centre = scale(imu.position, -1.0)
         self._thrust = MeanThrust(vehicle.thrusters)
         self._water_model = {
@@ -85,19 +79,28 @@ class Estimator:
         }
         self.reset()
         # Load the compiled filter now, and not under the first reading.
-        history.insert(self._entries, -1, 0.0, 0, _ZERO, _ZERO, _NO_OBSERVATIONS)
+        history.insert(self._entries, -1, 0.0, 0, _ZERO, _ZERO, _NO_OBSERVATIONS, False)
+        self._dvl.check.compile(self._entries, self._states)
         history.run_filter(self._tuning, self._entries, self._states, 1, 0, self._to_centre)
 
     def reset(self) -> None:
-        inputs = [_Input(*each, self._vehicle, self._density) for each in enumerate(SENSORS)]
-        self._inputs = {each.model.reading: each for each in inputs}
-        self._imu_check, self._compass, self._driven = ImuCheck(), CompassOffset(), -math.inf
-        arm = subtract(self._vehicle.dvl.position, self._vehicle.imu.position)
-        self._steady_depth = SteadyDepth()
-        self._dvl_check = VelocityCheck(self._vehicle, arm)
+        models = (kind(self._vehicle, self._density) for kind in SENSORS.values())
+        self._inputs = {
+            model.reading: _source(i, model, self._vehicle) for i, model in enumerate(models)
+        }
+        self._checked = [each for each in self._inputs.values() if isinstance(each, MotionSource)]
+        self._dvl = cast(MotionSource, self._inputs[Dvl])
+        self._pressure = cast(DepthSource, self._inputs[Pressure])
+        self._measuring = {
+            part: [each.index for each in self._inputs.values() if part in each.model.measures]
+            for part in MAX_SILENCE
+        }
+        self._imu_check, self._steady_depth, self._probe = ImuCheck(), SteadyDepth(), Probe()
+        self._driven, self._compass_turned = -math.inf, False
         self._imu: Imu | None = None
-        self._frame: _Input | None = None  # the sensor that defines it, if any
-        self._first: dict[_Input, list[Observation]] = {}
+        self._state: State | None = None  # the last one filtered
+        self._frame: Source | None = None  # the sensor that defines it, if any
+        self._first: dict[Source, list[Observation]] = {}
         self._newest, self._unfiltered = -1, 0  # slots of the history
         self._started = math.inf
         self._measured = dict.fromkeys(MAX_SILENCE, True)
@@ -105,7 +108,7 @@ class Estimator:
     def applied(self, command: Array) -> None:
         """Tell it the axis commands in force, from which it learns to do without a DVL."""
         self._thrust.applied(command)
-        if self._imu and np.any(command):
+        if self._imu and any(np.asarray(command).tolist()):
             self._driven = self._imu.t
 
     def step(self, readings: Iterable[Reading]) -> State | None:
@@ -113,16 +116,20 @@ class Estimator:
         for reading in readings:
             if isinstance(reading, Imu):
                 self._take_imu(reading)
-            else:
-                self._take(self._inputs[type(reading)], reading)
+            elif source := self._inputs.get(type(reading)):
+                self._take(source, reading)
         if self._newest < 0 or self._imu is None:
             return None
         thrust = self._thrust.step(self._imu.t)
         if thrust and self._imu.t - self._started > DVL_WAIT:
-            self._dvl_check.take_thrust(thrust)
             seen = self._water_model[self._measured["horizontal"]]
             self._insert(self._imu.t, len(self._inputs), _ZERO, thrust, seen)
         state = self._filter()
+        for each in self._checked:
+            if each.check.due(state.t):
+                state = self._judge(each, state)
+        if surge := self._probe.surge(state.t):
+            state.velocity[0] += surge
         return None if self.lost else state
 
     def _take_imu(self, imu: Imu) -> None:
@@ -135,18 +142,20 @@ class Estimator:
             self._start()
         else:
             self._imu = max(self._imu or imu, imu)
-            self._dvl_check.take_imu(imu)
-            self._insert(imu.t, 0, imu.rate, imu.specific_force)
+            self._insert(imu.t, 0, imu.rate, imu.specific_force, _NO_OBSERVATIONS)
 
-    def _take(self, source: _Input, reading: Reading) -> None:
+    def _take(self, source: Source, reading: Reading) -> None:
         model, t = source.model, reading.t
         observations, source.heard = model.observe(reading), self._imu.t if self._imu else t
         total = t + sum(each.value + each.variance for each in observations)
         if not (observations and math.isfinite(total)):
             return
         source.usable = source.heard
+        was_frozen = source.frozen
         source.frozen = not (source.freeze.accepts(reading) or model.coarse)
         if source.frozen:
+            if not was_frozen and self._newest > 0:
+                self._withdraw(source, source.heard - model.frozen_after - FREEZE_MARGIN)
             return
         if source.stamps and self._imu:
             t = source.stamps.ours(t, self._imu.t)
@@ -162,50 +171,65 @@ class Estimator:
         if self._newest < 0:
             self._first[source] = observations
             self._start()
-        elif isinstance(reading, Heading):
-            self._take_heading(source, t, observations[0])
-        elif not isinstance(reading, Dvl) or self._trusts_dvl(source, t, observations):
-            self._insert(t, source.index, seen=kalman.pack(observations))
+        else:
+            self._offer(source, t, observations)
 
-    def _locked_out(self, source: _Input) -> bool:
-        """Whether the filter would give way to that sensor's next outlier."""
-        self._catch_up()
-        rejections = self._x["outliers_in_a_row"][source.index]
-        return bool(rejections >= self._vehicle.estimation.patience)
+    def _offer(self, source: Source, t: float, seen: list[Observation]) -> None:
+        """Pass a reading on to the filter, unless its sensor is dropped."""
+        idle = t - self._driven
+        if isinstance(source, MotionSource):
+            source.take(t, seen)
+            t -= source.check.lag
+        elif source.model.reading is Heading:
+            source.overrules = idle > IDLE_TIME
+            self._compass_turned = self._has_compass_turned()
+        else:
+            source.overrules = True  # nothing else could tell who is wrong
+        if isinstance(source, DepthSource) and (state := self._state):
+            depth = seen[0].value - to_world(state.attitude.tolist(), seen[0].arm)[2]
+            source.take(t, depth, float(state.position[2]), idle)
+        if source.dropped:
+            source.withheld += 1
+        else:
+            self._insert(t, source.index, _ZERO, _ZERO, kalman.pack(seen), source.overrules)
 
-    @property
-    def _north_frame(self) -> _Input | None:
-        return self._frame if self._frame and "heading" in self._frame.model.measures else None
+    def _has_compass_turned(self) -> bool:
+        x = self._states[(self._unfiltered - 1) % len(self._states)]
+        ours = x["external_heading_time"] == -math.inf
+        return bool(
+            ours and (north.has_turned(x["compass"]) or north.has_turned(x["magnetometer"]))
+        )
 
-    def _take_heading(self, source: _Input, t: float, seen: Observation) -> None:
-        locked_out, frame = self._locked_out(source), self._north_frame
-        outranked = frame is not None and self.silence(frame.model.name) <= MAX_SILENCE["heading"]
-        if not frame and t - self._driven > IDLE_TIME:  # nothing is lost by following the compass
-            self._compass.offset, locked_out = 0.0, False
-        estimate = float(to_euler(self._x["attitude"].tolist())[2])
-        angle = self._compass.correct(seen.value, estimate, outranked or locked_out)
-        if not outranked:
-            self._insert(t, source.index, seen=kalman.pack([seen._replace(value=angle)]))
+    def _judge(self, source: MotionSource, state: State) -> State:
+        """Check its new readings. Gives the state without whatever that shows to be wrong."""
+        now, check, pressure, idle = state.t, source.check, self._pressure, state.t - self._driven
+        fresh = not (pressure.fault or now - pressure.usable > MAX_IMU_GAP)
+        depth = float(pressure.depth) if fresh else math.nan
+        pushed = min(self._thrust.change / self._sure_push, 1.0)
+        while check.due(now):
+            check.weigh(self._entries, self._states, self._newest, depth, pushed)
+        slot, frame = self._newest % len(self._states), self._frame
+        outranked = frame not in (None, source) and self._is_fresh(frame)
+        locked_out = self._outliers[slot, source.index] >= self._vehicle.estimation.patience
+        was_dropped = source.dropped
+        source.judge(now, self._last_used[slot, source.index], locked_out and not outranked, idle)
+        if source.dropped:
+            return state if was_dropped else self._withdraw(source, source.sound_until)
+        if check.leaves_pressure and fresh:
+            pressure.leave(now)
+            return self._withdraw(pressure, -math.inf)
+        if idle < IDLE_TIME and not outranked:
+            self._probe.ask(now, check.doubt, check.spread)
+        return state
 
-    def _trusts_dvl(self, source: _Input, t: float, seen: list[Observation]) -> bool:
-        locked_out = self._locked_out(source)
-        check, x = self._dvl_check, self._x
-        velocity = np.dot([each.value for each in seen], [each.axis for each in seen]).tolist()
-        variance = max(self._vehicle.dvl.noise**2, *(each.variance for each in seen))
-        check.take(t, velocity, variance, x)
-        unexplained = Event(Code.DVL_DROPPED, DISAGREES)
-        if not source.dropped and (check.disagrees or (locked_out and not check.confirmed)):
-            source.dropped = unexplained
-            self._withdraw(source, t - WITHDRAWN)
-            check.forget()  # its sound past would blur the finding
-        elif check.confirmed:
-            source.dropped = None
-        elif source.dropped == unexplained and check.disagrees:
-            source.dropped = Event(Code.DVL_DROPPED, check.finding)
-        return not source.dropped
+    def _is_fresh(self, source: Source | None) -> bool:
+        return source is not None and self.silence(source.model.name) <= MAX_SILENCE["horizontal"]
 
-    def _withdraw(self, source: _Input, since: float) -> None:
+    def _withdraw(self, source: Source, since: float) -> State:
         """Have the filter run again as if that sensor had fallen silent at that time."""
+        if since - self._started < UNPROVEN_TIME:
+            since = -math.inf
+        since = max(since, self._x["t"] - WITHDRAWN)
         size, first = len(self._entries), self._newest + 1
         oldest = max(self._newest - size + 2, 1)
         while first > oldest and self._entries[(first - 1) % size]["t"] > since:
@@ -213,7 +237,7 @@ class Estimator:
         slots = np.arange(first, self._newest + 1) % size
         kept = self._entries[slots]
         kept = kept[(kept["count"] == 0) | (kept["sensor"] != source.index)]
-        if not self._frame:
+        if not np.isin(kept["sensor"][kept["count"] > 0], self._measuring["horizontal"]).any():
             silent = kept["t"] > since + MAX_SILENCE["horizontal"] * (since > self._started)
             kinds = kept["observations"]["quantity"]
             kinds[silent[:, None] & (kinds == Quantity.WATER_MODEL)] = Quantity.UNAIDED
@@ -221,28 +245,31 @@ class Estimator:
             self._states[0]["last_used"][source.index] = -math.inf
         self._entries[slots[: len(kept)]] = kept
         self._newest, self._unfiltered = first + len(kept) - 1, first
-        self._filter()
+        return self._filter()
 
     @property
     def dropped(self) -> tuple[Event, ...]:
         """Why each sensor that still sends readings is left out."""
-        compass = None if self._north_frame else self._compass.fault
-        excused = Pressure if self._steady_depth.holds else None
-        faults = (each.fault for kind, each in self._inputs.items() if kind is not excused)
-        return tuple(filter(None, (*faults, compass)))
+        excused = self._pressure if self._steady_depth.holds else None
+        faults = [each.fault for each in self._inputs.values() if each is not excused]
+        return tuple(filter(None, (*faults, self._compass_turned and Event(Code.COMPASS_TURNED))))
+
+    @property
+    def dvl_mounting(self) -> Mounting:
+        """What the motion has shown of it so far. A DVL whose mounting is wrong is dropped."""
+        return self._dvl.mounting
 
     def _insert(
-        self, t: float, sensor: int, rate: Any = _ZERO, force: Any = _ZERO, seen: Any = None
+        self, t: float, sensor: int, rate: Any, force: Any, seen: Any, overrules: bool = False
     ) -> None:
-        seen = _NO_OBSERVATIONS if seen is None else seen
-        slot = history.insert(self._entries, self._newest, t, sensor, rate, force, seen)
+        slot = history.insert(self._entries, self._newest, t, sensor, rate, force, seen, overrules)
         if slot >= 0:
             self._newest, self._unfiltered = self._newest + 1, min(self._unfiltered, slot)
         if self._newest - self._unfiltered > len(self._entries) // 2:
             self._filter()  # before the ring overwrites the state that it would start from
 
-    def _catch_up(self) -> Any:
-        motion = history.run_filter(
+    def _filter(self) -> State:
+        t, position, attitude, velocity, variance = history.run_filter(
             self._tuning,
             self._entries,
             self._states,
@@ -251,16 +278,12 @@ class Estimator:
             self._to_centre,
         )
         self._unfiltered = self._newest + 1
-        return motion
-
-    def _filter(self) -> State:
-        t, position, attitude, velocity, variance = self._catch_up()
         last_used = self._last_used[self._newest % len(self._states)].tolist()
-        self._measured = measured = dict.fromkeys(MAX_SILENCE, False)
-        for each in self._inputs.values():
-            for part in each.model.measures:
-                measured[part] |= t - last_used[each.index] <= MAX_SILENCE[part]
-        pressure = self._inputs[Pressure]
+        self._measured = measured = {
+            part: t - max([last_used[index] for index in sensors]) <= MAX_SILENCE[part]
+            for part, sensors in self._measuring.items()
+        }
+        pressure = self._pressure
         if pressure.frozen and t - pressure.usable < MAX_IMU_GAP:
             x = self._x
             self._steady_depth.step(position[2], x["covariance"][2, 2], x["head"]["moments"][1])
@@ -268,7 +291,8 @@ class Estimator:
             self._steady_depth.reset()
         measured["depth"] |= self._steady_depth.holds
         aided, headed = measured["horizontal"], measured["heading"]
-        return State(t, position, attitude, velocity, aided, headed, variance=variance)
+        self._state = State(t, position, attitude, velocity, aided, headed, variance=variance)
+        return self._state
 
     @property
     def lost(self) -> bool:
@@ -290,8 +314,9 @@ class Estimator:
         return math.tau / float(self._x["head"]["frequency"])
 
     def rejected(self, sensor: str) -> int:
-        """How many of that sensor's readings the gate has turned away."""
-        return int(self._x["rejected"][list(SENSORS).index(sensor)])
+        """How many of that sensor's readings the gate and the checks have turned away."""
+        source = self._inputs[SENSORS[sensor].reading]
+        return int(self._x["rejected"][source.index]) + source.withheld
 
     def silence(self, sensor: str) -> float:
         """Seconds since one of that sensor's readings was last used."""
@@ -300,12 +325,12 @@ class Estimator:
     def _start(self) -> None:
         """Start once there is an IMU sample, a pressure, and a heading if one is expected."""
         first = {each.quantity: each for seen in self._first.values() for each in seen}
-        has_heading = Quantity.HEADING in first or not self._vehicle.compass.use
+        heading = first.get(Quantity.HEADING) or first.get(Quantity.COMPASS)
+        has_heading = heading or not self._vehicle.compass.use
         if not (self._imu and Quantity.PRESSURE_DEPTH in first and has_heading):
             return
         imu, depth, frame = self._imu, first[Quantity.PRESSURE_DEPTH], self._frame
         external = self._first.get(frame, []) if frame else []
-        heading = (first | {each.quantity: each for each in external}).get(Quantity.HEADING)
         forward, right, down = scale(imu.specific_force, -1.0)
         roll, pitch = math.atan2(right, down), math.atan2(-forward, math.hypot(right, down))
         attitude = from_euler(roll, pitch, heading.value if heading else 0.0)
@@ -313,10 +338,12 @@ class Estimator:
         self._newest, self._unfiltered, self._started = 0, 1, imu.t
         self._states[0] = self._entries[0] = 0
         x, head = self._x, self._vehicle.estimation.wave_head
-        x["t"] = self._entries[0]["t"] = imu.t
+        x["t"] = x["began"] = self._entries[0]["t"] = imu.t
         x["attitude"], x["rate"], x["noise_scale"] = attitude, imu.rate, 1.0
         x["recent_samples"] = (*imu.rate, *imu.specific_force)
-        x["last_used"] = x["external_depth_time"] = -math.inf
+        x["last_used"] = x["external_depth_time"] = x["external_heading_time"] = -math.inf
+        if Quantity.HEADING in first:
+            x["external_heading_time"] = imu.t
         x["head"]["variance"] = head**2
         x["head"]["frequency"] = x["head"]["tuned_to"] = self._tuning["wave_frequency"][0]
         x["last_used"][[each.index for each in self._first]] = imu.t
@@ -326,7 +353,9 @@ class Estimator:
             offset = seen.value - np.dot(seen.axis, x["position"] + to_world(attitude, seen.arm))
             x["position"][:2] += offset * np.array(seen.axis[:2])
             x["origin_depth"] -= offset * seen.axis[2]
-        self._first = {}
+        self._first, self._state = {}, None
+        for each in self._checked:
+            each.check = VelocityCheck(self._vehicle)  # its north has gone
 
         # Waves shake the accelerometer, so the first tilt is a rough one.
         across, bias = 0.05 if frame else 0.0, self._vehicle.imu.spreads()[1]

@@ -31,13 +31,20 @@ def _make_room(entries: Any, newest: int, t: float) -> int:
 
 @kernel
 def insert(
-    entries: Any, newest: int, t: float, sensor: int, rate: Vector, force: Vector, seen: Array
+    entries: Any,
+    newest: int,
+    t: float,
+    sensor: int,
+    rate: Vector,
+    force: Vector,
+    seen: Array,
+    overrules: bool,
 ) -> int:
     """Add an IMU sample, or else the observations `seen`. Gives its slot, or -1 if too old."""
     slot = _make_room(entries, newest, t + (SAME_TIME if len(seen) else -SAME_TIME))
     if slot >= 0:
         entry = entries[slot % len(entries)]
-        entry.t, entry.sensor, entry.count = t, sensor, len(seen)
+        entry.t, entry.sensor, entry.count, entry.overrules = t, sensor, len(seen), overrules
         put(entry.rate, 0, rate)
         put(entry.force, 0, force)
         for i in range(len(seen)):

@@ -25,7 +25,7 @@ from wavehold.core.frames import (
     wrap,
 )
 from wavehold.core.state import GRAVITY, Array
-from wavehold.estimation import head, resonator, water
+from wavehold.estimation import head, north, resonator, water
 from wavehold.estimation.observation import AXES, Quantity
 from wavehold.util.compiled import helper, put, triple
 
@@ -43,6 +43,13 @@ NOISE_MEMORY, NOISE_SCALES, MAX_NIS = 50, (0.25, 25.0), 5.0
 UNSEEN_MOTION = 0.5
 # While an external depth is this fresh, pressure only corrects its origin, by this share.
 EXTERNAL_SILENCE, ORIGIN_GAIN = 0.5, 0.003
+# A compass is outranked while a better source of heading is this fresh, in seconds.
+HEADING_SILENCE = 2.0
+# Seconds from the start in which the tilt is too rough for a magnetometer.
+LEVELLING_TIME = 4.0
+# With nothing held, the compass's north becomes ours: at once in the first seconds, and later when
+# it has been steady for so long. The pilot's display shows that north, and it may be the right one.
+FIRST_NORTH, NEW_NORTH = 10.0, 30.0
 
 Record = Any  # one element of an array of the types below
 TUNING = np.dtype(
@@ -66,6 +73,7 @@ STATE = np.dtype(
         ("t", float),
         ("head", head.HEAD),
         ("water", water.WATER),
+        *[(name, north.COMPASS) for name in ("compass", "magnetometer")],
         *[(name, float, 3) for name in ("position", "velocity", "gyro_bias", "accel_bias")],
         ("attitude", float, 4),
         ("rate", float, 3),  # as the gyro last measured it
@@ -73,7 +81,7 @@ STATE = np.dtype(
         ("recent_samples", float, (4, 6)),  # of the IMU, newest first
         ("imu_variance", float, 2),  # of one gyro and one accelerometer sample, as measured
         ("origin_depth", float),  # of the frame in which positions are observed
-        ("external_depth_time", float),
+        *[(name, float) for name in ("began", "external_depth_time", "external_heading_time")],
         *[(name, float, MAX_SENSORS) for name in ("outliers_in_a_row", "rejected", "last_used")],
         ("noise_scale", float, MAX_SENSORS),  # the measured variance over the stated one
         ("covariance", float, (ERRORS, ERRORS)),
@@ -93,6 +101,7 @@ ENTRY = np.dtype(
         ("rate", float, 3),
         ("force", float, 3),
         ("count", int),
+        ("overrules", int),  # whether the estimate is to give way, if the two disagree
         ("observations", _OBSERVATION, MAX_OBSERVATIONS),
     ]
 )
@@ -196,7 +205,12 @@ def _linearise(x: Record, seen: Record, since: float, row: Array) -> tuple[float
     It was made `since` seconds after the last IMU sample.
     """
     q = x.attitude
-    if seen.quantity == Quantity.HEADING:
+    if seen.quantity == Quantity.MAGNETIC:
+        # The tilt's error counts as noise, so that a disturbed field cannot tilt the estimate.
+        field, cov, row[TILT + 2] = to_world(q, seen.axis), x.covariance, 1.0
+        dip = field[2] ** 2 / max(field[0] ** 2 + field[1] ** 2, 1e-3)
+        return -np.arctan2(field[1], field[0]), seen.variance + dip * cov[TILT, TILT]
+    if seen.quantity == Quantity.HEADING or seen.quantity == Quantity.COMPASS:
         nose = to_world(q, AXES[0])
         level = max(nose[0] ** 2 + nose[1] ** 2, 1e-3)
         put(row, TILT, (-nose[0] * nose[2] / level, -nose[1] * nose[2] / level, 1.0))
@@ -258,9 +272,13 @@ def _is_horizontal(seen: Record) -> bool:
 
 
 @helper
-def _admit_current(x: Record) -> None:
+def _admit_current(x: Record, by_velocity: bool) -> None:
     """An unaided velocity leaves out the current, which a sensor is about to show."""
     x.water.aided, cov, variance = True, x.covariance, water.CURRENT_SPREAD**2
+    if by_velocity:  # the way made meanwhile is lost, and a guess at it would be a jump
+        for i in range(2):
+            for j in range(2, ERRORS):
+                cov[POSITION + i, j] = cov[j, POSITION + i] = 0.0
     for i in range(2):
         velocity, current = VELOCITY + i, WATER + water.CURRENT + i
         cov[current, current] += variance
@@ -270,19 +288,107 @@ def _admit_current(x: Record) -> None:
 
 
 @helper
+def _turn_pair(values: Array, first: int, angle: float) -> None:
+    cos, sin, northward, eastward = np.cos(angle), np.sin(angle), values[first], values[first + 1]
+    values[first], values[first + 1] = (
+        cos * northward - sin * eastward,
+        sin * northward + cos * eastward,
+    )
+
+
+@helper
+def _turn_north(x: Record, angle: float) -> None:
+    """Add that to the heading, and turn what is kept in the world's axes with it."""
+    _set_attitude(x, multiply(from_rotation_vector((0.0, 0.0, angle)), x.attitude))
+    _turn_pair(x.velocity, 0, angle)
+    _turn_pair(x.water.values, water.CURRENT, angle)
+    _turn_pair(x.water.values, water.SLIP, angle)
+    for first in (POSITION, VELOCITY, TILT, WATER + water.CURRENT, WATER + water.SLIP):
+        for i in range(ERRORS):
+            _turn_pair(x.covariance[i], first, angle)
+        for i in range(ERRORS):
+            _turn_pair(x.covariance[:, i], first, angle)
+    north.turn(x.compass, angle)
+    north.turn(x.magnetometer, angle)
+    x.magnetometer.first_offset = x.magnetometer.offset
+
+
+@helper
+def _undo_pull(x: Record, c: Record, down: Vector) -> None:
+    _set_attitude(x, multiply(from_rotation_vector((0.0, 0.0, -c.pull[0])), x.attitude))
+    put(x.gyro_bias, 0, add(x.gyro_bias, scale(down, c.pull[1])))
+    c.smooth[0], c.smooth[1] = c.smooth[0] + c.pull[0], c.smooth[1] + c.pull[0]
+
+
+@helper
+def _admit_drift(x: Record, angle: float, down: Vector) -> None:
+    x.covariance[TILT + 2, TILT + 2] += angle**2
+    for i in range(3):
+        for j in range(3):
+            x.covariance[GYRO_BIAS + i, GYRO_BIAS + j] += (
+                down[i] * down[j] * (angle / north.MEMORY) ** 2
+            )
+
+
+@helper
+def _admits_compass(
+    tuning: Record, x: Record, c: Record, entry: Record, innovation: Array, noise: Array
+) -> bool:
+    """Judge a compass against the gyro, and put its offset and its scatter into those."""
+    t, cov, down, bias = entry.t, x.covariance, to_body(x.attitude, AXES[2]), 0.0
+    for i in range(3):
+        bias += down[i] * dot(triple(cov[GYRO_BIAS + i], GYRO_BIAS), down)
+    heading, bias = np.sqrt(cov[TILT + 2, TILT + 2]), np.sqrt(bias)
+    rate = dot(down, subtract(x.rate, x.gyro_bias))
+    is_field = entry.observations[0].quantity == Quantity.MAGNETIC
+    is_new = is_field and (t - x.began < LEVELLING_TIME or not c.scatter)
+    if is_new:
+        c.scatter = 0.0
+    sigma = north.follow(c, t, innovation[0], noise[0], bias, rate)
+    has_field = (
+        x.magnetometer.scatter > 0 and not is_field and t - x.magnetometer.t < HEADING_SILENCE
+    )
+    used = False
+    if is_new or has_field or t - x.external_heading_time < HEADING_SILENCE:
+        north.realign(c)
+        c.first_offset = c.offset if is_new else c.first_offset
+    elif c.left_out:
+        _admit_drift(x, north.coast(c, sigma, heading), down)
+    elif (
+        north.leans(c, sigma, heading, bias) or x.outliers_in_a_row[entry.sensor] >= tuning.patience
+    ):
+        _undo_pull(x, c, down)
+        c.left_out, c.left_out_at, c.last_offset = 1.0, t, c.offset
+        north.realign(c)
+    else:
+        used, innovation[0], noise[0] = True, wrap(innovation[0] + c.offset), sigma**2
+    settled = t - x.began < FIRST_NORTH or t - c.steady_since > NEW_NORTH
+    ours = x.external_heading_time == -np.inf and not is_field
+    if entry.overrules and ours and settled and abs(c.offset) > north.NOTABLE / 2:
+        _turn_north(x, -c.offset)
+    if not used:
+        x.outliers_in_a_row[entry.sensor], x.last_used[entry.sensor] = 0.0, t
+    return used
+
+
+@helper
 def correct(tuning: Record, x: Record, entry: Record) -> None:
     count, sensor, cov = entry.count, entry.sensor, x.covariance
     jacobian, innovation, noise = np.zeros((count, ERRORS)), np.zeros(count), np.zeros(count)
     quantity, worst, total = entry.observations[0].quantity, 0.0, 0.0
     is_pressure, is_model = quantity == Quantity.PRESSURE_DEPTH, quantity >= Quantity.WATER_MODEL
+    is_compass = quantity == Quantity.COMPASS or quantity == Quantity.MAGNETIC
+    compass = x.magnetometer if quantity == Quantity.MAGNETIC else x.compass
     if is_model:
         _follow_water(tuning, x, entry)
     elif not x.water.aided and _is_horizontal(entry.observations[0]):
-        _admit_current(x)
+        _admit_current(x, quantity == Quantity.VELOCITY)
     for i in range(count):
         row = jacobian[i]
         innovation[i], variance = _linearise(x, entry.observations[i], entry.t - x.t, row)
         noise[i] = variance * x.noise_scale[sensor]
+        if is_compass and not _admits_compass(tuning, x, compass, entry, innovation, noise):
+            return
         nis = innovation[i] ** 2 / (np.dot(row, np.dot(cov, row)) + noise[i])
         worst, total = max(worst, nis), total + nis
     outlier = worst > tuning.gate**2 and not is_model
@@ -294,11 +400,12 @@ def correct(tuning: Record, x: Record, entry: Record) -> None:
         x.position[2] += shift
         x.last_used[sensor] = entry.t
         return
-    if outlier and x.outliers_in_a_row[sensor] < tuning.patience:
+    locked_out = x.outliers_in_a_row[sensor] >= tuning.patience and not is_compass
+    if outlier and not (locked_out and entry.overrules):
         x.outliers_in_a_row[sensor] += 1
         x.rejected[sensor] += 1
         return
-    if outlier:  # it has disagreed for so long that the estimate is more likely to be wrong
+    if outlier:
         _inflate(x, entry, jacobian, innovation)
     x.outliers_in_a_row[sensor], x.last_used[sensor] = 0.0, entry.t
 
@@ -316,6 +423,11 @@ def correct(tuning: Record, x: Record, entry: Record) -> None:
         seen = entry.observations[i]
         if seen.quantity == Quantity.POSITION and seen.axis[2] != 0:
             x.external_depth_time = entry.t
+        if seen.quantity == Quantity.HEADING:
+            x.external_heading_time = entry.t
+    if is_compass:
+        compass.pull[0] += error[TILT + 2]
+        compass.pull[1] -= to_world(x.attitude, triple(error, GYRO_BIAS))[2]
     if is_model:  # these corrections swing with the waves, and the hold would chase them
         error[POSITION] = error[POSITION + 1] = 0.0
     _set_attitude(x, multiply(from_rotation_vector(triple(error, TILT)), x.attitude))

@@ -11,6 +11,8 @@ from wavehold.vehicle.thrust import ThrustMap
 
 PERIOD = 0.1
 MAX_GAP = 1.0
+# Seconds over which the present thrust and the usual one are averaged.
+PRESENT, USUAL = 1.0, 15.0
 _ZERO = (0.0, 0.0, 0.0)
 
 
@@ -21,7 +23,14 @@ class MeanThrust:
         self._wanted: Vector = _ZERO
         self._force: Vector = _ZERO
         self._impulse: Vector = _ZERO
+        self._present: Vector = _ZERO
+        self._usual: Vector = _ZERO
         self._t = self._reported = -math.inf
+
+    @property
+    def change(self) -> float:
+        """Newtons by which it lastingly differs from what held the vehicle against the current."""
+        return math.dist(self._present, self._usual)
 
     def applied(self, command: Array) -> None:
         axes = np.asarray(command).tolist()
@@ -42,4 +51,6 @@ class MeanThrust:
             return None
         mean = scale(self._impulse, 1 / (t - self._reported))
         self._impulse, self._reported = _ZERO, t
+        self._present = add(self._present, scale(subtract(mean, self._present), PERIOD / PRESENT))
+        self._usual = add(self._usual, scale(subtract(mean, self._usual), PERIOD / USUAL))
         return mean

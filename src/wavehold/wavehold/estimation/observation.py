@@ -13,9 +13,12 @@ class Quantity(IntEnum):
     PRESSURE_DEPTH = 1  # depth plus the waves' pressure
     VELOCITY = 2  # over ground, along a body axis
     HEADING = 3
+    # The next two may be off by an angle, which the filter finds.
+    COMPASS = 4  # a heading
+    MAGNETIC = 5  # the bearing of the field, which lies along a body axis
     # Velocity along a level world axis, less what the water's model gives.
-    WATER_MODEL = 4  # which corrects only that model
-    UNAIDED = 5  # which also corrects the estimate
+    WATER_MODEL = 6  # which corrects only that model
+    UNAIDED = 7  # which also corrects the estimate
 
 
 class Observation(NamedTuple):

@@ -5,8 +5,17 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 from wavehold.core.events import Code, Event
-from wavehold.core.frames import conjugate, from_euler, multiply, subtract, to_euler, to_world
-from wavehold.core.readings import Dvl, Heading, Pose, Pressure
+from wavehold.core.frames import (
+    Quaternion,
+    conjugate,
+    from_euler,
+    multiply,
+    scale,
+    subtract,
+    to_euler,
+    to_world,
+)
+from wavehold.core.readings import Dvl, Heading, Magnetic, Pose, Pressure
 from wavehold.core.state import ATMOSPHERE, GRAVITY
 from wavehold.estimation.observation import AXES, Observation, Quantity
 from wavehold.vehicle.parameters import Vehicle
@@ -17,6 +26,8 @@ LEAST_STEP, MAX_STEP = 1e-6, 0.1
 LEAST_PRESSURE = 5e4
 # A DVL that doubts its reading by more than this, in m/s, has no bottom lock.
 MAX_DVL_DOUBT = 0.4
+# The Earth's field is 22 to 67 µT. Far outside that, a magnetometer reads something else.
+EARTH_FIELD = (1e-5, 1.5e-4)
 
 
 class Sensor(ABC):
@@ -37,6 +48,10 @@ class Sensor(ABC):
     clock_offset = 0.0  # added to its stamps
     dropped_as: ClassVar[Code | None] = None
     """The code of the event that names it."""
+    checked: ClassVar[bool] = False
+    """Whether the IMU is to check its first three observations, of velocity or of position."""
+    mounted: Quaternion | None = None
+    """Its stated turn on the hull, where that check can find the true one."""
     fault: Event | None = None
     """What its last reading showed to be wrong with it."""
 
@@ -80,27 +95,34 @@ class PressureSensor(Sensor):
 
 @register_sensor
 class Compass(Sensor):
-    name, reading, measures = "heading", Heading, ("heading",)
+    name, measures = "heading", ("heading",)
+    reading: ClassVar[type] = Heading
     _last_used = -math.inf
 
-    def observe(self, reading: Heading) -> list[Observation]:
+    def _is_due(self, t: float) -> bool:
         own = self.vehicle.compass
         # An autopilot repeats its heading in every IMU message, which is no new evidence.
-        if not own.use or 0 <= reading.t - self._last_used < 0.95 / own.rate:
-            return []
-        self._last_used = reading.t
-        return [Observation(Quantity.HEADING, reading.angle, math.radians(own.noise) ** 2)]
+        if not own.use or 0 <= t - self._last_used < 0.95 / own.rate:
+            return False
+        self._last_used = t
+        return True
+
+    def observe(self, reading: Any) -> list[Observation]:
+        variance = math.radians(self.vehicle.compass.noise) ** 2
+        due = self._is_due(reading.t)
+        return [Observation(Quantity.COMPASS, reading.angle, variance)] if due else []
 
 
 @register_sensor
 class DopplerLog(Sensor):
     name, reading, measures, frozen_after = "dvl", Dvl, ("horizontal",), 0.5
-    dropped_as = Code.DVL_DROPPED
+    dropped_as, checked = Code.DVL_DROPPED, True
 
     def __init__(self, vehicle: Vehicle, density: float) -> None:
         own = vehicle.dvl
         self.latency, self.clock_offset, self._variance = own.delay, own.clock_offset, own.noise**2
-        self._axes = [to_world(own.turn(), axis) for axis in AXES]
+        self.mounted = own.turn()
+        self._axes = [to_world(tuple(map(float, self.mounted)), axis) for axis in AXES]
         self._arm = subtract(own.position, vehicle.imu.position)
 
     def observe(self, reading: Dvl) -> list[Observation]:
@@ -118,6 +140,7 @@ class DopplerLog(Sensor):
 class MotionCapture(Sensor):
     name, reading, measures = "pose", Pose, ("horizontal", "depth", "heading")
     frozen_after, defines_frame, latency = 0.25, True, 0.0
+    dropped_as, checked = Code.POSE_DROPPED, True
 
     def __init__(self, vehicle: Vehicle, density: float) -> None:
         self._own = own = vehicle.external_pose
@@ -133,3 +156,17 @@ class MotionCapture(Sensor):
             ),
             Observation(Quantity.HEADING, heading, math.radians(self._own.heading_noise) ** 2),
         ]
+
+
+@register_sensor
+class Magnetometer(Compass):
+    """It outranks a heading, which is another filter's estimate and slides while that settles."""
+
+    name, reading, frozen_after = "magnetometer", Magnetic, 1.0
+
+    def observe(self, reading: Magnetic) -> list[Observation]:
+        strength = math.hypot(*reading.field)
+        if not (EARTH_FIELD[0] < strength < EARTH_FIELD[1] and self._is_due(reading.t)):
+            return []
+        variance = math.radians(self.vehicle.compass.noise) ** 2
+        return [Observation(Quantity.MAGNETIC, 0.0, variance, scale(reading.field, 1 / strength))]

@@ -23,14 +23,15 @@ from wavehold.sim.sitl.cosim import STAND_IN, choose_firmware
 from wavehold.sim.sitl.faults import VERDICT_FILE
 from wavehold.sim.sitl.routines import STUDY_CASES
 from wavehold.studies.common import choose
-from wavehold.studies.sensor_faults import DVL_FAULTS, MOMENTS, run_faults
+from wavehold.studies.sensor_faults import MOMENTS, run_faults
+from wavehold.studies.wrong_sensors import CASES
 from wavehold.util.files import write_json
 from wavehold.vehicle.parameters import Vehicle, load_vehicle
 
 # Room to run at full thrust in any direction for the length of a case.
 WATER_DEPTH = 20.0
 LONGEST_CASE = 60
-FAULT_SEEDS = range(6000, 6003)
+FAULT_SEEDS = range(7000, 7003)
 
 
 def _run_cases(
@@ -93,13 +94,14 @@ def _sensor_part(
     ]
     batches = study.map("wrong sensors", partial(run_faults, settings, names), jobs)
     runs = [run for batch in batches for run in batch]
-    columns = ["Case", "When", "Off, m", "Speed, m/s", "If silent", "Seconds to name", "Passed"]
+    columns = ["Case", "When", "Off, m", "Off, °", "Speed, m/s", "If silent"]
+    columns += ["Seconds to name", "Passed"]
     grid, cases = Grid(f"A wrong sensor: the worst of {len(FAULT_SEEDS)} seeds", columns, []), []
     for name in names:
         write_case(study.folder, name, [run for run in runs if run["name"] == name])
     for name, moment in product(names, MOMENTS):
         own = [run for run in runs if (run["name"], run["moment"]) == (name, moment)]
-        keys = "distance", "speed", "silent_speed", "seconds_to_name"
+        keys = "distance", "turn", "speed", "silent_speed", "seconds_to_name"
         worst, passed = (
             {key: max(run[key] for run in own) for key in keys},
             all(run["passed"] for run in own),
@@ -121,7 +123,7 @@ def study_faults(
     out: Path | None,
 ) -> bool:
     """Whether every case passed. `launch` holds launch arguments for each case."""
-    names, sea = choose(names, [*STUDY_CASES, *DVL_FAULTS]), load_sea(sea_name)
+    names, sea = choose(names, [*STUDY_CASES, *CASES]), load_sea(sea_name)
     sea = changed(sea, water_depth=max(sea.water_depth, WATER_DEPTH))
     arguments = {**launch, "ardusub": choose_firmware(ardusub)}
     autopilot = "the stand-in" if arguments["ardusub"] == STAND_IN else "ArduSub SITL"
@@ -131,7 +133,7 @@ def study_faults(
         if in_graph := [name for name in names if name in STUDY_CASES]:
             parts.append(_graph_part(study, in_graph, arguments))
             facts.append(f"The ROS graph is simulated with {autopilot} in the loop.")
-        if wrong := [name for name in names if name in DVL_FAULTS]:
+        if wrong := [name for name in names if name in CASES]:
             vehicle, settings = load_vehicle(launch["vehicle"]), load_control(launch["settings"])
             parts.append(_sensor_part(study, wrong, sea, vehicle, settings))
             facts.append("Wrong sensors are simulated in one process, with the shipped model.")
