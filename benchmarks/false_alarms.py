@@ -11,7 +11,7 @@ from wavehold.studies.sensor_faults import run_sound
 SECONDS = 180
 
 
-def main(hours: float = 20, first_seed: float = 6100) -> None:
+def main(hours: float = 20, first_seed: float = 7100) -> None:
     settings, alarms, lost = load_control(), 0, 0
     for count in range(1, round(hours * 3600 / SECONDS) + 1):
         hold = run_sound(settings, SECONDS, int(first_seed) + count - 1)

@@ -6,8 +6,11 @@ from collections import deque
 # Seconds over which the quickest message sets the offset. It is short enough to follow drift.
 MEMORY = 5
 RESTART = 0.5
-# Stamps this many seconds off, this often in a row, are from another clock and not just late.
-FOREIGN_OFFSET, FOREIGN_COUNT = 0.8, 3
+# A reading's age on arrival, in seconds: what it usually is, and what it may be.
+USUAL_AGES, POSSIBLE_AGES = (-0.1, 0.5), (-0.2, 0.6)
+# Other ages show another clock once they come so often in a row. After usual ones, they must also
+# be larger than a stall makes them, or last for longer than a slow link does.
+FOREIGN_COUNT, STALL, FOREIGN_TIME = 3, 0.8, 3.0
 
 
 class ClockMap:
@@ -38,13 +41,19 @@ class ForeignStamps:
     """Keeps a driver's stamps if they are on our clock, and else maps them to it."""
 
     def __init__(self, delay: float) -> None:
-        self._delay, self._clock, self._foreign_in_a_row = delay, ClockMap(), 0
+        self._delay, self._clock = delay, ClockMap()
+        self._in_a_row, self._usual_at = 0, -math.inf
+        self.foreign = False
 
     def ours(self, stamp: float, arrival: float) -> float:
         """`delay` is taken as the age of the sensor's quickest message."""
-        self._foreign_in_a_row = (
-            self._foreign_in_a_row + 1 if abs(arrival - stamp) > FOREIGN_OFFSET else 0
-        )
-        if self._foreign_in_a_row < FOREIGN_COUNT:
+        age, (least, most) = arrival - stamp, USUAL_AGES if self.foreign else POSSIBLE_AGES
+        if fits := least <= age <= most:
+            self._usual_at = arrival
+        self._in_a_row = self._in_a_row + 1 if fits == self.foreign else 0
+        lasting = fits or abs(age) > STALL or arrival - self._usual_at > FOREIGN_TIME
+        if self._in_a_row >= FOREIGN_COUNT and lasting:
+            self.foreign, self._in_a_row, self._clock = not self.foreign, 0, ClockMap()
+        if not self.foreign:
             return stamp
         return (self._clock.map(stamp, arrival) if stamp else arrival) - self._delay

@@ -61,10 +61,14 @@ class VelocityCheck:
         f["imu_period"], f["imu_noise"] = 1 / vehicle.imu.rate, noise[::3] ** 2
         f["t"], f["noise_scale"] = -math.inf, inertial.FIRST_NOISE
         f["lag_variance"] = inertial.LAG_SPREAD**2
+        f["acceleration_power"] = inertial.FIRST_ACCELERATION**2
         self._sums, self._depth_error, self._lag = [0.0] * evidence.SUMS, 0.0, 0.0
         self._rising_since, self._depth_agreed_since = [-math.inf] * evidence.SUMS, math.inf
-        self.lag = 0.0
-        """Seconds by which the sensor's stamps have been found to be late."""
+        # The lag that is put right in the stamps, and the variance that the rest adds.
+        self._trusted_lag, self._mistiming = (
+            0.0,
+            (inertial.LAG_SPREAD * inertial.FIRST_ACCELERATION) ** 2,
+        )
         self.depth_agreed = False
         """Whether it had long agreed with the pressure, when it last did."""
 
@@ -85,6 +89,14 @@ class VelocityCheck:
         elif found := self._differences.take(t, (x, y, z), variance):
             self._waiting.append((found[0], (found[1], found[2], True)))
 
+    def retime(self, t: float, seen: list[Observation]) -> tuple[float, list[Observation]]:
+        """A reading for the main filter, with what is known of the error in its stamp."""
+        if seen[0].quantity == Quantity.VELOCITY:
+            seen = [
+                Observation(*each[:2], each.variance + self._mistiming, *each[3:]) for each in seen
+            ]
+        return t - self._trusted_lag, seen
+
     def due(self, now: float) -> bool:
         """Whether the IMU has got past a reading that waits."""
         return bool(self._waiting) and self._waiting[0][0] - self._lag + inertial.REACH <= now
@@ -98,9 +110,11 @@ class VelocityCheck:
         pairs = zip(self._sums, self._rising_since, strict=True)
         self._rising_since = [since if total > 0 else t for total, since in pairs]
         self._lag = lag = float(self._filter["lag"])
-        if self.calm:
+        if not self.disagrees:
             clear = lag**2 > LEAST_LAG**2 + 9 * self._filter["lag_variance"]
-            self.lag = self._e["trusted_lag"] = lag if clear else 0.0
+            self._trusted_lag = self._e["trusted_lag"] = lag if clear else 0.0
+        unknown = self._filter["lag_variance"] + (lag - self._trusted_lag) ** 2
+        self._mistiming = float(unknown * max(self._filter["acceleration_power"], 0.0))
         self._depth_agreed_since = min(self._depth_agreed_since, t)
         if self._depth_error < 0.5:
             self.depth_agreed = t - self._depth_agreed_since > DEPTH_AGREED

@@ -36,6 +36,8 @@ IDLE_TIME = 5.0
 SURE_PUSH = 0.075
 # An IMU stamp this far from the last one means a clock jump or an outage: start again.
 MAX_IMU_GAP = 1.0
+# A reading that is further ahead of the IMU, in seconds, waits for it.
+MAX_LEAD = 0.05
 # Seconds on the IMU alone, after which each of these counts as unmeasured.
 MAX_SILENCE = {"horizontal": 2.0, "heading": 2.0, "depth": 3.0}
 # A DVL has so many seconds from the start to show itself, before the water's model stands in.
@@ -101,6 +103,7 @@ class Estimator:
         self._state: State | None = None  # the last one filtered
         self._frame: Source | None = None  # the sensor that defines it, if any
         self._first: dict[Source, list[Observation]] = {}
+        self._early: list[tuple[Source, float, list[Observation]]] = []
         self._newest, self._unfiltered = -1, 0  # slots of the history
         self._started = math.inf
         self._measured = dict.fromkeys(MAX_SILENCE, True)
@@ -143,6 +146,8 @@ class Estimator:
         else:
             self._imu = max(self._imu or imu, imu)
             self._insert(imu.t, 0, imu.rate, imu.specific_force, _NO_OBSERVATIONS)
+            while self._early and self._early[0][1] <= imu.t:
+                self._offer(*self._early.pop(0))
 
     def _take(self, source: Source, reading: Reading) -> None:
         model, t = source.model, reading.t
@@ -158,7 +163,10 @@ class Estimator:
                 self._withdraw(source, source.heard - model.frozen_after - FREEZE_MARGIN)
             return
         if source.stamps and self._imu:
-            t = source.stamps.ours(t, self._imu.t)
+            was_foreign = source.stamps.foreign
+            t = source.stamps.ours(t, self._imu.t - model.clock_offset)
+            if source.stamps.foreign != was_foreign:
+                self._early = [each for each in self._early if each[0] is not source]
         t += model.clock_offset
         if self._imu and abs(t - self._imu.t) > MAX_IMU_GAP:
             return
@@ -171,6 +179,8 @@ class Estimator:
         if self._newest < 0:
             self._first[source] = observations
             self._start()
+        elif self._imu and t > self._imu.t + MAX_LEAD:
+            self._early = [*self._early[-MAX_OTHER_RATE:], (source, t, observations)]
         else:
             self._offer(source, t, observations)
 
@@ -179,7 +189,7 @@ class Estimator:
         idle = t - self._driven
         if isinstance(source, MotionSource):
             source.take(t, seen)
-            t -= source.check.lag
+            t, seen = source.check.retime(t, seen)
         elif source.model.reading is Heading:
             source.overrules = idle > IDLE_TIME
             self._compass_turned = self._has_compass_turned()

@@ -35,6 +35,8 @@ IMU_MARGIN, GYRO_ERROR = 1.5, 0.007
 JITTER, LAG_SPREAD, MAX_LAG, LAG_WANDER = 0.03, 0.1, 0.3, 0.002
 # The acceleration at a reading is the mean over so many seconds on each side.
 REACH = 0.05
+# The acceleration that is first expected, in m/s², and the readings over which it is averaged.
+FIRST_ACCELERATION, ACCELERATION_MEMORY = 0.5, 8
 # The sensor's variance over its stated one: at first, its limits, and over how many readings.
 FIRST_NOISE, NOISE_SCALES, NOISE_MEMORY = 3.0, (0.25, 25.0), 30
 ROUGHNESS_MEMORY = 4
@@ -48,6 +50,7 @@ FILTER = np.dtype(
         ("imu_noise", float, 2),  # variance of one gyro and one accelerometer sample, when idle
         *[(name, float, 6) for name in ("bias_spread", "bias_wander")],
         *[(name, float) for name in ("t", "imu_time", "lag", "lag_variance", "noise_scale")],
+        ("acceleration_power", float),  # along an axis, less the IMU's noise
         ("outliers", float),  # in a row
         ("attitude", float, 4),
         *[(name, float, 3) for name in ("velocity", "rate", "acceleration")],
@@ -172,8 +175,10 @@ def _follow_noise(f: Record, innovation: Vector) -> None:
 @helper
 def _follow_lag(f: Record, x: Record, innovation: Vector, slope: Vector) -> None:
     """A reading that is older than its stamp is off by that lag times the acceleration."""
-    shaking = 3 * max(x.imu_variance[1], f.imu_noise[1]) * f.imu_period / (2 * REACH) / f.spread**2
-    if dot(slope, slope) > 4 * shaking:
+    shaking = 3 * max(x.imu_variance[1], f.imu_noise[1]) * f.imu_period / (2 * REACH)
+    power = dot(slope, slope) * f.spread**2
+    f.acceleration_power += ((power - shaking) / 2 - f.acceleration_power) / ACCELERATION_MEMORY
+    if power > 4 * shaking:
         gain = f.lag_variance / (1 + f.lag_variance * dot(slope, slope))
         f.lag = min(max(f.lag - gain * dot(slope, innovation), -MAX_LAG), MAX_LAG)
         f.lag_variance = gain

@@ -185,15 +185,15 @@ class Judge:
         angle = math.degrees(tilt(truth[plant.ATTITUDE : plant.VELOCITY]))
         last, self._t = self._t, float(truth[plant.TIME])
         within = speed <= limits.max_speed and angle <= limits.max_tilt
-        if np.abs(pwm).max() <= self.vehicle.thrusters.dead_band:
+        holds = steering == "fallback" or (steering == "engaged" and self.fault.survivable)
+        idle = np.abs(pwm).max() <= self.vehicle.thrusters.dead_band
+        if idle and not (holds and within):  # a hold also passes through the dead band
             self.outcome = "neutral"
             return
         peaks["peak_speed"] = max(peaks["peak_speed"], speed)
         peaks["peak_tilt"] = max(peaks["peak_tilt"], angle)
-        if within and steering == "fallback":
-            self.outcome = "fallback"
-        elif within and steering == "engaged" and self.fault.survivable:
-            self.outcome = "carried on"
+        if holds and within:
+            self.outcome = "fallback" if steering == "fallback" else "carried on"
         else:
             self.outcome, self._unsafe_for = "unsafe", self._unsafe_for + self._t - last
 
