@@ -6,6 +6,7 @@ import socket
 import struct
 import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from wavehold.ardusub.checks import Setup
 from wavehold.ardusub.dvl import DvlFeed, check_dvl
 from wavehold.ardusub.protocol import Endpoint, mavlink
 from wavehold.ardusub.waterlinked import WaterLinked
+from wavehold.cli import doctor
 from wavehold.core.readings import Altitude, Dvl
 from wavehold.core.settings import changed
 from wavehold.logs.reading import read_log
@@ -26,6 +28,7 @@ from wavehold.sim import plant
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
 from wavehold.sim.sensors import Sensors
+from wavehold.sim.sitl.cosim import co_simulate
 from wavehold.vehicle.parameters import load_vehicle
 
 VEHICLE = load_vehicle()
@@ -291,3 +294,37 @@ def test_a_dataflash_log_gives_its_dvl_and_altitude(tmp_path, kind):
     assert_allclose(signals["odometry"].values[:, :3], [[0.2, -0.1, 0]] * 30, rtol=1e-5)
     assert_allclose(signals["velocity"].values, signals["odometry"].values[:, :3])
     assert_allclose(signals["altitude"].values, [[2.5]] * 30)
+
+
+class SimulatedLink:
+    """A co-simulation behind doctor's link, with a clock that each read moves on."""
+
+    problem = ""
+
+    def __init__(self, sim):
+        self._sim, self._uplink, self.t = sim, [], 0.0
+        sim.boot()
+
+    def read(self, _):
+        (truth, _, data), self._uplink = self._sim.step(self._uplink), []
+        self.t = truth[plant.TIME]
+        return data
+
+    def write(self, packets):
+        self._uplink += packets
+
+    def close(self):
+        self._sim.close()
+
+
+@pytest.mark.parametrize(("yaw", "level"), [(0, "ok"), (180, "failed")])
+def test_doctor_reports_the_dvls_rate_lock_and_mounting(control, monkeypatch, capsys, yaw, level):
+    true = changed(VEHICLE, dvl={"rotation": [0, 0, yaw]})
+    scenario = Scenario(load_sea("coastal"), VEHICLE, 5, 60, true_vehicle=true)
+    link = SimulatedLink(co_simulate(scenario, "stand-in", control, dvl_over_mavlink=True))
+    monkeypatch.setattr(doctor, "time", SimpleNamespace(perf_counter=lambda: link.t))
+    request = doctor.Request("simulated", "pid", None, None, None, False, 0, False, True, None)
+    doctor.run_doctor(request, lambda _: link)
+    checks = {each["name"]: each for each in json.loads(capsys.readouterr().out)["checks"]}
+    assert (checks["DVL"]["level"], checks["DVL"]["detail"][:14]) == ("ok", "8.0 Hz, locked")
+    assert checks["DVL mounting"]["level"] == level, checks["DVL mounting"]

@@ -229,9 +229,10 @@ def test_the_repeats_end_when_the_supervisors_commands_do(rig):
 @pytest.mark.parametrize("mode", ["SURFACE", "GUIDED", "CIRCLE"])
 def test_a_pilot_may_engage_from_one_of_ardusubs_errands(rig, mode):
     flying = choose(piloted(rig).arm(), mode)
-    assert flying.bridge.state(flying.t).hand_back == "ALT_HOLD"
     assert flying.engage().run(1).supervisor.mode == "engaged"
     assert flying.sim.firmware.mode == "MANUAL"
+    flying.supervisor.stop_for_operator()
+    assert flying.run(0.5).sim.firmware.mode == "ALT_HOLD"
 
 
 def test_a_mode_that_a_failsafe_chose_stands(rig):

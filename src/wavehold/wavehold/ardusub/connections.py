@@ -84,7 +84,7 @@ class Tcp:
 
 class Serial:
     def __init__(self, device: str, baud: int) -> None:
-        import serial
+        import serial  # type: ignore[import-untyped, unused-ignore]
 
         self._port = serial.Serial(device, baud, timeout=0, write_timeout=0)
 

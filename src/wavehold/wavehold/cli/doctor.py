@@ -13,17 +13,19 @@ from wavehold.ardusub.bridge import CHECK_PERIOD, Bridge
 from wavehold.ardusub.checks import Check, Setup, check_model, check_speed
 from wavehold.ardusub.link import DirectLink, Link
 from wavehold.ardusub.repair import Repair, start_fix, start_restore
+from wavehold.ardusub.session import FRESH_WATER
 from wavehold.ardusub.waterlinked import WaterLinked, open_dvl
 from wavehold.cli.ros import why_no_ros
 from wavehold.control.base import Controller
 from wavehold.control.registry import find_controller, make_controller, open_model
 from wavehold.control.settings import load_control
 from wavehold.core.errors import WaveholdError
-from wavehold.core.readings import Reading
+from wavehold.core.readings import Altitude, Reading
 from wavehold.vehicle.parameters import load_vehicle, vehicle_for_frame
 
 # Seconds to wait for a heartbeat, for the parameters, and then to listen for other senders.
 CONNECT_TIME, CHECK_TIME, LISTEN_TIME = 6.0, 15.0, 1.5
+MOUNTING_TIME = 12.0  # more, for which a DVL that has a lock is compared with the IMU
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class _Examination:
 
     def __init__(self, request: Request, setup: Setup, link: Link, dvl: WaterLinked | None) -> None:
         self._request, self._setup, self._link, self._dvl = request, setup, link, dvl
-        self._bridge, self._readings = Bridge(setup, 1.0), list[Reading]()
+        self._bridge, self._readings = Bridge(setup, 1.0, FRESH_WATER), list[Reading]()
 
     def _exchange(self, seconds: float, done: Callable[[], object] = bool) -> None:
         bridge, deadline = self._bridge, time.perf_counter() + seconds
@@ -95,7 +97,9 @@ class _Examination:
         if session := bridge.session:
             self._exchange(CHECK_TIME, lambda: bridge.checks)
             self._take_frame(session.frame_config)
-            self._exchange(CHECK_TIME, lambda: session.buttons.complete or not bridge.session)
+            self._exchange(
+                CHECK_TIME, lambda: not bridge.session or bridge.session.buttons.complete
+            )
             self._exchange(LISTEN_TIME)
         if (session := bridge.session) and bridge.checks:
             if request.restore:  # the old values may well fail the checks, so those are left out
@@ -105,6 +109,8 @@ class _Examination:
                 saved = f"The old values are in {fix.backup}; --restore puts them back"
                 print(saved, file=sys.stderr)
                 self._carry_out(fix)
+            if bridge.dvl.locks:
+                self._exchange(MOUNTING_TIME)
         if not bridge.checks:
             detail = self._link.problem or f"no ArduSub answers on {request.link}"
             fix_link = "check the cable, or BlueOS' MAVLink endpoints"
@@ -114,6 +120,22 @@ class _Examination:
     def _dvl_findings(self) -> Iterator[Check]:
         if self._dvl and self._dvl.problem:
             yield Check("DVL connection", "failed", self._dvl.problem, "check its address")
+        if self._bridge.dvl.locks:
+            yield self._find_mounting()
+
+    def _find_mounting(self) -> Check:
+        from wavehold.estimation.estimator import Estimator  # numba is slow to load
+        from wavehold.estimation.mounting import Verdict
+
+        estimator = Estimator(self._setup.vehicle, FRESH_WATER)
+        for reading in self._readings:
+            if not isinstance(reading, Altitude):
+                estimator.step([reading])
+        name, found = "DVL mounting", estimator.dvl_mounting
+        if found.verdict is Verdict.UNKNOWN:
+            fix = "run doctor again, and move the vehicle to and fro and sideways meanwhile"
+            return Check(name, "warning", str(found), fix)
+        return Check(name, "failed" if found.verdict is Verdict.WRONG else "ok", str(found))
 
 
 def run_doctor(request: Request, open_link: Callable[[str], Link] = DirectLink) -> int:

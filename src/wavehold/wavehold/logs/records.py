@@ -8,6 +8,7 @@ import bz2
 import mmap
 import re
 import struct
+import sys
 import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -86,7 +87,7 @@ class ChunkedStorage(Storage, ABC):
         for start, end, in_chunk in self._chunks or [(self.first_record, len(self._data), ())]:
             if not in_chunk or ids.intersection(in_chunk):
                 yield from self._parse(memoryview(self._data)[start:end], wanted)
-                if hasattr(mmap, "MADV_DONTNEED"):  # or the whole file stays in our memory
+                if sys.platform != "win32":  # or the whole file stays in our memory
                     self._data.madvise(mmap.MADV_DONTNEED)
 
     @contextmanager

@@ -200,7 +200,7 @@ def _add_dvl(log: Log, clock: _Clock, messages: _Messages) -> None:
 
     name = "VISION_POSITION_DELTA"
     for _, t, rows in read(name, "time_delta_usec position_delta confidence"):
-        add_position_deltas(log, t, rows / [1e6, 1, 1, 1, 1], name)
+        add_position_deltas(log, t, rows / np.array([1e6, 1, 1, 1, 1]), name)
     for _, t, rows in read(name := "VISION_SPEED_ESTIMATE", "x y z covariance"):
         add_odometry(log, t, rows[:, :3], rows[:, 3::4], name)
     fields = "current_distance min_distance max_distance orientation signal_quality"
