@@ -21,7 +21,10 @@ from wavehold.cli.simulation import run_once
 from wavehold.control.registry import controller_names, find_controller
 from wavehold.core.events import Code
 from wavehold.logs.reading import read_log
+from wavehold.report.running import running
+from wavehold.sim.envelope import Conditions
 from wavehold.sim.experiment import Experiment
+from wavehold.studies.envelope import study
 
 PAGE = (Path(__file__).parent.parent / "docs" / "research.md").read_text()
 STATE = State(0, (0, 0, 1), (1, 0, 0, 0), [0.1] * 6)
@@ -268,6 +271,25 @@ def test_a_replay_runs_it_only_when_the_user_names_it():
     with pytest.raises(WaveholdError, match=r"mine\.py, line 5: NameError"):
         replay(Path("a/bag"), written(SOUND.replace("-0.5", "gain")), Path("d"))
     assert not Path("d").exists()
+
+
+def test_the_envelope_study_counts_its_failures_and_compares_it_with_ours(monkeypatch, control):
+    monkeypatch.setattr(study, "range_ends", lambda: {"default": Conditions()})
+    monkeypatch.setattr(study, "_lab", lambda *_: {})
+    monkeypatch.setattr(study, "_without_dvl", lambda *_: [])
+    monkeypatch.setattr(study.runs, "CHANGES", study.runs.CHANGES[:1])
+    monkeypatch.setattr(study, "ENDS_SEED", 20)  # its own seeds are for the figures alone
+    monkeypatch.setattr(study, "CHANGE_SEED", 20)
+    late = SOUND.replace("-0.5 * state.velocity", "-state.velocity / 9 if state.t < 2.5 else None")
+    with running("envelope", Path("out"), None) as started:
+        with pytest.raises(WaveholdError, match="line 5: NameError"):
+            study.study_envelope(started, control, 0, 1, 22, written(SOUND.replace("-0.5", "k")))
+        study.study_envelope(started, control, 0, 1, 22, written(late))
+    (case,) = json.loads(Path("out/results.json").read_text())["cases"]
+    assert case["final_mode"] == "fallback"
+    assert "line 5: step must return" in case["notices"]
+    assert case["against_ours"] > 2
+    assert "It lost control in 1." in Path("out/report.html").read_text()
 
 
 @pytest.mark.ros

@@ -101,6 +101,12 @@ def test_the_answer_does_not_credit_a_controller_with_the_fallbacks_hold():
     assert run_answer({"pid": run.score()})[0].startswith("pid was in control for only 50% of")
 
 
+def test_the_wait_to_engage_is_no_loss_of_control_unless_it_never_ends():
+    scenario = coastal(2).scenario
+    assert simulate(scenario, make_controller("pid")).score().in_control == 1
+    assert simulate(scenario, make_controller(), setpoint=lambda _: None).score().in_control == 0
+
+
 @pytest.mark.browser
 def test_each_chart_is_saved_as_an_svg_drawing():
     t = np.arange(50.0)

@@ -243,6 +243,11 @@ def test_a_mistake_in_the_file_is_named_and_leaves_nothing(content, message):
     assert not os.path.lexists("out")
 
 
+@pytest.mark.parametrize("seeds", [3, "3", "0-2", "0 to 2", "0, 1, 2", [0, 1, 2, 1]])
+def test_seeds_are_a_count_a_range_or_a_list(seeds):
+    assert load_plan(sweep_file(seeds=seeds)).file.seeds == (0, 1, 2)
+
+
 def test_a_folder_of_other_things_is_left_alone():
     with pytest.raises(WaveholdError, match="lab exists"):
         command.run_sweep(sweep_file(), Path("lab"), None, None, None)

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
 import signal
@@ -75,6 +76,8 @@ def main() -> None:
     # Imports make many objects and no garbage: searching them takes a third of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack a user's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="note: %(message)s")
     try:
         with _ended_by_signals():

@@ -106,7 +106,7 @@ def dive_answer(log: Log, holds: list[Hold]) -> list[str]:
         f"{opening}, {centimetres(float(rmse(distance)))} off "
         f"{'its depth' if depth_only == 1 else where}.",
         _endings(holds),
-        f"That is the RMS distance, by the vehicle's own estimate; at worst it was "
+        f"The distance is an RMS, by the vehicle's own estimate; at worst it was "
         f"{centimetres(distance.max())}.",
     ]
     if depth_only:

@@ -108,11 +108,17 @@ def run_charts(runs: Mapping[str, Run]) -> list[Chart]:
     ]
 
 
-def on_log_scale(chart: Chart) -> Chart:
-    """So that no controller's points vanish beside a larger one's."""
-    for name, axis in chart.figure["layout"].items():
-        if name.startswith("yaxis"):
-            axis |= {"type": "log", "minorloglabels": "complete", "exponentformat": "none"}
+def dot_chart(title: str, panels: Mapping[str, list[Trace]], x_title: str) -> Chart:
+    """Points side by side, on log scales so that none vanishes beside a larger one."""
+    dots = {
+        label: [each | {"mode": "markers", "offsetgroup": each["name"]} for each in traces]
+        for label, traces in panels.items()
+    }
+    layout = (chart := stacked(title, dots, x_title, 170)).figure["layout"]
+    for name in (name for name in layout if name.startswith("yaxis")):
+        layout[name] |= {"type": "log", "minorloglabels": "complete", "exponentformat": "none"}
+    layout["scattermode"] = "group"
+    layout["xaxis"] |= {"type": "category", "automargin": True}
     return chart
 
 
@@ -122,8 +128,8 @@ def seed_chart(scores: Mapping[str, Mapping[int, Score]]) -> Chart:
     for name, by_seed in scores.items():
         errors = [[100 * each.position_rms, *each.mae * TO_DISPLAY] for each in by_seed.values()]
         for traces, column in zip(panels.values(), np.transpose(errors).tolist(), strict=True):
-            traces.append({"name": name, "mode": "markers", "x": list(by_seed), "y": column})
-    return on_log_scale(stacked("RMS distance and MAE for each seed", panels, "seed"))
+            traces.append({"name": name, "x": list(by_seed), "y": column})
+    return dot_chart("RMS distance and MAE for each seed, on log scales", panels, "seed")
 
 
 def write_scores(

@@ -129,6 +129,9 @@ class Run:
         settled = self.t > since
         velocity, row_time = self.velocity_error[settled], float(self.t[-1]) / len(self.t)
         distance, angle = self.position_error[settled], self.attitude_error[settled]
+        # A short run is scored from its start, where the wait to engage is no loss of control.
+        begun = (self.in_control.cumsum() > 0) | (self.t > SETTLING_TIME)
+        own = self.in_control[settled & begun] == IN_CONTROL["engaged"]
         return Score(
             mae(velocity),
             rmse(velocity),
@@ -141,7 +144,7 @@ class Run:
             row_time * int((self.truth[:, plant.HEADROOM] < 0).sum()),
             row_time * int((self.truth[:, plant.FLOOR_GAP] < 0).sum()),
             since,
-            float((self.in_control[settled] == IN_CONTROL["engaged"]).mean()),
+            float(own.mean()) if len(own) else 0.0,
         )
 
     def columns(self) -> dict[str, Array]:

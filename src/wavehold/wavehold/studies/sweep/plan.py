@@ -57,6 +57,8 @@ class SweepFile(Settings):
     @field_validator("seeds", mode="before")
     @classmethod
     def _listed(cls, value: Any) -> Any:
+        if isinstance(value, str) and re.fullmatch(r"\d{1,18}( *, *\d{1,18})*", value, re.ASCII):
+            value = list(map(int, value.split(","))) if "," in value else int(value)
         span = isinstance(value, str) and re.fullmatch(
             r"(\d{1,18}) *(?:[-\u2013]|to) *(\d{1,18})", value
         )

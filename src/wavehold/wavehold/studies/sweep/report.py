@@ -12,8 +12,8 @@ import polars as pl
 from wavehold import __version__
 from wavehold.logs.table import write_csv
 from wavehold.report.answers import against, centimetres, figure, in_words, listed
-from wavehold.report.page import Chart, stacked
-from wavehold.report.runs import on_log_scale
+from wavehold.report.page import Chart
+from wavehold.report.runs import dot_chart
 from wavehold.report.scores import Grid
 from wavehold.report.studies import write_study
 from wavehold.studies.intervals import Interval, mean_interval, ratio_interval
@@ -144,13 +144,10 @@ def _chart(results: Results) -> Chart:
                 "arrayminus": [mean - low for low, mean in zip(lows, means, strict=True)],
                 "thickness": 1.2,
             }
-            points = {"name": name, "mode": "markers", "x": results.conditions, "y": means}
-            panels[label].append(points | {"error_y": bars, "offsetgroup": name})
+            points = {"name": name, "x": results.conditions, "y": means, "error_y": bars}
+            panels[label].append(points)
     title = "Means on log scales; an interval that reaches zero is cut at a tenth of its mean"
-    chart = on_log_scale(stacked(title, panels, "", 170))
-    chart.figure["layout"]["scattermode"] = "group"
-    chart.figure["layout"]["xaxis"] |= {"type": "category", "automargin": True}
-    return chart
+    return dot_chart(title, panels, "")
 
 
 def _narrow(grid: Grid) -> Grid:
