@@ -19,8 +19,8 @@ test:
 ifdef ARGS
 	@$(RUN) python -m pytest $(ARGS)
 else
-	@$(RUN) python -m pytest -m "not ros" --numprocesses auto --maxprocesses 8 --dist loadfile
-	@$(RUN) python -m pytest -m ros
+	@$(RUN) python -m pytest -m "not ros and not realtime" --numprocesses auto --maxprocesses 8 --dist loadfile
+	@$(RUN) python -m pytest -m "ros or realtime"
 endif
 
 lint:
