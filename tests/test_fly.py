@@ -14,6 +14,7 @@ from wavehold.guidance.orders import HoldAt, Jog, Move
 from wavehold.logs.reading import read_log
 from wavehold.pilot.flight import Flight, Plan
 from wavehold.pilot.recording import FLUSH_PERIOD, Recording
+from wavehold.pilot.search import Search
 from wavehold.sim import plant
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
@@ -189,3 +190,16 @@ def test_without_a_dvl_the_page_says_what_is_not_held(tmp_path):
     assert "surge" not in shown.axes_held
     assert shown.error.horizontal is None
     assert shown.sensors[-1].level == "warning"
+
+
+def test_a_lost_link_brings_up_where_to_search(tmp_path):
+    dive, search = Dive(tmp_path).hold(8), Search()
+    dive.sim.downlink_works = dive.sim.uplink_works = False
+    last = dive.shown.place
+    shown = [search.added_to(each.snapshot, 0.1 * n) for n, each in enumerate(dive.run(20).updates)]
+    assert not any(each.search for each in shown if each.connected)
+    assert (shown[-1].state, shown[-1].checks[0].name) == ("disengaged", "link")
+    assert shown[-1].lost_for == pytest.approx(20, abs=1.5)
+    north, east = np.transpose(shown[-1].search[-1].outline)
+    assert north.min() < last.north < north.max()
+    assert east.min() < last.east < east.max()

@@ -16,6 +16,7 @@ from wavehold.pilot.access import Access
 from wavehold.pilot.channel import Channel, Pipe
 from wavehold.pilot.protocol import Description, Records, Reply, Request, Update
 from wavehold.pilot.recording import Recording
+from wavehold.pilot.search import Search
 from wavehold.pilot.server import serve
 from wavehold.pilot.snapshot import Action, Answer, Finding, Snapshot
 
@@ -28,7 +29,7 @@ class Console:
         self._loop, self._dives = asyncio.get_running_loop(), dives
         self._snapshot, self._heard = Snapshot(), time.perf_counter()
         self._answers: dict[int, asyncio.Future[Answer]] = {}
-        self._numbers = count()
+        self._numbers, self._search = count(), Search()
         self._recording: Recording | None = None
         self._disk = ThreadPoolExecutor(1)
         self._starting = True
@@ -68,7 +69,7 @@ class Console:
                 self._recording = Recording(self._dives, settings, epoch)
             case Update(snapshot, records):
                 self._starting, self._heard = False, time.perf_counter()
-                self._snapshot = snapshot
+                self._snapshot = self._search.added_to(snapshot, self._heard)
                 self._record(records)
 
     def _record(self, records: Records) -> None:

@@ -134,4 +134,5 @@ class Readout:
             elif not estimating or (sensor and not estimator.silence(sensor) < SILENCE):
                 yield Finding(name, "warning", "its readings are not being used")
             else:
-                yield Finding(name, "ok", check.detail if check else "in use")
+                mounting = f"; {estimator.dvl_mounting}" if sensor == "dvl" else ""
+                yield Finding(name, "ok", (check.detail if check else "in use") + mounting)
