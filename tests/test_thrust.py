@@ -147,3 +147,14 @@ def test_an_autopilots_frame_names_its_vehicle():
     ]
     assert load_vehicle("bluerov2").thrusters.axes == (True, True, True, True, False, True)
     assert all(load_vehicle().thrusters.axes)
+
+
+def test_one_maps_forces_are_never_anothers(vehicle):
+    weaker = changed(vehicle, thrusters={"dead_band": vehicle.thrusters.dead_band - 10})
+    maps, command = [ThrustMap(each.thrusters) for each in (vehicle, weaker)], np.full(6, 0.06)
+    for _ in range(2):
+        found = [each.command_forces(command) for each in maps]
+        for each, forces in zip(maps, found, strict=True):
+            assert (forces == each.forces(each.mixer.mix(command))).all()
+        assert (found[0] != found[1]).any()
+        command[0] = 0.2

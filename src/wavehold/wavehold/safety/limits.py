@@ -26,7 +26,7 @@ class OutputLimits:
         limits, gain = self._limits, voltage_gain(self._thrusters, voltage)
         if not self._drives_all:
             command = np.where(self._mixer.actuated, command, 0.0)
-        if max(map(abs, (self._mixer.factors @ command).tolist())) < self._harmless * gain:
+        if max(map(abs, self._mixer.factors.dot(command).tolist())) < self._harmless * gain:
             return command
         if np.abs(command).max() > 1:
             command = command.clip(-1.0, 1.0)

@@ -13,10 +13,13 @@ class Latency:
         # A stall holds up both directions.
         self._first_stall = link.stall_interval * np.random.default_rng([seed, 7]).random()
         self._last = 0.0
+        self._draws: list[float] = []
 
     def arrival(self, sent: float) -> float:
         link = self.link
-        t = sent + link.jitter * self._rng.random()
+        if not self._draws:  # drawing one costs nearly as much as drawing many
+            self._draws = self._rng.random(64)[::-1].tolist()
+        t = sent + link.jitter * self._draws.pop()
         into_stall = (t - self._first_stall) % link.stall_interval
         self._last = max(self._last, t + max(link.stall - into_stall, 0.0))
         return self._last

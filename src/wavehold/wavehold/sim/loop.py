@@ -72,6 +72,7 @@ class Simulation:
         self._setpoint, self._spoil, self._changes = setpoint, spoil, deque(scenario.changes)
         self._hold_point = self.reference = scenario.hold_point()
         """What the vehicle is scored against."""
+        self._on_board = controller.on_board
         self._route, self._moves, self._rows = scenario.route, False, 0
         self._step, self._steps = 0, math.floor(scenario.duration / controller.input_period + 1e-9)
         self._every = round(max(controller.period, 1 / MAX_ROW_RATE) / controller.input_period)
@@ -131,12 +132,14 @@ class Simulation:
         return wanted
 
     def _record(self, row: int) -> None:
-        status, command, self._rows = self.pipeline.status, self.pipeline.command, row + 1
+        pipeline, self._rows = self.pipeline, row + 1
         if self._moves:  # only the supervisor knows where the hold point has got to
-            self.reference = status.reference or at_rest(self.reference)
+            self.reference = pipeline.supervisor.reference or at_rest(self.reference)
         self._truths[row], self._asked[row] = self._truth, asked_row(self.reference, self._truth)
-        self._commands[row], self._step_ms[row] = command.axes, command.solve_ms
-        self._modes[row] = IN_CONTROL[status.mode]
+        _, self._commands[row], self._step_ms[row], _ = pipeline.command
+        self._modes[row] = IN_CONTROL[
+            (pipeline.status if self._on_board else pipeline.supervisor).mode
+        ]
         if self.state:
             self._estimates[row] = self.state.as_row()
 

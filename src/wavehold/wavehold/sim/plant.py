@@ -178,12 +178,15 @@ class Plant:
         """Send axis commands in `wait` seconds. They reach the motors over the link, and stay."""
         now = self._ticks * self.tick
         delay = self._latency.arrival(now + wait) - now + self._delay
-        self.drive(self.thrust_map.mixer.mix(command), delay)
+        self._send(self.thrust_map.command_forces(command), delay)
 
     def drive(self, pwm: Array, delay: float = 0.0) -> None:
         """Set the motors, in microseconds from neutral, `delay` seconds from now."""
+        self._send(self.thrust_map.forces(pwm), delay)
+
+    def _send(self, forces: Array, delay: float) -> None:
         arrival = self._ticks + round(delay / self.tick, 6)
-        self._in_transit.append((arrival, self.gains * self.thrust_map.forces(pwm)))
+        self._in_transit.append((arrival, self.gains * forces))
 
     def __copy__(self) -> "Plant":
         """One that can be stepped ahead without moving this one."""

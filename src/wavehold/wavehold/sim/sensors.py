@@ -60,7 +60,7 @@ class Sensors:
         """With the bottom within its range, the DVL gives an altitude beside each velocity."""
         self._water_depth, self._altitude_rng = water_depth, np.random.default_rng([seed, 17])
         self._density, self._tick = density, 1 / vehicle.imu.rate
-        self._rng = np.random.default_rng([seed, 2])
+        self._rng, self._draws = np.random.default_rng([seed, 2]), np.empty((0, _DRAWS))
         self.bias = vehicle.imu.spreads()[1] * self._rng.standard_normal(6)
         self._first_gap = vehicle.dvl.gap_interval * np.random.default_rng([seed, 8]).random()
         self._late: deque[tuple[float, Reading]] = deque()  # each with its time of arrival
@@ -80,7 +80,10 @@ class Sensors:
 
     def step(self, truth: Array) -> list[Reading]:
         """The readings that arrive during these ticks, in order of arrival."""
-        draws = self._rng.standard_normal((len(truth), _DRAWS))
+        if len(self._draws) < len(truth):  # drawing a few costs nearly as much as drawing many
+            more = self._rng.standard_normal((len(truth) + 256, _DRAWS))
+            self._draws = np.concatenate([self._draws, more])
+        draws, self._draws = self._draws[: len(truth)], self._draws[len(truth) :]
         samples = _sample(truth, draws, self._tick, self._mounts, self._imu, self.bias).tolist()
         readings: list[Reading] = []
         for tick, t in enumerate(truth[:, plant.TIME].tolist()):

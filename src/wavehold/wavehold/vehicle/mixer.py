@@ -62,7 +62,7 @@ class Mixer:
 
     def mix(self, command: Array) -> Array:
         """Axis commands (..., 6) to whole microseconds (..., motors)."""
-        motors = np.rint(command * FULL_SCALE) @ self.factors.T
+        motors = np.rint(command * FULL_SCALE).dot(self.factors.T)
         if command.ndim == 1 and max(map(abs, motors.tolist())) < self.unsaturated:
             return np.asarray(np.rint(motors))
         channels = np.rint(command.clip(-1.0, 1.0) * FULL_SCALE)

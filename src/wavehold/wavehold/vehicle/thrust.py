@@ -1,8 +1,9 @@
 """Thrust linearisation: from axis commands to the wrench they give, and exactly back."""
 
 import copy
+import sys
 from itertools import product, zip_longest
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -38,6 +39,8 @@ def _spares(patterns: list[tuple[Array, Array]]) -> _Spares:
 class ThrustMap:
     """The thrusters behind ArduSub's mixer. Forces are those of their curve, before any gain."""
 
+    _last: ClassVar[tuple[object, Array]] = None, np.zeros(0)
+
     def __init__(self, thrusters: Thrusters) -> None:
         self.mixer = mixer = Mixer(thrusters.frame)
         self.full_force = min(thrusters.curve_forward[-1], thrusters.curve_reverse[-1])
@@ -53,6 +56,8 @@ class ThrustMap:
         # A tiny slope across the dead band makes the curve invertible.
         forward, reverse = [1e-9, *thrusters.curve_forward], [1e-9, *thrusters.curve_reverse]
         self._knot_force = np.concatenate([-np.array(reverse)[::-1], forward])
+        curve = self._knot_pwm.tolist(), self._knot_force.tolist()
+        self._identity = sys.intern(repr((thrusters.frame, curve)))
 
         count, groups = len(mixer.factors), mixer.groups
         self._membership = np.zeros((count, len(groups)))
@@ -97,26 +102,36 @@ class ThrustMap:
         """Thrust in newtons for motor outputs in microseconds from neutral."""
         return np.asarray(np.interp(pwm, self._knot_pwm, self._knot_force))
 
+    def command_forces(self, command: Array) -> Array:
+        """The plant, a monitor and the estimator each ask for the same command's, so it is kept."""
+        if command.ndim > 1:
+            return self.forces(self.mixer.mix(command))
+        asked, (last, forces) = (self._identity, command.tolist()), ThrustMap._last
+        if asked != last:
+            (forces := self.forces(self.mixer.mix(command))).flags.writeable = False
+            ThrustMap._last = asked, forces
+        return forces
+
     def wrench(self, command: Array) -> Array:
-        return self.forces(self.mixer.mix(command)) @ self.allocation.T
+        return np.asarray(self.command_forces(command).dot(self.allocation.T))
 
     def load(self, wrench: Array) -> float:
         """The busiest thruster's part of `wrench`, as a share of its full force."""
-        return float(max(map(abs, (self.share @ wrench).tolist()))) / self.full_force
+        return float(max(map(abs, self.share.dot(wrench).tolist()))) / self.full_force
 
     def invert(self, wrench: Array) -> tuple[Array, Array]:
         """The whole-microsecond axis commands nearest to `wrench`, and the wrench they give."""
-        wanted = self.share @ wrench
+        wanted = self.share.dot(wrench)
         # Rounding can push a motor across the dead band's edge, so try the neighbours too.
-        channels = np.rint(self.mixer.inverse @ self._reachable_pwm(wanted)) + self._neighbours
-        pwm = np.rint(channels @ self.mixer.factors.T)
+        channels = np.rint(self.mixer.inverse.dot(self._reachable_pwm(wanted))) + self._neighbours
+        pwm = np.rint(channels.dot(self.mixer.factors.T))
         forces = self.forces(pwm)
-        error = (forces - wanted) @ self._effective
-        best = ((error * error) @ self._membership).argmin(axis=0)
+        error = (forces - wanted).dot(self._effective)
+        best = (error * error).dot(self._membership).argmin(axis=0)
         command = channels[best[self._group_of_axis], _AXES] / FULL_SCALE
         chosen = best[self._group_of_motor], self._motors
         if max(map(abs, pwm[chosen].tolist())) < self.mixer.unsaturated:
-            return command, self.allocation @ forces[chosen]
+            return command, self.allocation.dot(forces[chosen])
         command = command.clip(-1.0, 1.0)
         return command, self.wrench(command)
 
@@ -133,5 +148,5 @@ class ThrustMap:
             amounts.sort()
             excess = unreachable @ np.interp(own + own_idle * amounts, knots, self._knot_pwm)
             zeros = [np.interp(0.0, excess[row, 0], amounts[row, 0]) for row in range(len(own))]
-            forces = forces + np.dot(zeros, idle)
+            forces = forces + np.array(zeros).dot(idle)
         return np.asarray(np.interp(forces, knots, self._knot_pwm))
