@@ -187,6 +187,8 @@ def test_an_entry_point_and_a_module_are_found(tmp_path, monkeypatch):
     for name in ("lab", "lab_control:Mine"):
         assert_allclose(make_controller(name).step(STATE, Reference()), -0.05)
     del sys.modules["lab_control"]
+    with pytest.raises(WaveholdError, match=r"^lab_lost:Mine: ModuleNotFoundError"):
+        make_controller("lab_lost:Mine")
 
 
 def test_neighbours_are_each_files_own_and_as_they_are_now():

@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib import import_module, invalidate_caches
 from pathlib import Path, PureWindowsPath
 from types import ModuleType
@@ -25,18 +26,22 @@ MISTAKES = (Exception, SystemExit)
 # The file is all before the last ".py", so that a Windows drive's colon stays in it.
 _FILE = re.compile(r"(.*\.py)(?::+([^:/\\]*))?", re.IGNORECASE)
 _MODULE = re.compile(r"([A-Za-z_][\w.]*):([A-Za-z_][\w.]*)")
+_PACKAGE = Path(__file__).parents[1]
 _LIBRARIES = (
-    Path(__file__).parents[1],
+    _PACKAGE,
     *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")),
 )
 _loading = threading.RLock()
 
 
+def _is_installed(file: Path | str) -> bool:
+    return bool({"site-packages", "dist-packages"} & set(Path(file).parts))
+
+
 def is_users(file: Path | str) -> bool:
     """Whether the file is part of neither wavehold, Python nor an installed package."""
-    path = Path(file)
-    installed = {"site-packages", "dist-packages"} & set(path.parts)
-    return not (installed or str(file).startswith("<") or any(map(path.is_relative_to, _LIBRARIES)))
+    library = _is_installed(file) or any(map(Path(file).is_relative_to, _LIBRARIES))
+    return not (library or str(file).startswith("<"))
 
 
 def _place(file: str, line: int | None) -> str:
@@ -53,8 +58,9 @@ def explain(error: BaseException, otherwise: str) -> str:
         return f"{_place(error.filename, error.lineno)}: {kind}: {error.msg}"
     frames = traceback.extract_tb(error.__traceback__)
     # An installed controller has no file of the user's, so its own first line stands in.
-    foreign = [each for each in frames if not Path(each.filename).is_relative_to(_LIBRARIES[0])]
-    own = [each for each in frames if is_users(each.filename)] or foreign[:1]
+    foreign = [each for each in frames if not Path(each.filename).is_relative_to(_PACKAGE)]
+    packaged = [each for each in foreign if _is_installed(each.filename)]
+    own = [each for each in frames if is_users(each.filename)] or packaged[:1]
     where = _place(own[-1].filename, own[-1].lineno) if own else otherwise
     return f"{where}: {kind}: {str(error)[:MAX_MESSAGE]}".removesuffix(": ")
 
@@ -73,7 +79,7 @@ def line_of(code: Any, kind: type[ast.AST] | str) -> str:
 
     try:
         (lines, start), file = inspect.getsourcelines(code), inspect.getfile(code)
-        if Path(file).is_relative_to(_LIBRARIES[0]):
+        if Path(file).is_relative_to(_PACKAGE):
             return ""
         indented = lines[0][0].isspace()
         tree = ast.parse("if 1:\n" * indented + "".join(lines))
@@ -169,6 +175,11 @@ class Target:
 
 
 def installed() -> dict[str, Target]:
+    return _installed_on(tuple(sys.path))
+
+
+@lru_cache(4)  # a search reads every package's metadata, and a sweep asks for each run
+def _installed_on(_path: tuple[str, ...]) -> dict[str, Target]:
     from importlib.metadata import entry_points  # slow to load
 
     return {

@@ -13,7 +13,7 @@ from typing import Any
 
 from wavehold.control.user_code import is_users
 
-_SYSTEM = tuple(map(Path, ("/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share")))
+_SYSTEM = tuple(map(Path, ("/etc", "/proc", "/sys", "/usr/lib", "/usr/share")))
 _CACHES = (".nbi", ".nbc")
 _WRITING = os.O_WRONLY | os.O_RDWR
 _watch = threading.local()

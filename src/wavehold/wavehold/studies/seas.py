@@ -258,5 +258,7 @@ def study_seas(
     results: dict[str, Any] = {"cases": records, "baselines": baselines, "variants": variants}
     results["settings"] = settings.as_json(duration=duration)
     title = "Holding station in many seas"
-    write_study(study.folder, title, facts, [against, parts, chart], results, warnings)
+    share = "{mean:.2f} ± {half_width:.2f}".format_map(baselines["mean"][REFERENCE])
+    answer = [f"{OURS} left {share} of the velocity error of {REFERENCE}, over all conditions."]
+    write_study(study.folder, title, facts, [against, parts, chart], results, warnings, answer)
     study.shown += [against, parts]
