@@ -6,7 +6,9 @@ setup(
     name="wavehold",
     version="0.4.0",
     packages=find_packages(include=["wavehold*"]),
-    package_data={"": ["py.typed", "*.html", "config/**/*.yaml", "*.safetensors", "msg/*.msg"]},
+    package_data={
+        "": ["py.typed", "*.html", "page/*", "config/**/*.yaml", "*.safetensors", "msg/*.msg"]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/wavehold"]),
         ("share/wavehold", ["package.xml"]),
