@@ -1,9 +1,12 @@
 """The pilot's jobs, in a real browser, with a stand-in for the control loop."""
 
 import json
+import os
 import select
 import shutil
 import socket
+import subprocess
+import sys
 import threading
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -17,6 +20,8 @@ from browser import driven
 from served import HOLDING, READY, Served, eventually
 from wavehold.guidance.orders import GoTo, HoldAt, Jog, Move, Offset, Orbit, Pause, Resume, Route
 from wavehold.pilot import dispatch
+from wavehold.pilot.api import PAGE
+from wavehold.pilot.server import open_socket
 from wavehold.pilot.snapshot import Answer, Finding, SearchArea, Task
 
 pytestmark = pytest.mark.browser
@@ -37,12 +42,12 @@ def chromium():
 
 class Tab:
     def __init__(self, browser, server, patient):
-        self.server, self.pilot, self.errors = server, server.pilot, []
+        self.server, self.pilot, self.errors = server, server and server.pilot, []
         self.context = browser.new_context(has_touch=True, viewport={"width": 1366, "height": 660})
         self.page = self.context.new_page()
         self.page.on("pageerror", lambda error: self.errors.append(error))
         if patient:
-            script = server.get("/page/link.js").body.decode()
+            script = (PAGE / "link.js").read_text()
             for usual, longer in PATIENT:
                 script = script.replace(usual, longer)
             answer = {"body": script, "content_type": "text/javascript"}
@@ -256,6 +261,7 @@ def test_a_route_is_previewed_started_paused_nudged_and_resumed(open_page):
     tab.pilot.snapshot = replace(HOLDING, task=Task("route", False, 6.5, ((10, 20), (10, 23))))
     tab.button("Pause").click()
     tab.asked(Pause())
+    assert tab.button("Start the route").is_disabled()
     tab.pilot.snapshot = replace(HOLDING, task=Task("route", True, 6.5))
     tab.choose("Nudge 10 cm")
     tab.button("Up").click()
@@ -315,6 +321,51 @@ def test_an_opened_page_wants_the_secret_once(open_page):
     tab.says("#state", "Holding")
     tab.page.click("#stop")
     tab.asked("stop")
+
+
+def test_a_practice_dive_from_the_command_to_its_report(chromium, tmp_path):
+    with open_socket("127.0.0.1", 0) as free:
+        port = free.getsockname()[1]
+    command = [
+        sys.executable,
+        "-m",
+        "wavehold",
+        "fly",
+        "--sim",
+        f"--port={port}",
+        f"--out={tmp_path}",
+    ]
+    state = os.environ | {"XDG_STATE_HOME": str(tmp_path)}
+    tab = Tab(chromium, None, patient=True)
+    with (
+        subprocess.Popen(command, env=state, stdout=subprocess.PIPE, text=True) as fly,
+        tab.context,
+    ):
+        try:
+            url = f"http://127.0.0.1:{port}"
+            assert url in fly.stdout.readline()
+            tab.page.goto(url)
+            tab.page.set_default_timeout(90_000)  # a first run compiles the simulation
+            tab.button("Hold").click()
+            tab.says("#error-horizontal", "cm")
+            depth = tab.page.locator("[name=depth]")
+            tab.page.fill(
+                "[name=depth]", wanted := f"{float(depth.get_attribute('placeholder')) + 0.2:.2f}"
+            )
+            tab.button("Set depth").click()
+            tab.until(lambda: depth.get_attribute("placeholder") == wanted)
+            tab.page.click("#stop")
+            tab.says("#state", "Not holding")
+            tab.choose("Dives")
+            tab.says("#dives", "recording now")
+            tab.page.click("#dives button")
+            with tab.context.expect_page() as opened:
+                tab.page.get_by_role("link", name="Open").click()
+            opened.value.wait_for_selector(".js-line", state="attached")
+        finally:
+            fly.terminate()
+        tab.says("#state", "No connection")
+    assert not tab.errors
 
 
 PREFIX = "/extensionv2/wavehold/"

@@ -66,8 +66,14 @@ export function wireOrders(link) {
     target.value = ""; // so that the same file can be opened again once it is edited
   });
 
+  // A second start would set off from wherever the first had got to, with no preview.
+  const underWay = () => link.holding && ["route", "orbit"].includes(link.status.task.kind);
+  link.listeners.push(() => {
+    for (const button of document.querySelectorAll(".stacked button")) button.disabled = underWay();
+  });
+
   return (tab, start) => {
-    if (!start || ["route", "orbit"].includes(link.status.task?.kind)) return [];
+    if (!start || underWay()) return [];
     if (tab === "route" && waypoints) {
       return [{ forward: 0, right: 0 }, ...waypoints].map(({ forward, right }) => offsetFrom(start, forward, right));
     }

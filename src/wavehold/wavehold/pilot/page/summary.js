@@ -6,13 +6,19 @@ import { isSecret } from "./secret.js";
 const MARKS = { ok: "✓", warning: "!", failed: "✕" };
 const TASKS = { holding: "Holding", steering: "Steering", moving: "Moving", route: "On the route", orbit: "Orbiting" };
 
-export function findingRows(findings) {
+function findingRows(findings) {
   return findings.map(({ name, level, detail, fix }) =>
     make(
       "li",
       { className: level },
       make("span", { className: "mark", role: "img", ariaLabel: level }, MARKS[level]),
-      make("p", {}, make("b", {}, name), " ", detail, fix && level !== "ok" ? make("em", {}, sentence(fix)) : ""),
+      make(
+        "p",
+        {},
+        make("b", {}, name),
+        detail.startsWith(`${name} `) ? detail.slice(name.length) : ` ${detail}`,
+        fix && level !== "ok" ? make("em", {}, sentence(fix)) : "",
+      ),
     ),
   );
 }
