@@ -10,9 +10,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from forecast_rig import SMALL, dataset, edited, forecast_from, log_of, small_model
 from wavehold import WaveholdError
 from wavehold.core.settings import changed
+from wavehold.forecast import live
 from wavehold.forecast.analogue import analogue_at
 from wavehold.forecast.baselines import fit_reckoning, reckon
-from wavehold.forecast.cases import past_at, time_grid
+from wavehold.forecast.blend import blend_at
+from wavehold.forecast.cases import time_grid
 from wavehold.forecast.cleaning import sample
 from wavehold.forecast.ensemble import forward
 from wavehold.forecast.geodesy import centred, offset_between
@@ -25,7 +27,8 @@ from wavehold.forecast.model import (
     save_forecast,
 )
 from wavehold.forecast.network import ATTITUDES, POSITIONS, Network
-from wavehold.forecast.prediction import predict_cases, times_ahead
+from wavehold.forecast.prediction import GENERAL, predict, times_ahead
+from wavehold.forecast.reach import Reach
 from wavehold.forecast.simulated import survey
 from wavehold.forecast.study.scoring import errors_on, pooled, scores
 from wavehold.forecast.track import track_from
@@ -156,12 +159,9 @@ def test_nothing_after_the_last_fix_reaches_a_prediction(seed):
     whole = track_from(log)
     # Fixes just after a gap are those whose filling could reach forward.
     rows = np.flatnonzero(np.diff(whole.t) > 1.6)[3::6] + 1
-    past, analogue = (
-        past_at(whole, rows, model.frame.lags),
-        analogue_at(whole, rows, model.frame.leads),
-    )
-    scored = predict_cases(model, past, analogue, ahead)
-    assert (scored.methods == LEARNED).any()
+    outlook, trained = blend_at(model, whole, rows, ahead)
+    scored = Reach.of(whole.trail, rows).limit(outlook, ahead)
+    assert (trained.methods == LEARNED).any() and trained.trusted.any()
     for case, now in enumerate(whole.t[rows]):
 
         def cut(t, values, now=now):
@@ -171,9 +171,12 @@ def test_nothing_after_the_last_fix_reaches_a_prediction(seed):
             return t, np.where(t[:, None] <= now, values, values[::-1])
 
         expected = forecast_from(edited(log, all=cut))
-        assert_allclose(scored.chosen.offset[case], expected.offset, atol=1e-8)
-        assert_allclose(past.depth[case, 0] + scored.chosen.sink[case], expected.depth, atol=1e-8)
-        assert_allclose(scored.radius[case], expected.radius, atol=1e-8)
+        # The whole track lies in another tangent plane, and analogues are in single precision.
+        assert_allclose(scored.offset[case], expected.offset, atol=1e-4)
+        assert_allclose(
+            whole.trail.depth[rows[case]] + scored.sink[case], expected.depth, atol=1e-4
+        )
+        assert_allclose(scored.radius[case], expected.radius, atol=1e-4)
         for other in (
             forecast_from(edited(log, all=scrambled), until=now),
             forecast_from(edited(log, all=scrambled, location=cut)),
@@ -192,7 +195,7 @@ def test_a_forecast_is_the_same_in_any_sea_and_on_any_bearing(origin, bearing):
     angles[:, 2] %= 2 * np.pi
     depth = log.signals["depth"]
     there = forecast_from(log_of(depth.t, offset * turn, origin, depth=depth.values, angles=angles))
-    assert "learned" in there.methods
+    assert f"{GENERAL} and learned" in there.methods
     assert_allclose(there.offset, forecast_from(log).offset * turn, atol=0.15)
     assert np.abs(there.lon).max() <= 180
 
@@ -209,7 +212,7 @@ def test_the_learned_model_is_used_only_where_it_won():
     rmse[0, LEARNED] = np.where(model.frame.leads <= 4, 0.5, 1.1)
     rmse[0, LEARNED, -3:] = 0.999  # too narrow a win
     rmse[1, LEARNED] = np.where(model.frame.leads <= 2, 0.999, 1.001)
-    model = replace(model, validation=replace(model.validation, rmse=rmse))
+    model = replace(model, blended=False, validation=replace(model.validation, rmse=rmse))
     found = forecast_from(survey(21, 150), model=model)
     assert found.methods == ["learned"] * 4 + ["constant velocity"] * 26
     assert found.depth_methods == ["learned"] * 2 + ["last fix"] * 28
@@ -227,10 +230,10 @@ def test_the_learned_model_is_used_only_where_it_won():
         ({"depth": None}, "no recent depth"),
     ],
 )
-def test_unfamiliar_motion_gets_a_warning_and_a_baseline(changes, warning):
+def test_unfamiliar_motion_gets_a_warning_and_the_general_model(changes, warning):
     found = forecast_from(edited(survey(22, 150), **changes))
     assert any(warning in each for each in found.warnings)
-    assert "learned" not in found.methods
+    assert set(found.methods) == {GENERAL}
     assert np.isfinite([found.lat, found.lon, found.radius]).all()
     assert np.isnan(found.depth).all() == ("depth" in changes)
 
@@ -246,7 +249,7 @@ def test_the_area_widens_for_noisy_or_scarce_fixes(every):
         if every == 150:
             truth = log.signals["location"].values[20]
         miss = np.linalg.norm(centred(found.lat[-1], found.lon[-1]) - centred(*truth))
-        inside.append(miss <= found.radius[-1] and "widened" in found.warnings[-1])
+        inside.append(miss <= found.radius[-1] and f"the {GENERAL} is used" in found.warnings[0])
     assert sum(inside) >= 8
 
 
@@ -281,14 +284,14 @@ def test_dives_a_month_apart_in_one_log_train_like_two_logs_and_a_copy_counts_on
 
 def test_a_dive_longer_than_any_in_training_is_taken_to_go_on():
     found = forecast_from(edited(survey(26, 60), depth=lambda t, _: (t, 0.4 * t)), horizon=5)
-    assert found.depth_methods[-1] == "learned"
+    assert found.depth_methods[-1] == f"{GENERAL} and learned"
     assert found.depth[-1] == pytest.approx(0.4 * 64, abs=0.5)
 
 
 def test_past_its_horizon_it_warns_and_the_area_keeps_growing():
     found = forecast_from(survey(23, 150), horizon=600)
     assert "trained up to 30 s" in found.warnings[0]
-    assert "learned" not in found.methods[30:]
+    assert set(found.methods[30:]) == {GENERAL}
     assert (np.diff(found.radius) > -1e-9).all()
     assert found.radius[-1] >= 20 * found.radius[29]
     assert 0 <= found.depth.min() <= found.depth.max() < 30
@@ -336,9 +339,56 @@ def test_the_tracker_agrees_with_the_file_and_remembers_through_a_long_silence()
     for t in np.arange(700.0, 2000.0):
         tracker.attitude(t, (1.0, 1.0, 1.0))
     found, expected = tracker.step(719.0), forecast_from(log, horizon=20)
-    assert (found.lost, found.now.methods) == (True, ["learned"])
+    assert (found.lost, found.now.methods) == (True, [f"{GENERAL} and learned"])
     assert_allclose(found.now.offset[-1], expected.offset[-1], atol=1e-6)
     assert_allclose(found.now.radius[-1], expected.radius[-1], atol=1e-6)
-    assert len(tracker.track.t) < 700
     tracker.fix(5.0, 10.0, 10.0)  # a new clock
     assert tracker.track.t.tolist() == [5]
+
+
+def test_a_tracker_needs_no_model_and_thins_what_is_old(monkeypatch):
+    monkeypatch.setattr(live, "CAPACITY", 100)
+    tracker = Tracker()
+    for t in range(1000):
+        tracker.fix(t, 44 - 1e-5 * t, 9.0)
+    kept = tracker.track.t
+    assert (len(kept) <= 100, kept[0], kept[-50:].tolist()) == (True, 0, [*range(950, 1000)])
+    assert (tracker.step(1002.0).lost, (found := tracker.step(1019.0)).lost) == (False, True)
+    assert abs(found.now.offset[0] + 20 * 1.111) < 0.5
+
+
+@pytest.mark.parametrize("trained", [True, False])
+@pytest.mark.parametrize("horizon", [120, 1800, 86400])
+def test_far_ahead_a_run_south_is_forecast_south_whatever_turns_came_before(trained, horizon):
+    t = np.arange(400.0)
+    heading = np.interp(t, [0, 80, 95, 170, 185, 325, 340], np.radians([0, 0, 90, 90, 45, 45, 180]))
+    log = log_of(
+        t,
+        (2 * np.exp(1j * heading)).cumsum(),
+        depth=0 * t + 10,
+        angles=np.outer(heading, [0, 0, 1]),
+    )
+    track, ahead = track_from(log), np.linspace(0, horizon, 41)[1:]
+    found = predict(small_model() if trained else None, track, 399 + ahead)
+    assert abs(np.angle(-found.offset[-1], deg=True)) < 10
+    assert 0.6 < abs(found.offset[-1]) / (2 * horizon) < 1.01
+    assert (found.radius < 2 * ahead + 8).all()
+    for row, outline in found.fates[0].outlines.items():
+        assert np.abs(outline).max() < 1.1 * (2 * ahead[row] + 8)
+
+
+def test_a_trained_model_loses_its_share_on_a_mission_that_it_gets_wrong():
+    t, times = np.arange(300.0), np.array([20.0])
+    member = {name: 0 * each for name, each in small_model().members[0].items()}
+    member["linear.level"][:, 0], member["head.bias"][1::3] = 1, 0.5  # it always turns to starboard
+    model = replace(
+        small_model(),
+        members=[member],
+        validation=replace(
+            small_model().validation, echo_shares=0 * small_model().validation.echo_shares
+        ),
+    )
+    track = track_from(log_of(t, 1.5 * t + 0j, depth=0 * t + 10, angles=np.zeros((300, 3))))
+    outlook, trained = blend_at(model, track, np.array([299]), times)
+    assert trained.trusted.all() and abs(trained.chosen.offset - 30) > 10
+    assert abs(outlook.offset - 30) < 0.5

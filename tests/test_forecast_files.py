@@ -146,7 +146,9 @@ def test_chart_files_hold_the_forecast_at_the_date_line_and_the_pole(tmp_path, o
     reach = centred(*np.array([(at.latitude, at.longitude) for at in ring]).T) - centred(
         centre.latitude, centre.longitude
     )
-    assert_allclose(np.linalg.norm(reach, axis=1), forecast.radius[-1], rtol=0.005)
+    outline = forecast.fates[0].outlines[29] - forecast.offset[-1]
+    assert_allclose(np.linalg.norm(reach, axis=1), np.abs(outline), atol=0.01)
+    assert np.abs(outline).max() == pytest.approx(forecast.radius[-1], rel=0.005)
 
 
 @pytest.fixture
@@ -164,7 +166,7 @@ def test_predict_writes_every_format_and_loads_nothing_slow(files, tmp_path):
     )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numpy" in loaded
-    assert not loaded & {"torch", "optuna", "numba", "scipy", "rosbags", "pandas"}
+    assert not loaded & {"torch", "optuna", "numba", "scipy", "rosbags", "pandas", "netCDF4"}
     assert "warning: the model was trained up to 30 s" in done.stderr
     assert "learned to 30 s" in done.stdout
     assert (tmp_path / "ahead.csv").read_text().startswith("t,lat,lon,depth,radius_95\n150.0,")
@@ -182,7 +184,7 @@ def test_a_slip_of_the_arguments_costs_no_track(files, tmp_path):
     before = track.read_bytes()
     for out, message in ((track, "the log itself"), (tmp_path / "a.kml", r"\.geojson")):
         with pytest.raises(WaveholdError, match=message):
-            predict(model, track, 10, [out])
+            predict([model, track], 10, [out])
     with pytest.raises(WaveholdError, match="not a model"):
         train([track], track)
     with pytest.raises(WaveholdError, match="LAT,LON"):
@@ -196,7 +198,7 @@ def test_a_local_track_with_no_depth_or_attitude_trains_and_predicts(tmp_path, c
     (tmp_path / "small.yaml").write_text("members: 2\nunits: 4\nupdates: 2\n")
     train([track], model, settings=tmp_path / "small.yaml")
     assert load_forecast_model(model).horizon == pytest.approx(10, abs=0.2)
-    predict(model, track, 5, [tmp_path / "out.csv"], origin="0, 10")
-    assert "Position by: constant velocity to 5 s" in capsys.readouterr().out
+    predict([model, track], 5, [tmp_path / "out.csv"], origin="0, 10")
+    assert "Position by: general model and constant velocity to 5 s" in capsys.readouterr().out
     table = read_table(tmp_path / "out.csv", ["lon"])
     assert table["lon"][-1] == pytest.approx(10 + 2 * 64.5 / 111_319.5, abs=1e-7)

@@ -118,7 +118,8 @@ def test_the_node_follows_odometry_then_fixes_and_goes_on_when_they_stop(tmp_pat
             ring = np.array([(corner.x, corner.y, corner.z) for corner in area.polygon.points])
             lost = offset_between((44.0, 9.0), centred(44.001, 9 + 22e-5))
             east = lost.imag + 1.604 * (seconds(area) - 1011)
-            assert_allclose(ring.mean(axis=0), [east, lost.real, -5], atol=0.1)
+            assert_allclose(ring.mean(axis=0)[1:], [lost.real, -5], atol=0.1)
+            assert ring[:, 0].min() < east < ring[:, 0].max() < east + 3
             assert path.poses[-1].pose.position.x > east + 30
         finally:
             node.send_signal(signal.SIGINT)

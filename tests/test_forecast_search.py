@@ -12,7 +12,8 @@ from forecast_rig import SMALL, dataset
 from wavehold import WaveholdError
 from wavehold.core.settings import changed
 from wavehold.forecast.simulated import survey
-from wavehold.forecast.study import networks
+from wavehold.forecast.study import lost, networks
+from wavehold.forecast.study.fleet import Fleet, Group, measured_fleet
 from wavehold.forecast.study.report import report_networks
 from wavehold.forecast.study.scoring import errors_on, pooled, scores
 from wavehold.forecast.track import track_from
@@ -74,8 +75,8 @@ def test_tuning_starts_from_the_settings_in_hand_and_resumes_only_its_own_journa
 
 def test_the_study_scores_only_tracks_that_were_left_out(tmp_path, monkeypatch):
     tracks = [track_from(survey(seed, 60)) for seed in range(3)]
-    group = networks.Group("short", tracks, 6, (2, 5))
-    fleet = networks.Fleet("<invented>", group, networks.Group("other", tracks[:2], 6, (5,)))
+    group = Group("short", tracks, 6, (2, 5))
+    fleet = Fleet("<invented>", group, Group("other", tracks[:2], 6, (5,)))
     run, jobs = networks._run, []
     monkeypatch.setattr(networks, "_run", lambda job: jobs.append(job) or run(job))
     monkeypatch.setattr(networks, "FUNCTION_SEEDS", [0])
@@ -95,8 +96,26 @@ def test_the_study_scores_only_tracks_that_were_left_out(tmp_path, monkeypatch):
     assert "&lt;invented&gt;" in (tmp_path / "report.html").read_text()
 
 
+def test_the_lost_vehicle_study_trains_on_no_held_out_track(tmp_path, monkeypatch):
+    tracks, trained_on = [track_from(survey(seed, 60)) for seed in range(3)], []
+    group = Group("short", tracks, 6, (2, 5))
+    monkeypatch.setattr(
+        lost, "prepare", lambda some, *rest: trained_on.extend(some) or prepare(some, *rest)
+    )
+    found = lost.track_scores(group, TINY)
+    assert trained_on == tracks[:2]
+    assert {row["track"] for row in found if "held out" in row["table"]} == {"survey-2"}
+    assert all(0 < row["of_constant_velocity"] <= row["of_best"] < 2 for row in found)
+
+
+def test_real_legs_with_no_training(measured):
+    legs = measured_fleet(measured / "tracks").first.tracks
+    for row in lost.track_scores(Group("a leg", legs[7:8], 66, (10, 30)), TINY):
+        assert row["of_best"] < 0.9 and row["coverage"] > 0.85
+
+
 def test_real_legs_left_out_of_training(measured):
-    legs = networks.measured_fleet(measured / "tracks").first.tracks
+    legs = measured_fleet(measured / "tracks").first.tracks
     # A model a twentieth of the default's cost, so the bounds are looser than the study's figures.
     settings = changed(SMALL, members=3, units=16, updates=150)
     model = train(prepare(legs[:2] + legs[3:5] + legs[6:8], settings), settings)

@@ -49,17 +49,16 @@ def _turning(past: Past, lag: int, decay: float, by_compass: bool, leads: Array)
 
 
 def reckon(how: Reckoning, past: Past, leads: Array) -> list[Future]:
-    """One for each baseline. Leads past those that were fitted take the last one's settings."""
-    places = np.minimum(np.arange(len(leads)), len(how.decay) - 1)
-    straight = past.mean_rate(past.offset)[:, how.velocity_lag[places]] * leads
-    sink = np.nan_to_num(past.mean_rate(past.depth))[:, how.sink_lag[places]] * leads
+    """One for each baseline, at the leads for which it was fitted."""
+    straight = past.mean_rate(past.offset)[:, how.velocity_lag] * leads
+    sink = np.nan_to_num(past.mean_rate(past.depth))[:, how.sink_lag] * leads
     turning = np.empty_like(straight)
-    turns = np.column_stack([how.turn_lag, how.decay, how.by_compass])[places]
+    turns = np.column_stack([how.turn_lag, how.decay, how.by_compass])
     for turn in np.unique(turns, axis=0):
         alike = (turns == turn).all(axis=1)
         turning[:, alike] = _turning(past, int(turn[0]), turn[1], turn[2], leads)[:, alike]
     # Like the turn, the dive dies away.
-    fading = -how.decay[places] * np.expm1(-leads / how.decay[places]) / leads
+    fading = -how.decay * np.expm1(-leads / how.decay) / leads
     return [Future(0 * straight, 0 * sink), Future(straight, sink), Future(turning, sink * fading)]
 
 

@@ -1,7 +1,5 @@
 """The commands of lost-vehicle prediction."""
 
-import math
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +14,13 @@ forecast = typer.Typer(no_args_is_help=True, help="Predict where a lost vehicle 
 commands.add_typer(forecast, name="forecast")
 
 Trials = Annotated[int, Option(metavar="N", min=1, max=1000, help="Settings that a search tries.")]
+Tracks = Annotated[
+    Path | None,
+    Option(
+        metavar="DIR",
+        help="Holds snapir/, gliders/ and iver2/; else $WAVEHOLD_DATA/tracks, else simulated.",
+    ),
+]
 
 
 @forecast.command()
@@ -50,16 +55,47 @@ def train(
 
 @forecast.command()
 def predict(
-    model: Annotated[Path, Argument(help="From `wavehold forecast train`.")],
-    track: Annotated[Path, Argument(help="The lost vehicle's log, up to its last fix.")],
+    paths: Annotated[
+        list[Path],
+        Argument(
+            metavar="[MODEL] TRACK",
+            help="The lost vehicle's log, up to its last fix. A model of your own is optional.",
+        ),
+    ],
     horizon: Annotated[float, Option(metavar="SECONDS", help="How far past the track's end.")],
     out: Annotated[
-        list[Path],
+        list[Path] | None,
         Option(metavar="FILE", help="A .csv, .geojson, .gpx or .html file; may be repeated."),
-    ],
+    ] = None,
+    plan: Annotated[
+        Path | None, Option(metavar="FILE", help="Its mission: .plan, .waypoints, .gpx or .csv.")
+    ] = None,
+    next_waypoint: Annotated[
+        int | None, Option(metavar="N", help="Where it was making for; by default, from its track.")
+    ] = None,
+    current: Annotated[
+        str | None,
+        Option(metavar="TEXT|FILE", help="'0.3 m/s towards 120', 'unknown', a CSV or a NetCDF."),
+    ] = None,
+    wind: Annotated[
+        str | None, Option(metavar="TEXT|FILE", help="'15 kn from 270', 'calm', a CSV or a NetCDF.")
+    ] = None,
+    current_error: Annotated[
+        float | None, Option(metavar="M/S", help="The current's deviation on each axis.")
+    ] = None,
+    speed: Annotated[
+        float | None,
+        Option(metavar="M/S", help="Its top speed through the water; by default, from its track."),
+    ] = None,
+    endurance: Annotated[
+        float | None, Option(metavar="SECONDS", help="How long it can run on from the last fix.")
+    ] = None,
+    time: Annotated[
+        str | None, Option(metavar="UTC", help="Of the last fix, if the track's clock has no date.")
+    ] = None,
     column_map: MapName = None,
     every: Annotated[
-        float | None, Option(metavar="SECONDS", help="Between rows; by default the model's step.")
+        float | None, Option(metavar="SECONDS", help="Between rows; by default at most 600 rows.")
     ] = None,
     until: Annotated[
         float | None, Option(metavar="T", help="Ignore the track after this time on its clock.")
@@ -68,29 +104,11 @@ def predict(
         str | None, Option(metavar="LAT,LON", help="Where x and y are 0, in a log with no lat.")
     ] = None,
 ) -> None:
-    """Say where to search, and how wide."""
-    from wavehold.forecast import export, prediction
-    from wavehold.forecast.model import load_forecast_model
-    from wavehold.forecast.track import origin_from, read_track
-    from wavehold.logs.export import require_output
-    from wavehold.util.files import new_result
+    """Say where to search if it carries on, follows its plan, or stops and drifts."""
+    arguments = locals() | {"out": out or []}
+    from wavehold.forecast.request import Request, answer
 
-    for path in out:
-        require_output(path, track, *export.SUFFIXES)
-    if until is not None and math.isnan(until):
-        raise WaveholdError("--until must be a time on the track's clock")
-    trained = load_forecast_model(model)
-    ahead = prediction.times_ahead(trained, horizon, every)
-    end = math.inf if until is None else until
-    cleaned, log_warnings = read_track(track, column_map, origin_from(origin or ""), end)
-    found = prediction.predict(trained, cleaned, cleaned.end + ahead)
-    for warning in found.warnings:
-        print(f"warning: {warning}", file=sys.stderr)
-    found.warnings.extend(log_warnings)
-    for path in out:
-        with new_result(path) as target:
-            export.write_forecast(target, cleaned, found)
-    print(*export.forecast_lines(cleaned, found), f"Wrote {', '.join(map(str, out))}", sep="\n")
+    answer(Request(**arguments))
 
 
 @fits.command("forecast")
@@ -109,13 +127,7 @@ def fit_general(
 @studies.command("forecast")
 def study(
     out: Out = None,
-    tracks: Annotated[
-        Path | None,
-        Option(
-            metavar="DIR",
-            help="Holds snapir/, gliders/ and iver2/; else $WAVEHOLD_DATA/tracks, else simulated.",
-        ),
-    ] = None,
+    tracks: Tracks = None,
     settings: TrainingFile = None,
     trials: Trials = 16,
     cluster: Cluster = None,
@@ -126,3 +138,18 @@ def study(
     from wavehold.forecast.study.networks import run_study
 
     run_study(out, tracks, settings, trials, cluster)
+
+
+@studies.command("lost-vehicle")
+def study_lost(
+    out: Out = None,
+    tracks: Tracks = None,
+    settings: TrainingFile = None,
+    losses: Annotated[int, Option(metavar="N", min=1, max=10_000, help="Of each kind.")] = 300,
+    cluster: Cluster = None,
+) -> None:
+    """The forecast on held-out tracks, and its search areas on simulated losses."""
+    require_extra("torch", "train", "this study")
+    from wavehold.forecast.study.lost import run_study
+
+    run_study(out, tracks, settings, losses, cluster)

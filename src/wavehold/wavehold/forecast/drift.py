@@ -29,7 +29,7 @@ LEEWAY = np.array(
 )
 LEEWAY_WIND = 10.0  # m/s. In less, the offsets and deviations shrink, so a calm moves nothing
 # The deviation on each axis of a given flow: m/s, and a share of its speed. Then of an unknown one.
-CURRENT_ERROR, WIND_ERROR = (0.06, 0.2), (1.5, 0.15)
+CURRENT_ERROR, WIND_ERROR = (0.07, 0.2), (1.5, 0.15)
 UNKNOWN_CURRENT, UNKNOWN_WIND = 0.2, 5.0
 ERROR_MEMORY = 3 * 3600.0  # half of an error's variance lasts, and half changes over this time
 ASCENT, ASCENT_SPREAD = 0.15, 0.6  # m/s, and the deviation of its logarithm

@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 
 from wavehold.core.state import Array
+from wavehold.forecast.fates import Fate
 from wavehold.forecast.geodesy import moved
-from wavehold.forecast.plane import Plane, circle
 from wavehold.forecast.prediction import Forecast
 from wavehold.forecast.track import Track
 from wavehold.util.files import new_file
 
 SUFFIXES = (".csv", ".geojson", ".json", ".gpx", ".html")
 TRACK_POINTS = 2000
-RINGS = 4
 CALENDAR_FROM = 1e9  # a clock past this counts from 1970
 
 
@@ -30,31 +29,39 @@ def _methods(names: list[str], ahead: Array) -> str:
     return ", ".join(f"{name} to {list(rows)[-1][1]:.6g} s" for name, rows in runs)
 
 
+def _extent(fate: Fate) -> str:
+    outline = fate.outlines[len(fate.offset) - 1]
+    area = abs((outline[:-1] * outline[1:].conj()).imag.sum()) / 2
+    return f"{area:,.0f} m²" if area < 1e5 else f"{area / 1e6:,.2f} km²"
+
+
 def forecast_lines(track: Track, forecast: Forecast) -> list[str]:
-    ahead, offset, depth = forecast.t - track.t[-1], forecast.offset[-1], forecast.depth[-1]
-    deep = f", {depth:.1f} m deep" if np.isfinite(depth) else ""
-    bearing = round(np.angle(offset, deg=True)) % 360
+    ahead = forecast.t - track.t[-1]
     lines = [
         f"Last fix: {position(*track.location[-1])} at t = {track.t[-1]:.12g}",
-        f"{ahead[-1]:.6g} s later: {position(forecast.lat[-1], forecast.lon[-1])}{deep}; "
-        f"{abs(offset):.0f} m from the last fix, bearing {bearing:03}°",
-        f"Search within {forecast.radius[-1]:.1f} m of there (95%)",
-        f"Position by: {_methods(forecast.methods, ahead)}",
+        *forecast.given,
     ]
-    if deep:
-        lines.append(f"Depth by: {_methods(forecast.depth_methods, ahead)}")
+    for fate in forecast.fates:
+        offset, depth = fate.offset[-1], fate.depth[-1]
+        deep = f", {depth:.1f} m deep" if np.isfinite(depth) else ""
+        bearing = round(np.angle(offset, deg=True)) % 360
+        lines += [
+            f"If it {fate.label}{f' ({fate.note})' if fate.note else ''}:",
+            f"  {ahead[-1]:.6g} s later: {position(*moved(forecast.last_fix, offset))}{deep}; "
+            f"{abs(offset):.0f} m from the last fix, bearing {bearing:03}°",
+            f"  Search within {fate.radius[-1]:.1f} m of there (95%); its outline covers "
+            f"{_extent(fate)}",
+        ]
+        if fate is forecast.fates[0]:
+            lines.append(f"  Position by: {_methods(forecast.methods, ahead)}")
+            if deep:
+                lines.append(f"  Depth by: {_methods(forecast.depth_methods, ahead)}")
     return lines
 
 
 def track_rows(track: Track) -> Any:
     """Few enough for a plotter, and with the last fix."""
     return np.arange(len(track.t))[:: -len(track.t) // TRACK_POINTS][::-1]
-
-
-def search_areas(forecast: Forecast) -> dict[int, Plane]:
-    """The 95% circle at a few rows, of which the last is one."""
-    rows = np.unique(np.ceil(np.arange(1, RINGS + 1) / RINGS * len(forecast.t)).astype(int) - 1)
-    return {row: circle(forecast.offset[row], forecast.radius[row]) for row in rows.tolist()}
 
 
 def _crossing(start: Array, end: Array, meridian: float) -> Array:
@@ -91,15 +98,18 @@ def _polygons(lat: Array, lon: Array) -> list[Any]:
     return [[part if part[0] == part[-1] else [*part, part[0]]] for part in parts]
 
 
-def _facts(forecast: Forecast, row: int) -> dict[str, Any]:
-    depth = float(forecast.depth[row])
-    return {
+def _facts(forecast: Forecast, fate: Fate, row: int) -> dict[str, Any]:
+    depth = float(fate.depth[row])
+    facts = {
+        "case": fate.name,
         "t": round(float(forecast.t[row]), 6),
         "depth": round(depth, 2) if np.isfinite(depth) else None,
-        "radius_95": round(float(forecast.radius[row]), 2),
-        "method": forecast.methods[row],
-        "depth_method": forecast.depth_methods[row] if np.isfinite(depth) else None,
+        "radius_95": round(float(fate.radius[row]), 2),
     }
+    if fate is forecast.fates[0]:
+        facts["method"] = forecast.methods[row]
+        facts["depth_method"] = forecast.depth_methods[row] if np.isfinite(depth) else None
+    return facts
 
 
 def write_geojson(path: Path, track: Track, forecast: Forecast) -> None:
@@ -112,18 +122,23 @@ def write_geojson(path: Path, track: Track, forecast: Forecast) -> None:
         return {"type": "Feature", "geometry": geometry, "properties": {"name": name, **facts}}
 
     last = track.location[-1]
-    ahead = moved(last, np.append(0, forecast.offset))
-    points = np.column_stack(ahead[::-1]).round(8).tolist()
     features = [
         feature("track", "LineString", _lines(*track.location[track_rows(track)].T)),
-        feature("last fix", "Point", points[0], t=float(track.t[-1])),
-        feature("forecast", "LineString", _lines(*ahead), warnings=forecast.warnings),
+        feature(
+            "last fix", "Point", np.round(moved(last, 0j)[::-1], 8).tolist(), t=float(track.t[-1])
+        ),
     ]
-    for row, ring in search_areas(forecast).items():
-        polygons = _polygons(*moved(last, ring))
-        features.append(feature("search area", "Polygon", polygons, **_facts(forecast, row)))
-    for row, point in enumerate(points[1:]):
-        features.append(feature("position", "Point", point, **_facts(forecast, row)))
+    for fate in forecast.fates:
+        path_ahead, prefix = moved(last, np.append(0, fate.offset)), forecast.prefix(fate, " ")
+        facts = {"case": fate.name, "warnings": forecast.warnings}
+        features.append(feature(f"{prefix}forecast", "LineString", _lines(*path_ahead), **facts))
+        for row, outline in fate.outlines.items():
+            polygons, facts = _polygons(*moved(last, outline)), _facts(forecast, fate, row)
+            features.append(feature(f"{prefix}search area", "Polygon", polygons, **facts))
+        for row, point in enumerate(np.column_stack(path_ahead[::-1]).round(8).tolist()[1:]):
+            features.append(
+                feature(f"{prefix}position", "Point", point, **_facts(forecast, fate, row))
+            )
     with new_file(path) as partial:
         partial.write_text(json.dumps({"type": "FeatureCollection", "features": features}) + "\n")
 
@@ -141,9 +156,9 @@ def write_gpx(path: Path, track: Track, forecast: Forecast) -> None:
     def clock(t: float) -> datetime | None:
         return datetime.fromtimestamp(t, UTC) if t > CALENDAR_FROM else None
 
-    def predicted(kind: Any, row: int, name: str | None = None) -> Any:
-        facts = _facts(forecast, row)
-        point = kind(*place(forecast.lat[row], forecast.lon[row]), time=clock(facts["t"]))
+    def predicted(kind: Any, fate: Fate, at: Array, row: int, name: str | None = None) -> Any:
+        facts = _facts(forecast, fate, row)
+        point = kind(*place(*at[row]), time=clock(facts["t"]))
         point.name, point.elevation = name, facts["depth"] and -facts["depth"]
         point.description = ", ".join(f"{key} {each}" for key, each in facts.items() if each)
         return point
@@ -155,12 +170,22 @@ def write_gpx(path: Path, track: Track, forecast: Forecast) -> None:
     last, lost = track.location[-1], float(track.t[-1])
     document.waypoints.append(gpx.GPXWaypoint(*place(*last), time=clock(lost), name="Last fix"))
     add_line("Track", [gpx.GPXTrackPoint(*place(*at)) for at in track.location[track_rows(track)]])
-    add_line("Forecast", [predicted(gpx.GPXTrackPoint, row) for row in range(len(forecast.t))])
-    for row, ring in search_areas(forecast).items():
-        label = f"+{forecast.t[row] - lost:.0f} s"
-        document.waypoints.append(predicted(gpx.GPXWaypoint, row, label))
-        corners = zip(*moved(last, ring), strict=True)
-        add_line(f"Search area {label}", [gpx.GPXTrackPoint(*place(*at)) for at in corners])
+    for fate in forecast.fates:
+        centres, prefix = (
+            np.column_stack(moved(last, fate.offset)),
+            forecast.prefix(fate, " ").title(),
+        )
+        points = [predicted(gpx.GPXTrackPoint, fate, centres, row) for row in range(len(centres))]
+        add_line(f"{prefix}Forecast", points)
+        for row, outline in fate.outlines.items():
+            label = f"+{forecast.t[row] - lost:.0f} s"
+            document.waypoints.append(
+                predicted(gpx.GPXWaypoint, fate, centres, row, prefix + label)
+            )
+            corners = zip(*moved(last, outline), strict=True)
+            add_line(
+                f"{prefix}Search area {label}", [gpx.GPXTrackPoint(*place(*at)) for at in corners]
+            )
     with new_file(path) as partial:
         partial.write_text(document.to_xml(), "utf-8")
 

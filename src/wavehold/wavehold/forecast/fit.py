@@ -3,14 +3,12 @@
 import sys
 from pathlib import Path
 
-import numpy as np
-
 from wavehold.core.errors import require_extra
 from wavehold.core.settings import changed
 from wavehold.forecast.model import METHODS, ForecastModel, save_forecast
-from wavehold.forecast.prediction import choose
 from wavehold.forecast.settings import load_forecast
 from wavehold.forecast.track import DUMMY_ORIGIN, read_track
+from wavehold.forecast.trained import choose
 from wavehold.forecast.training import prepare, train
 from wavehold.models.weights import require_replaceable
 from wavehold.report.running import advancing
@@ -26,7 +24,7 @@ def format_number(value: float) -> str:
 
 def validation_grid(model: ForecastModel) -> Grid:
     leads, rmse = model.frame.leads, model.validation.rmse
-    level, vertical = choose(model, leads, np.ones(1, dtype=bool))[:, 0]
+    level, vertical = choose(model, leads)
     rows = [
         [
             f"{lead:.3g}" if lead < 100 else f"{lead:.0f}",

@@ -3,10 +3,12 @@
 import math
 from dataclasses import dataclass, field
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from wavehold.core.errors import WaveholdError
 from wavehold.core.state import Array
 from wavehold.forecast.geodesy import moved
 from wavehold.forecast.plane import Plane
@@ -20,6 +22,25 @@ def towards(speed: Any, bearing: Any) -> Plane:
 def coming_from(speed: Any, bearing: Any) -> Plane:
     """The velocity of what comes from a bearing in degrees, as a wind is given."""
     return -towards(speed, bearing)
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Where and when the vehicle was last heard, which tells what part of a file is needed."""
+
+    fix: tuple[float, float]
+    t: float  # on the track's clock
+    utc: float | None  # seconds since 1970
+    horizon: float
+    deepest: float
+
+    def utc_for(self, path: Path) -> float:
+        if self.utc is None:
+            raise WaveholdError(
+                f"{path} has dates, but the track's clock has none; give the UTC time of the last "
+                "fix, as --time 2024-03-01T10:00:00"
+            )
+        return self.utc
 
 
 def _one() -> Array:

@@ -25,6 +25,12 @@ def offset_between(place: Any, points: Array) -> Plane:
     return north + 1j * east
 
 
+def north_in_plane(place: Any, lat: Array, lon: Array) -> Plane:
+    """Which way north lies at these points, as seen in the plane that is tangent at a place."""
+    east, north, _ = pymap3d.uvw2enu(*pymap3d.enu2uvw(0.0, 1.0, 0.0, lat, lon), *place)
+    return np.exp(1j * np.arctan2(east, north))
+
+
 def moved(place: Any, offset: Plane) -> tuple[Array, Array]:
     """The latitude and longitude at an offset from a place."""
     lat, lon, _ = pymap3d.enu2geodetic(offset.imag, offset.real, 0 * offset.real, *place, 0.0)

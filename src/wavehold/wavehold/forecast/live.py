@@ -12,18 +12,20 @@ import numpy as np
 from wavehold.core.errors import WaveholdError
 from wavehold.core.frames import to_euler
 from wavehold.core.state import State
-from wavehold.forecast.analogue import HORIZONS
-from wavehold.forecast.cleaning import MEMORY
+from wavehold.forecast.cases import SILENT_STEPS
 from wavehold.forecast.geodesy import moved
 from wavehold.forecast.messages import encode_area, encode_fix, encode_path
 from wavehold.forecast.model import ForecastModel
 from wavehold.forecast.prediction import Forecast, predict
 from wavehold.forecast.settings import MAX_HORIZON, NodeSettings
 from wavehold.forecast.track import DUMMY_ORIGIN, Track, origin_from, track_from
+from wavehold.forecast.trail import usual_interval
 from wavehold.logs.log import MAX_DISORDER, Log
 from wavehold.messages.types import WORLD_FRAME
 
 PER_STEP = 4  # samples kept in each of the model's steps
+CAPACITY = 8000
+DEFAULT_STEP, DEFAULT_HORIZON = 1.0, 60.0  # seconds, without a model
 PATH_POINTS = 60
 MAP_FRAME = "map"
 # Best first. Once one has been heard, those after it are ignored.
@@ -47,18 +49,17 @@ def is_fix(lat: float, lon: float) -> bool:
 class Tracker:
     """Memory is bounded, and holds the moments before the last fix however long the silence."""
 
-    def __init__(self, model: ForecastModel) -> None:
+    def __init__(self, model: ForecastModel | None = None) -> None:
         self._model = model
-        self._spacing = model.step / PER_STEP
-        self._memory = max(model.frame.lags[-1], HORIZONS * model.horizon)
-        self._capacity = math.ceil(self._memory / self._spacing) + 2 * MEMORY
+        self._spacing = (model.step if model else DEFAULT_STEP) / PER_STEP
+        self._horizon = model.horizon if model else DEFAULT_HORIZON
         self.reset()
 
     def reset(self) -> None:
         self._rows: dict[str, deque[tuple[float, ...]]] = {
-            name: deque(maxlen=self._capacity) for name in ("location", "depth", "angles")
+            name: deque() for name in ("location", "depth", "angles")
         }
-        self._waiting: deque[tuple[float, ...]] = deque(maxlen=self._capacity)
+        self._waiting: deque[tuple[float, ...]] = deque(maxlen=CAPACITY)
         self._repeats: deque[tuple[float, ...]] = deque(maxlen=2)
         self._track: Track | None = None
 
@@ -69,6 +70,9 @@ class Tracker:
         if len(rows) > 1 and rows[-1][0] - rows[-2][0] < self._spacing:
             rows.pop()
         rows.append(row)
+        if len(rows) > CAPACITY:  # the older half loses every other sample
+            older = [rows.popleft() for _ in range(CAPACITY // 2)]
+            rows.extendleft(reversed(older[::2]))
 
     def attitude(self, t: float, angles: Sequence[float]) -> None:
         self._keep(self._waiting, (t, *angles))
@@ -85,7 +89,7 @@ class Tracker:
         if not is_fix(lat, lon):
             return
         fixes = self._rows["location"]
-        if fixes and t < fixes[-1][0] - max(MAX_DISORDER, self._model.horizon):
+        if fixes and t < fixes[-1][0] - max(MAX_DISORDER, self._horizon):
             self.reset()  # the clock was set back
             fixes = self._rows["location"]
         if fixes and t <= (self._repeats or fixes)[-1][0]:
@@ -117,19 +121,20 @@ class Tracker:
             return None
         model, last = self._model, track.t[-1]
         silence = float(np.clip(t - last, 1e-3, MAX_HORIZON))
+        interval = usual_interval(track.t, np.array([len(track.t) - 1])).item()
         shares = np.linspace(0, 1, PATH_POINTS + 1)[1:]
         return Estimate(
             predict(model, track, np.array([last + silence])),
-            predict(model, track, last + shares * (silence + (ahead or model.horizon))),
+            predict(model, track, last + shares * (silence + (ahead or self._horizon))),
             silence,
-            silence > model.patience,
+            silence > (model.patience if model else SILENT_STEPS * max(interval, DEFAULT_STEP)),
         )
 
 
 class LiveForecast:
     """What the node does: follows the best sources, on their clock, and makes the messages."""
 
-    def __init__(self, model: ForecastModel, settings: NodeSettings) -> None:
+    def __init__(self, model: ForecastModel | None, settings: NodeSettings) -> None:
         self._tracker, self._settings = Tracker(model), settings
         self._given = self._origin = origin_from(settings.origin)
         self._position, self._attitude = POSITION_SOURCES[-1], ATTITUDE_SOURCES[-1]

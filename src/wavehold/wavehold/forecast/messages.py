@@ -1,12 +1,10 @@
 """A forecast as serialised ROS 2 messages."""
 
-import math
-
 import numpy as np
 
 from wavehold.core.frames import from_euler
 from wavehold.forecast.geodesy import centred, moved, offset_between
-from wavehold.forecast.plane import Plane, circle
+from wavehold.forecast.plane import DEVIATIONS_95, Plane
 from wavehold.forecast.prediction import Forecast
 from wavehold.forecast.track import Origin
 from wavehold.messages.geometry import pose_message
@@ -14,8 +12,6 @@ from wavehold.messages.odometry import UNMEASURED
 from wavehold.messages.types import BODY_FRAME, encode, geometry_message, header_at, new_message
 
 NO_FIX, APPROXIMATED = -1, 1
-# A circular normal distribution holds 95% within this many deviations.
-DEVIATIONS_95 = math.sqrt(-2 * math.log(0.05))
 
 
 def encode_fix(t: float, forecast: Forecast) -> bytes:
@@ -48,8 +44,8 @@ def encode_path(t: float, forecast: Forecast, origin: Origin, frame: str) -> byt
 
 
 def encode_area(t: float, forecast: Forecast, origin: Origin, frame: str) -> bytes:
-    """The 95% circle of the last row."""
-    ring = moved((forecast.lat[-1], forecast.lon[-1]), circle(0, forecast.radius[-1])[:-1])
+    """The 95% area of the last row."""
+    ring = moved(forecast.last_fix, forecast.fates[0].outlines[len(forecast.t) - 1][:-1])
     up = -float(np.nan_to_num(forecast.depth[-1]))
     corners = [
         geometry_message("Point32", at.imag, at.real, up) for at in _seen_from(origin, *ring)

@@ -41,6 +41,7 @@ class ForecastModel:
     has_depth: bool
     has_attitude: bool
     patience: float  # seconds without a fix after which the vehicle counts as lost
+    blended: bool  # with the general model, or else used alone
     about: dict[str, Any]  # the settings and tracks that made it
 
     @property
@@ -53,7 +54,7 @@ class ForecastModel:
 
 
 _PARTS: dict[str, Any] = {"frame": Frame, "reckoning": Reckoning, "validation": Validation}
-_HEADER = ("has_depth", "has_attitude", "patience", "about")
+_HEADER = ("has_depth", "has_attitude", "patience", "blended", "about")
 
 
 def save_forecast(model: ForecastModel, path: Path) -> None:
@@ -109,6 +110,7 @@ def _build(stored: Stored) -> ForecastModel:
         bool(header["has_depth"]),
         bool(header["has_attitude"]),
         float(header["patience"]),
+        bool(header.get("blended")),
         dict(header["about"]),
     )
     _check(model)

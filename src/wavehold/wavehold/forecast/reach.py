@@ -1,6 +1,6 @@
 """How far a vehicle can have gone under its own power."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,9 @@ class Reach:
         if speed is None:
             return cls(trail.top_speed[rows, None] + current, MARGIN, few)
         return cls(np.full(few.shape, speed + current), 1.0, few)
+
+    def at_least(self, speed: float) -> "Reach":
+        return replace(self, top_speed=self.top_speed.clip(speed))
 
     def run(self, times: Array) -> Array:
         return np.asarray(self.top_speed * (times + times.clip(max=SLACK_SECONDS)) + SLACK_METRES)

@@ -34,10 +34,12 @@ def load_forecast(path: Path | str | None = None) -> ForecastSettings:
 
 
 class NodeSettings(Settings):
-    model: str = setting("A file from `wavehold forecast train`.", default="")
+    model: str = setting(
+        "A file from `wavehold forecast train`; empty for the general model alone.", default=""
+    )
     rate: Positive = setting("Forecasts published a second.", "Hz", le=20, default=1.0)
     ahead: NonNegative = setting(
-        "How far past the present the path goes; 0 is the model's horizon.",
+        "How far past the present the path goes; 0 is the model's horizon, or 60 s.",
         "s",
         le=MAX_HORIZON,
         default=0.0,

@@ -4,19 +4,23 @@ import sys
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from wavehold.core.errors import WaveholdError
 from wavehold.core.state import Array
 from wavehold.forecast.cleaning import screen
-from wavehold.forecast.geodesy import centred, moved
+from wavehold.forecast.geodesy import centred, moved, north_in_plane, offset_between
+from wavehold.forecast.plane import Plane
+from wavehold.forecast.trail import Trail, stitched, usual_interval
 from wavehold.logs.log import SAME_TIME, Log, Signal
 from wavehold.logs.mapping import load_map
 from wavehold.logs.reading import print_warnings, read_log
 
 MAX_FIXES = 2_000_000
 PAUSE = 3000  # a silence this many times longer than nearly all the others lies between two dives
+STALE_STEPS = 5  # of its own, or seconds, after which a heading is no longer known
 Origin = tuple[float, float]
 DUMMY_ORIGIN = (45.0, 0.0)  # serves as the origin where only offsets matter
 
@@ -48,6 +52,31 @@ class Track:
         steps = np.diff(self.t)
         pauses = np.flatnonzero(steps > PAUSE * np.quantile(steps, 0.99))
         return np.asarray(self.t[np.append(pauses, -1)] - self.t[np.append(0, pauses + 1)])
+
+    @cached_property
+    def north(self) -> Plane:
+        """Which way north lies at each fix, in the plane of `trail`."""
+        return north_in_plane(self.location[-1], *self.location.T)
+
+    @cached_property
+    def trail(self) -> Trail:
+        """In the plane that is tangent at the last fix."""
+        depth = heading = np.full(len(self.t), np.nan)
+        if self.depth:
+            depth = _latest(self.depth, self.t)[0][:, 0]
+        if self.attitude:
+            angles, fresh = _latest(self.attitude, self.t)
+            heading = np.where(fresh, angles[:, 2], np.nan) + np.unwrap(np.angle(self.north))
+        jumps = np.diff(self.unbroken_since, prepend=self.t[0]) > 0
+        position = stitched(self.t, offset_between(self.location[-1], self.fixes.values), jumps)
+        return Trail(self.t, position, depth, heading, jumps)
+
+
+def _latest(signal: Signal, t: Array) -> tuple[Array, Any]:
+    """The last sample at each time, NaN before the first, and whether it is recent."""
+    rows = np.searchsorted(signal.t, t + SAME_TIME, side="right") - 1
+    patience = STALE_STEPS * usual_interval(signal.t, rows.clip(0)).clip(1)
+    return np.where(rows[:, None] < 0, np.nan, signal.values[rows]), t - signal.t[rows] <= patience
 
 
 def _location(log: Log, origin: Origin | None) -> Signal:

@@ -37,12 +37,6 @@ class Trail:
     def mirrored(self) -> "Trail":
         return replace(self, position=self.position.conj(), heading=-self.heading)
 
-    def interval(self, rows: Any) -> Array:
-        """The usual time between fixes before each row. A first fix has 1 s."""
-        steps = np.diff(self.t, prepend=self.t[0] - 1)
-        recent = (rows[:, None] - np.arange(5)).clip(np.minimum(rows, 1)[:, None])
-        return np.asarray(np.median(steps[recent], axis=1))
-
     def velocity(self, seconds: float) -> complex:
         """The mean over that time before the last fix."""
         since = max(self.t[-1] - seconds, self.since[-1])
@@ -62,6 +56,12 @@ class Trail:
         (present, _), (kept_up, whole) = self.speeds(PRESENT_SECONDS), self.speeds(KEPT_UP_SECONDS)
         top = np.maximum(present, np.maximum.accumulate(kept_up * whole))
         return np.where(np.arange(len(top)) < SPEED_HOPS, top.clip(UNKNOWN_SPEED), top)
+
+
+def usual_interval(t: Array, rows: Any) -> Array:
+    """The median time between the last few samples up to each row. The first has 1 s."""
+    recent = (rows[:, None] - np.arange(5)).clip(np.minimum(rows, 1)[:, None])
+    return np.asarray(np.median(np.where(recent, t[recent] - t[recent - 1], 1.0), axis=1))
 
 
 def stitched(t: Array, position: Plane, jumps: Any) -> Plane:

@@ -34,9 +34,9 @@ from wavehold.forecast.features import (
     standardisation,
 )
 from wavehold.forecast.model import TURN, ForecastModel, Validation
-from wavehold.forecast.prediction import has_recent, motions
 from wavehold.forecast.settings import MAX_HORIZON, ForecastSettings
 from wavehold.forecast.track import Track
+from wavehold.forecast.trained import has_recent, motions
 
 LAGS, LEADS = 16, 16
 MAX_STEPS = 600  # in a horizon
@@ -91,7 +91,7 @@ def rms_over_cases(errors: Array) -> Array:
     return np.asarray(np.sqrt(np.nansum(np.square(errors), axis=-2) / count))
 
 
-def _times(tracks: Sequence[Track], settings: ForecastSettings) -> tuple[Array, Array]:
+def times_for(tracks: Sequence[Track], settings: ForecastSettings) -> tuple[Array, Array]:
     for track in tracks:
         if len(track.t) <= HISTORY_STEPS:
             raise WaveholdError(f"{track.name}: {len(track.t)} distinct fixes are too few to learn")
@@ -131,7 +131,7 @@ def cases_of(
 def prepare(tracks: Sequence[Track], settings: ForecastSettings) -> Dataset:
     # Drop duplicate tracks: they would leak between folds and make the radius too small.
     tracks = list({track.location.tobytes(): track for track in tracks}.values())
-    lags, leads = _times(tracks, settings)
+    lags, leads = times_for(tracks, settings)
     needed = np.all([[track.depth is not None, track.attitude is not None] for track in tracks], 0)
     spacing = sum(track.dives.sum() for track in tracks) / MAX_CASES
     pasts, futures, analogues, clocks, elapsed = [], [], [], [], 0.0
@@ -240,5 +240,6 @@ def train(
         bool(np.isfinite(dataset.past.depth).all()),
         bool(np.isfinite(dataset.past.attitude).all()),
         dataset.patience,
+        True,
         {"settings": settings.model_dump(), "tracks": dataset.names, "cases": len(dataset.past)},
     )

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from wavehold.core.errors import WaveholdError
 from wavehold.forecast.live import LiveForecast
 from wavehold.forecast.messages import NO_FIX
 from wavehold.forecast.model import load_forecast_model
@@ -20,9 +19,8 @@ class ForecastNode(Node[NodeSettings]):
 
     def __init__(self) -> None:
         super().__init__()
-        if not self.arguments.model:
-            raise WaveholdError("name a model: --ros-args -p model:=FILE")
-        self._live = LiveForecast(load_forecast_model(self.arguments.model), self.arguments)
+        model = load_forecast_model(self.arguments.model) if self.arguments.model else None
+        self._live = LiveForecast(model, self.arguments)
         topics = "forecast/fix", "forecast/path", "forecast/area"
         self._out = {topic: self.publisher(topic) for topic in topics}
         self.subscribe("fix", self._on_fix, DEPTH)

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from wavehold.core.state import Array
 from wavehold.forecast.plane import Plane
-from wavehold.forecast.trail import Trail
+from wavehold.forecast.trail import Trail, usual_interval
 
 # The ends of the stretches into which the past is cut, in leads before the fix.
 EDGES = np.array(
@@ -173,7 +173,7 @@ def features(trail: Trail, rows: Any, leads: Array) -> Features:
         np.log(unsteadiness + 0.001) / 2 + 1,
         np.log(lead) / 3 - 1.5,
         np.log(speed[:, None].clip(0.02, 5)),
-        np.log((trail.interval(rows)[:, None] / lead).clip(0.01, 3)) / 2 + 1,
+        np.log((usual_interval(trail.t, rows)[:, None] / lead).clip(0.01, 3)) / 2 + 1,
         np.isfinite(trail.depth[rows, None]),
         np.arcsinh(depth) / 3,
         np.arcsinh(depth_unit) / 3,

@@ -23,6 +23,8 @@ SOON = 6  # leads back from the last known one, to where the forecast still show
 BEND = 0.15  # a change of velocity by this share ends a straight run
 # A straight run is carried on sooner by this share, and at no less than this share of its speed.
 STRAIGHT_SOONER, STRAIGHT_WAY = 0.65, 0.8
+# Over hours the simulated missions are least like real ones, so constant velocity keeps this share.
+DOUBT, DOUBTED_FROM = 0.3, 600.0
 CHUNK = 2000
 Weights = dict[str, Array]
 
@@ -61,8 +63,9 @@ def forward(weights: Weights, inputs: Array) -> Array:
 def _one_way(weights: Weights, trail: Trail, rows: Any, leads: Array) -> Outlook:
     seen = features(trail, rows, leads)
     mix, depth_mix, log_radius = np.hsplit(forward(weights, seen.inputs), [seen.level.shape[1], -1])
+    change = MIXING * (mix * seen.level).sum(axis=1) * (1 - DOUBT * leads / (leads + DOUBTED_FROM))
     return Outlook(
-        leads * (seen.present + seen.unit * MIXING * (mix * seen.level).sum(axis=1)),
+        leads * (seen.present + seen.unit * change),
         seen.depth_unit * MIXING * (depth_mix * seen.vertical).sum(axis=1),
         leads * np.abs(seen.unit) * np.exp(log_radius[:, 0].clip(-10, 3)),
     )

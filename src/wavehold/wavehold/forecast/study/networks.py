@@ -1,7 +1,5 @@
 """The lost-vehicle paper's Tables 1 and 2, each track left out in turn, and the four searches."""
 
-import os
-import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -14,44 +12,19 @@ import numpy as np
 from optuna.distributions import FloatDistribution
 from rich.progress import Progress
 
-from wavehold.core.errors import WaveholdError
 from wavehold.core.settings import changed
 from wavehold.core.state import Array
 from wavehold.forecast.settings import ForecastSettings, load_forecast
-from wavehold.forecast.simulated import survey
+from wavehold.forecast.study.fleet import Fleet, Group, fleet_from
 from wavehold.forecast.study.report import report_networks
 from wavehold.forecast.study.scoring import Columns, errors_on, pooled, scores
-from wavehold.forecast.track import Track, track_from
+from wavehold.forecast.track import Track
 from wavehold.forecast.training import prepare, train
 from wavehold.forecast.tuning import SAMPLERS, SPACE, tune
-from wavehold.logs.mapping import load_map
-from wavehold.logs.reading import read_log
 from wavehold.report.running import advancing, running
 from wavehold.util.search import Values, best, search
 
 SEED, FUNCTION_SEEDS, FUNCTION_TRIALS_EACH = 100, range(100, 110), 5
-CREDIT = (
-    "Real tracks: Snapir from ansfl/A-KIT (Cohen and Klein, 2025), gliders from c-proof/pyglider, "
-    "and Iver2 from gregorymurad/marineRobotics"
-)
-
-
-@dataclass(frozen=True)
-class Group:
-    """One kind of vehicle's tracks."""
-
-    name: str
-    tracks: list[Track]
-    horizon: float | None
-    times: tuple[float, ...]  # ahead, at which it is scored
-
-
-@dataclass(frozen=True)
-class Fleet:
-    source: str
-    first: Group
-    second: Group
-    unseen: Group | None = None  # forecast by the first group's model
 
 
 @dataclass(frozen=True)
@@ -60,31 +33,6 @@ class Job:
     settings: ForecastSettings
     training: list[Track]
     tests: list[tuple[Track, tuple[float, ...], str]]  # with its times ahead and its table
-
-
-def measured_fleet(folder: Path) -> Fleet:
-    def read(name: str, least: int, column_map: str | None = None) -> list[Track]:
-        if len(paths := sorted((folder / name).glob("*.csv"))) < least:
-            raise WaveholdError(f"{folder / name}: needs at least {least} tracks as .csv files")
-        return [track_from(read_log(path, load_map(column_map))) for path in paths]
-
-    iver = read("iver2", 0, "iver2")
-    return Fleet(
-        CREDIT,
-        Group("Snapir", read("snapir", 3), None, (1, 10, 30)),
-        Group("gliders", read("gliders", 2), 10800, (3600, 10800)),
-        Group("Iver2", iver, None, (10, 30)) if iver else None,
-    )
-
-
-def simulated_fleet() -> Fleet:
-    first = [track_from(survey(seed)) for seed in (100, 101, 102)]
-    second = [track_from(survey(seed, 800, (-71.0, 179.999))) for seed in (103, 104)]
-    return Fleet(
-        "Simulated tracks, which say nothing of a real vehicle",
-        Group("surveys", first, None, (1, 10, 30)),
-        Group("polar surveys", second, 60, (10, 60)),
-    )
 
 
 def _run(job: Job) -> list[Columns]:
@@ -193,11 +141,7 @@ def run_study(
     trials: int,
     cluster: str | None,
 ) -> None:
-    if tracks is None and (data := os.environ.get("WAVEHOLD_DATA")):
-        tracks = Path(data, "tracks")
-    if tracks is None:
-        print("note: no --tracks, so the tracks are simulated", file=sys.stderr)
-    fleet = measured_fleet(tracks) if tracks else simulated_fleet()
+    fleet = fleet_from(tracks)
     settings = changed(load_forecast(settings_file), seed=SEED)
     with running("forecast", out, cluster) as run:
         found = study_forecast(fleet, settings, trials, run.pool, run.bars)

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from wavehold.core.state import Array
-from wavehold.forecast.analogue import analogue_at
+from wavehold.forecast.blend import blend_at
+from wavehold.forecast.cases import Future
 from wavehold.forecast.geodesy import moved
 from wavehold.forecast.model import LEARNED, METHODS, ForecastModel
-from wavehold.forecast.prediction import predict_cases
+from wavehold.forecast.reach import Reach
 from wavehold.forecast.track import Track
 from wavehold.forecast.training import cases_of
 from wavehold.util.metrics import mae, rmse
@@ -26,17 +27,21 @@ def column(method: str, quantity: str) -> str:
 def errors_on(model: ForecastModel, track: Track, times: Array) -> Columns:
     """A row for each fix and time ahead whose truth is known."""
     needed = [model.has_depth, model.has_attitude]
-    rows, past, truth = cases_of(track, model.frame.lags, times, needed)
-    found = predict_cases(model, past, analogue_at(track, rows, model.frame.leads), times)
+    rows, _, truth = cases_of(track, model.frame.lags, times, needed)
+    outlook, found = blend_at(model, track, rows, times)
+    assert found
+    offset, sink, radius = Reach.of(track.trail, rows).limit(outlook, times)
     origins = track.location[rows].T[..., None]
     true_lat, true_lon = moved(origins, np.nan_to_num(truth.offset))
     table = {
         "t": track.t[rows, None],
         "ahead": times,
-        "radius_95": found.radius,
-        "used_learned": (found.methods[0] == LEARNED).astype(float),
+        "radius_95": radius,
+        "used_learned": ((found.methods[0] == LEARNED) & found.trusted[:, None]).astype(float),
     }
-    for method, each in zip((*METHODS, CHOSEN), (*found.by_method, found.chosen), strict=True):
+    for method, each in zip(
+        (*METHODS, CHOSEN), (*found.by_method, Future(offset, sink)), strict=True
+    ):
         (lat, lon), miss = moved(origins, each.offset), each.offset - truth.offset
         degrees = lat - true_lat, (lon - true_lon + 180) % 360 - 180
         errors = (*degrees, miss.real, miss.imag, np.abs(miss), each.sink - truth.sink)
