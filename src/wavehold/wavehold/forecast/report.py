@@ -105,5 +105,7 @@ def write_map(path: Path, track: Track, forecast: Forecast) -> None:
         *(_table(track, forecast, fate) for fate in forecast.fates),
         _history(track, forecast),
     ]
-    facts = forecast_lines(track, forecast)
+    # A page has no indents, so each case is one paragraph.
+    text = "\n".join(forecast_lines(track, forecast))
+    facts = text.replace(":\n  ", ": ").replace("\n  ", ". ").split("\n")
     write_page(path, f"Forecast for {track.name}", facts, sections, forecast.warnings, {})

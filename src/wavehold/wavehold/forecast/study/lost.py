@@ -38,7 +38,7 @@ CASES_A_LEAD = 30  # at most, so that a track with many fixes counts no more tha
 def _score(errors: Sequence[Array], times: Sequence[float]) -> Iterator[dict[str, Any]]:
     """Each of `errors` is (baselines, ours and our radius; level and vertical; cases; times)."""
     joined = np.concatenate(errors, axis=2)
-    *baselines, ours, radius = rms_over_cases(joined)
+    *baselines, ours, _ = rms_over_cases(joined)
     best, known = np.min(baselines, axis=0).clip(1e-9), np.isfinite(joined[-2, 0]).sum(axis=0)
     for place in np.flatnonzero(known):
         yield {
@@ -49,7 +49,6 @@ def _score(errors: Sequence[Array], times: Sequence[float]) -> Iterator[dict[str
             "of_best": float(ours[0, place] / best[0, place]),
             "depth_of_best": float(ours[1, place] / best[1, place]),
             "coverage": float((joined[-2] <= joined[-1])[0, :, place].sum() / known[place]),
-            "radius": float(radius[0, place]),
         }
 
 
@@ -73,15 +72,16 @@ def track_scores(group: Group, settings: ForecastSettings) -> list[dict[str, Any
         errors = {}
         for track in tracks:
             rows, past, truth = cases[track]
-            ours = Reach.of(track.trail, rows).limit(
-                blend_at(model, track, rows, times).outlook, times
-            )
+            reach = Reach.of(track.trail, rows)
+            ours = reach.limit(blend_at(model, track, rows, times).outlook, times)
+            # What lies out of reach is outside the area, even within its radius.
+            radius = ours.radius * (np.abs(truth.offset[:, at]) <= reach.furthest(times))
             forecasts = [
                 *(each[:, at] for each in reckon(reckoning, past, leads)),
                 Future(*ours[:2]),
             ]
             missed = [errors_of(each, truth[:, at]) for each in forecasts]
-            errors[track.name] = [np.array([*missed, ours.radius + 0 * missed[0]])]
+            errors[track.name] = [np.array([*missed, radius + 0 * missed[0]])]
         pooled = {"all": [each for (each,) in errors.values()]} if len(errors) > 1 else {}
         for label, parts in (pooled | errors).items():
             found += [
@@ -110,7 +110,7 @@ def _grids(tracks: list[dict[str, Any]], areas: list[dict[str, Any]], losses: in
         "÷ const.\nvelocity",
         "÷ best\nbaseline",
         "depth ÷\nbest",
-        "inside\nradius",
+        "inside\narea",
     ]
     grids = [
         Grid(
