@@ -143,7 +143,8 @@ def test_the_predictor_refuses_a_model_of_another_kind():
     assert SHIPPED_PAPER_MODEL.name in done.stderr
 
 
-def test_a_node_listens_on_this_host_only_and_shares_no_memory_even_under_a_sourced_default():
+@pytest.mark.parametrize(("peers", "address"), [("", "127.0.0.1"), ("127.0.0.2", "0.0.0.0")])
+def test_a_node_shares_no_memory_and_listens_on_this_host_only_unless_it_has_peers(peers, address):
     probe = (
         "import psutil; from wavehold_ros.nodes.predictor import PredictorNode as N\n"
         "def health(self):\n"
@@ -153,11 +154,14 @@ def test_a_node_listens_on_this_host_only_and_shares_no_memory_even_under_a_sour
         "    return 0, '', {}\n"
         "N.health = health; N.main()"
     )
-    environment = os.environ | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}
+    environment = os.environ | {
+        "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET",
+        "ROS_STATIC_PEERS": peers,
+    }
     done = subprocess.run(
         [sys.executable, "-c", probe], env=environment, capture_output=True, text=True, timeout=60
     )
-    assert done.stdout.split() == ["127.0.0.1", "False"]
+    assert done.stdout.split() == [address, "False"]
 
 
 def test_the_launch_file_the_layouts_and_the_nodes_are_installed():

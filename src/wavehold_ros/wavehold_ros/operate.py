@@ -115,8 +115,6 @@ def main(namespace: str, verb: str, *words: str) -> None:
         arguments = _arguments(words)
         if verb == "order":
             print(_order(node, *arguments))
-        elif verb == "hold":
-            print(_order(node, verb, dict(zip(("depth", "heading"), arguments, strict=False))))
         elif verb == "status":
             print(_status(node, *arguments))
         elif verb == "stop":

@@ -4,9 +4,10 @@ With Fast DDS's shared memory, a process that joins the graph can freeze a publi
 of a second. So our processes use UDP, unless the user has set the middleware up.
 """
 
-import os
+import atexit
 import re
 import socket
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def _address(peer: str) -> str:
 
 
 def _profile_for(peers: list[str]) -> str:
-    """The loopback profile, opened to those computers. It is in memory, for a read-only install."""
+    """The loopback profile, opened to those computers. The file lasts as long as this process."""
     locators = (
         f"<locator><udpv4><address>{_address(each)}</address></udpv4></locator>" for each in peers
     )
@@ -44,8 +45,11 @@ def _profile_for(peers: list[str]) -> str:
     # The first locator is where it listens. With no address, that is on every interface.
     text = re.sub(r"(?s)<locator>.*?</locator>", "<locator/>", text, count=1)
     text = text.replace("</initialPeersList>", f"{''.join(locators)}</initialPeersList>")
-    os.write(profile := os.memfd_create("profile.xml"), text.encode())
-    return f"/proc/{os.getpid()}/fd/{profile}"
+    descriptor, profile = tempfile.mkstemp(".xml", "wavehold-peers-")
+    atexit.register(Path(profile).unlink, missing_ok=True)
+    with open(descriptor, "w") as file:
+        file.write(text)
+    return profile
 
 
 def dds_environment(reach: str | None, middleware: str, given: Mapping[str, str]) -> dict[str, str]:
@@ -60,6 +64,9 @@ def dds_environment(reach: str | None, middleware: str, given: Mapping[str, str]
     if given.get(SERVER) or not LOOPBACK_PROFILE.is_file():
         return plain
     peers = [each.strip() for each in given.get(STATIC_PEERS, "").split(";") if each.strip()]
-    profile = _profile_for(peers) if peers else str(LOOPBACK_PROFILE)
+    try:
+        profile = _profile_for(peers) if peers else str(LOOPBACK_PROFILE)
+    except OSError:  # nowhere can be written
+        return plain
     # LOCALHOST would add shared memory again, so the profile alone limits the discovery.
     return {RANGE: "SYSTEM_DEFAULT"} | dict.fromkeys(PROFILE_VARIABLES, profile)
