@@ -43,7 +43,7 @@ HOLDING = replace(
 
 
 def eventually(condition, pause=time.sleep):
-    deadline = time.monotonic() + 120  # a report gets only the time that nothing else wants
+    deadline = time.monotonic() + 120  # a report runs at low priority
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"
         pause(0.02)

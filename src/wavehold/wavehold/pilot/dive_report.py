@@ -12,8 +12,8 @@ from wavehold.pilot.dives import BAG, REPORT, recorded
 
 
 def _yield_to_others() -> None:
-    with suppress(psutil.Error):
-        psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
+    with suppress(psutil.Error):  # at the very lowest, it would starve on a busy laptop
+        psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
     with suppress(OSError):  # if Linux runs out of memory, it ends this and not the hold
         Path("/proc/self/oom_score_adj").write_text("1000")
     for library in ("OPENBLAS_NUM", "OMP_NUM", "POLARS_MAX"):
