@@ -26,7 +26,7 @@ from wavehold.ardusub.requests import Command, Commands, Parameters, Streams
 from wavehold.ardusub.senders import Senders
 from wavehold.core.clock import ClockMap
 from wavehold.core.frames import scale
-from wavehold.core.readings import Heading, Imu, Pressure, Reading
+from wavehold.core.readings import Heading, Imu, Magnetic, Pressure, Reading
 from wavehold.core.state import ATMOSPHERE, GRAVITY
 from wavehold.vehicle.parameters import Vehicle
 
@@ -36,6 +36,7 @@ PARAMETER_NAMES = (
     "BARO_PRIMARY",
     "INS_ACCEL_FILTER",
     "BARO_SPEC_GRAV",
+    "COMPASS_USE",
     *(f"BARO{number}_GND_PRESS" for number in (1, 2, 3)),
     *("FRAME_CONFIG", "ACRO_YAW_P", "MOT_PWM_MIN", "MOT_PWM_MAX", "SIM_SPEEDUP"),
     *("FS_PILOT_INPUT", "FS_PILOT_TIMEOUT", "FS_GCS_ENABLE", "FS_LEAK_ENABLE"),
@@ -61,6 +62,7 @@ VOLTAGE_TIME = 0.5
 PING_PERIOD, VERSION_PERIOD = 0.1, 0.5
 PLAUSIBLE_AIR, PLAUSIBLE_WATER = (6e4, 1.1e5), (900, 1300)
 FRESH_WATER = 1000.0
+MILLIGAUSS = 1e-7  # teslas
 # Seconds without a message in which the link has stalled, and the most that jitter holds one up.
 STALL, JITTER = 0.06, 0.03
 # A download is under way for this many seconds after each of its messages. Until it has lasted
@@ -258,7 +260,9 @@ class Session:
         self.readings.append(Imu(t, scale(values, 1.0), force))
         if self._heading is not None:
             self.readings.append(Heading(t, self._heading))
-            self._heading = None
+            self._heading, field = None, (message.xmag, message.ymag, message.zmag)
+            if any(field) and self.parameters.values.get("COMPASS_USE"):
+                self.readings.append(Magnetic(t, scale(field, MILLIGAUSS)))
 
     def _on_attitude(self, _: float, message: Message) -> None:
         self.angles, self._heading = (message.roll, message.pitch, message.yaw), message.yaw

@@ -208,6 +208,10 @@ def _linearise(x: Record, seen: Record, since: float, row: Array) -> tuple[float
     if seen.quantity == Quantity.MAGNETIC:
         # The tilt's error counts as noise, so that a disturbed field cannot tilt the estimate.
         field, cov, row[TILT + 2] = to_world(q, seen.axis), x.covariance, 1.0
+        # The split of tilt and bias wanders, and the steep field would magnify that. So this takes
+        # the accelerometer's own vertical, whose error stays the same.
+        bias = to_world(q, scale(x.accel_bias, 1 / GRAVITY))
+        field = add(field, cross((-bias[1], bias[0], 0.0), field))
         dip = field[2] ** 2 / max(field[0] ** 2 + field[1] ** 2, 1e-3)
         return -np.arctan2(field[1], field[0]), seen.variance + dip * cov[TILT, TILT]
     if seen.quantity == Quantity.HEADING or seen.quantity == Quantity.COMPASS:
