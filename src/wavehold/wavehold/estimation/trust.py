@@ -34,6 +34,7 @@ FORGIVEN_AFTER = 30.0
 MOUNTING_PERIOD, FINDINGS = 0.5, 3
 # The pressure's own limits: the depth's greatest rate in m/s, and a jump over its usual change.
 MAX_DEPTH_RATE, JUMP_FACTOR, CHANGE_MEMORY = 1.0, 6.0, 20
+FIRST_READINGS = 5  # which may themselves be the wrong ones
 JUMPED = "its readings jumped, and the IMU felt nothing"
 LEAVES = "its change of depth disagrees with the other sensors"
 
@@ -77,22 +78,24 @@ class DepthSource(Source):
     """The IMU's, by the last reading that was believed."""
     _t = _level = math.nan
     _usual_change = _jump = 0.0
+    _believed = 0
 
     def take(self, t: float, depth: float, estimate: float, idle: float) -> None:
         """`idle` is the time since the last thrust."""
         change, dt, self._t = abs(depth - self.depth), abs(t - self._t), t
+        allowed = max(JUMP, JUMP_FACTOR * self._usual_change) + MAX_DEPTH_RATE * dt
         if self.dropped:
             returned = abs(depth - estimate - self._level) < self._jump / 2
             if not (returned or self._forgiven(t, idle)):
                 return
             self.dropped = None
-        elif change > max(JUMP, JUMP_FACTOR * self._usual_change) + MAX_DEPTH_RATE * dt:
+        elif self._believed >= FIRST_READINGS and change > allowed:
             self._jump, self._level = change, self.depth - estimate
             self.drop(t, JUMPED)
             return
         elif change < math.inf:
             self._usual_change += (change - self._usual_change) / CHANGE_MEMORY
-        self.depth = depth
+        self.depth, self._believed = depth, self._believed + 1
 
     def leave(self, now: float) -> None:
         """It has drifted from the other sensors, so nothing says where it should return to."""
@@ -132,7 +135,7 @@ class MotionSource(Source):
         self.overrules, self.sound_until = False, -math.inf
         if self.dropped:
             self._reconsider(now, idle)
-        elif check.disagrees or (locked_out and (jumped or not may_be_right(check.moments))):
+        elif check.disagrees or (locked_out and (jumped or not self._is_borne_out())):
             why = JUMPED if jumped and not check.disagrees else consistency.DISAGREES
             self.drop(now, consistency.STUCK if check.stuck else why)
             self.sound_until = check.onset
@@ -145,6 +148,9 @@ class MotionSource(Source):
             self.overrules = locked_out
             if self.mounting.verdict != Verdict.AS_STATED and self._look_at_mounting(now):
                 self._name_mounting(now)
+
+    def _is_borne_out(self) -> bool:
+        return self.check.calm or may_be_right(self.check.moments)
 
     def _look_at_mounting(self, now: float) -> bool:
         if not self.model.mounted or 0 <= now - self._mounting_time < MOUNTING_PERIOD:

@@ -159,7 +159,12 @@ def run_faults(
 
 
 def run_sound(settings: ControlSettings, seconds: float, seed: int) -> dict[str, Any]:
-    """A hold with sound sensors, somewhere in the envelope or on the lab vehicle."""
+    """A hold with sound sensors, somewhere in the envelope or on the lab vehicle.
+
+    Every other vehicle has a magnetometer, and every other one in the lab has motion capture.
+    """
+    rng = np.random.default_rng(seed)
+    fitted = (Magnetic,) if seed % 2 else () if seed % (2 * LAB_EVERY) else (Pose,)
     conditions, hold, alarms = random_conditions(seed), None, dict[str, float]()
     scenario = Scenario(load_sea(), load_vehicle(LAB_VEHICLE), seed, seconds)
     if seed % LAB_EVERY:
@@ -168,6 +173,9 @@ def run_sound(settings: ControlSettings, seconds: float, seed: int) -> dict[str,
 
     def watch(step: Step) -> None:
         supervisor = step.pipeline.supervisor
+        if fitted and step.pipeline.estimation:
+            others = other_readings(step.plant.truth, scenario.vehicle, rng)
+            step.pipeline.estimation.step([each for each in others if isinstance(each, fitted)])
         ended = supervisor.engagements and not supervisor.engaged
         for event in (*supervisor.dropped, *([supervisor.event] if ended else [])):
             alarms.setdefault(str(event), round(step.t, 1))
