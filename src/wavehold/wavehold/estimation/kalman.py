@@ -314,7 +314,7 @@ def _turn_north(x: Record, angle: float) -> None:
             _turn_pair(x.covariance[:, i], first, angle)
     north.turn(x.compass, angle)
     north.turn(x.magnetometer, angle)
-    x.magnetometer.first_offset = x.magnetometer.offset
+    x.compass.first_offset, x.magnetometer.first_offset = 0.0, x.magnetometer.offset
 
 
 @helper
@@ -355,7 +355,8 @@ def _admits_compass(
     used = False
     if is_new or has_field or t - x.external_heading_time < HEADING_SILENCE:
         north.realign(c)
-        c.first_offset = c.offset if is_new else c.first_offset
+        if is_new or (has_field and t - x.began < FIRST_NORTH):  # north itself is still rough
+            c.first_offset = c.offset
     elif c.left_out:
         _admit_drift(x, north.coast(c, sigma, heading), down)
     elif (
