@@ -56,6 +56,7 @@ class VelocityCheck:
         self._waiting: deque[tuple[float, tuple[Vector, float, bool]]] = deque(maxlen=MAX_WAITING)
         self._records = np.zeros(1, evidence.EVIDENCE)
         self._e = self._records[0]
+        self._e["stepped_at"] = -math.inf
         self._filter = f = self._e["filter"]
         noise, f["bias_spread"], f["bias_wander"] = vehicle.imu.spreads()
         f["imu_period"], f["imu_noise"] = 1 / vehicle.imu.rate, noise[::3] ** 2
@@ -116,7 +117,9 @@ class VelocityCheck:
         unknown = self._filter["lag_variance"] + (lag - self._trusted_lag) ** 2
         self._mistiming = float(unknown * max(self._filter["acceleration_power"], 0.0))
         self._depth_agreed_since = min(self._depth_agreed_since, t)
-        if self._depth_error < 0.5:
+        if self.stepped_at == t or self._sums[evidence.LEANING] > evidence.ALARM / 2:
+            self.depth_agreed, self._depth_agreed_since = False, t
+        elif self._depth_error < 0.5:
             self.depth_agreed = t - self._depth_agreed_since > DEPTH_AGREED
         elif self.leaves_pressure:
             self._depth_agreed_since = t
@@ -129,6 +132,11 @@ class VelocityCheck:
     def began(self) -> float:
         """When the sensor last came back from a silence."""
         return float(self._e["began"])
+
+    @property
+    def stepped_at(self) -> float:
+        """When its velocity last changed by a step that the IMU did not feel."""
+        return float(self._e["stepped_at"])
 
     @property
     def onset(self) -> float:
@@ -154,8 +162,8 @@ class VelocityCheck:
 
     @property
     def doubt(self) -> float:
-        """The log-likelihood that it is stuck, if the vehicle does move."""
-        return self._sums[evidence.DOUBT]
+        """The log-likelihood of a fault that more motion would settle."""
+        return max(self._sums[evidence.STUCK :])
 
     @property
     def leaves_pressure(self) -> bool:

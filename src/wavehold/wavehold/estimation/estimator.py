@@ -27,13 +27,15 @@ HISTORY_SECONDS, MAX_OTHER_RATE = 7.0, 100
 WITHDRAWN = 8.0
 # A fault that shows so soon after the start, in seconds, was there all along.
 UNPROVEN_TIME = 4.0
+# How far such a fault may have misled the estimate, in metres and m/s.
+MISLED_DEPTH, MISLED_SPEED = 1.0, 0.2
 FREEZE_MARGIN = 0.2  # seconds, for the age of a frozen reading
 # So many readings in a row show a sensor that brings its own frame. Fewer may be strays.
 FRAME_READINGS = 5
 # After so many seconds without thrust, nothing is being held.
 IDLE_TIME = 5.0
 # A lasting change of thrust by so many m/s² must move the vehicle, whatever its thrusters' gain.
-SURE_PUSH = 0.075
+SURE_PUSH = 0.035
 # An IMU stamp this far from the last one means a clock jump or an outage: start again.
 MAX_IMU_GAP = 1.0
 # A reading that is further ahead of the IMU, in seconds, waits for it.
@@ -223,13 +225,16 @@ class Estimator:
         locked_out = self._outliers[slot, source.index] >= self._vehicle.estimation.patience
         was_dropped = source.dropped
         source.judge(now, self._last_used[slot, source.index], locked_out and not outranked, idle)
+        if source.dropped and not was_dropped:
+            return self._withdraw(source, source.sound_until)
         if source.dropped:
-            return state if was_dropped else self._withdraw(source, source.sound_until)
+            return state
         if check.leaves_pressure and fresh:
             pressure.leave(now)
             return self._withdraw(pressure, -math.inf)
         if idle < IDLE_TIME and not outranked:
-            self._probe.ask(now, check.doubt, check.spread)
+            lasting = self._thrust.change > self._sure_push + 2 * self._thrust.swing
+            self._probe.ask(now, check.doubt, check.spread, lasting)
         return state
 
     def _is_fresh(self, source: Source | None) -> bool:
@@ -237,9 +242,8 @@ class Estimator:
 
     def _withdraw(self, source: Source, since: float) -> State:
         """Have the filter run again as if that sensor had fallen silent at that time."""
-        if since - self._started < UNPROVEN_TIME:
-            since = -math.inf
-        since = max(since, self._x["t"] - WITHDRAWN)
+        all_along = since - self._started < UNPROVEN_TIME
+        since = max(-math.inf if all_along else since, self._x["t"] - WITHDRAWN)
         size, first = len(self._entries), self._newest + 1
         oldest = max(self._newest - size + 2, 1)
         while first > oldest and self._entries[(first - 1) % size]["t"] > since:
@@ -253,9 +257,18 @@ class Estimator:
             kinds[silent[:, None] & (kinds == Quantity.WATER_MODEL)] = Quantity.UNAIDED
         if first == 1:
             self._states[0]["last_used"][source.index] = -math.inf
+        elif all_along and source is self._dvl:
+            self._doubt(self._states[(first - 1) % size])
         self._entries[slots[: len(kept)]] = kept
         self._newest, self._unfiltered = first + len(kept) - 1, first
         return self._filter()
+
+    def _doubt(self, x: Any) -> None:
+        """A state that a wrong DVL has had a part in, and whose readings are past withdrawing."""
+        spreads = [0.0, 0.0, MISLED_DEPTH, *[MISLED_SPEED] * 3, *[0.0] * 6]
+        spreads += self._vehicle.imu.spreads()[1, 3:].tolist()
+        x["covariance"][: kalman.HEAD, : kalman.HEAD] += np.diag(np.square(spreads))
+        x["head"]["variance"] = min(x["head"]["variance"], self._vehicle.estimation.wave_head**2)
 
     @property
     def dropped(self) -> tuple[Event, ...]:

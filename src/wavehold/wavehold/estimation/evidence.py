@@ -38,12 +38,12 @@ EVIDENCE = np.dtype(
     [
         ("filter", inertial.FILTER),
         ("sums", float, SUMS),
-        *[(name, float, 3) for name in ("lean", "own_lean", "mean_reading", "last_fit")],
+        *[(name, float, 3) for name in ("lean", "own_lean", "mean_reading", "last_reading")],
         ("lean_variance", float),
         ("products", float, (3, 3)),
         ("powers", float, 4),  # the rest of the mounting's moments
         ("trusted_lag", float),
-        ("began", float),
+        *[(name, float) for name in ("began", "stepped_at", "knocked")],
         *[(name, float) for name in ("depth", "depth_gap", "smooth_gap", "waves", "way")],
         ("trend", float, 2),
         ("depth_error", float),  # 1 at the most that is allowed
@@ -83,24 +83,27 @@ def _weigh_lean(e: Record, own: Vector, dt: float) -> None:
 
 
 @helper
-def _excuse_knock(e: Record, velocity: Vector) -> None:
-    """Outliers from a sensor that has hardly changed mean a knock that the IMU got wrong."""
-    f, change = e.filter, subtract(velocity, e.last_fit)
+def _explain_outliers(e: Record, velocity: Vector) -> None:
+    """A run of them is a step in the sensor, or if that hardly changed, a knock to the IMU."""
+    f, change = e.filter, subtract(velocity, e.last_reading)
     miss = subtract(velocity, f.predicted)
-    if not f.outliers:
-        put(e.last_fit, 0, velocity)
-    elif f.outliers == inertial.OUTLIERS and 4 * dot(change, change) < dot(miss, miss):
+    if f.outliers == 1:
+        e.knocked = 4 * dot(change, change) < dot(miss, miss)
+    elif f.outliers == inertial.OUTLIERS and e.knocked:
         e.lean[:] = 0.0
+    elif f.outliers == inertial.OUTLIERS:
+        e.stepped_at = f.t
+    put(e.last_reading, 0, velocity)
 
 
 @helper
 def _weigh_faults(e: Record, velocity: Vector, pushed: float, dt: float) -> None:
-    f, (forward, right, down) = e.filter, triple(e.filter.motion, 0)
+    f, (forward, right, _) = e.filter, triple(e.filter.motion, 0)
     excused = EXCUSED * f.doubt
     stuck = scale(subtract(e.mean_reading, f.predicted), f.share / f.spread)
-    _weigh(e, STUCK, stuck, excused)
-    _weigh(e, DOUBT, stuck, excused * (1 - pushed))
-    _weigh(e, TOO_LARGE, (forward, right, down), excused)
+    _weigh(e, STUCK, stuck, f.doubt / 2)  # which no drift of the IMU can make up
+    _weigh(e, DOUBT, stuck, excused * (1 - pushed**2))
+    _weigh(e, TOO_LARGE, scale(f.motion, 1.5), excused)
     for fault, sine in ((TURNED_LEFT, -0.87), (TURNED_RIGHT, 0.87)):  # by 60 degrees
         _weigh(e, fault, (-forward / 2 - sine * right, sine * forward - right / 2, 0.0), excused)
     change = scale(subtract(velocity, e.mean_reading), dt / (STUCK_TIME + dt))
@@ -179,7 +182,7 @@ def take(
         inertial.correct(e.filter, x, velocity, variance)
         own = add(e.filter.innovation, e.filter.motion)
         _weigh_lean(e, own, dt)
-        _excuse_knock(e, velocity)
+        _explain_outliers(e, velocity)
         _weigh_faults(e, velocity, pushed, dt)
         _correlate(e, own, dt)
         _compare_depth(e, velocity, depth, dt)

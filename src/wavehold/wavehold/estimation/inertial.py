@@ -38,8 +38,9 @@ REACH = 0.05
 # The acceleration that is first expected, in m/s², and the readings over which it is averaged.
 FIRST_ACCELERATION, ACCELERATION_MEMORY = 0.5, 8
 # The sensor's variance over its stated one: at first, its limits, and over how many readings.
-FIRST_NOISE, NOISE_SCALES, NOISE_MEMORY = 3.0, (0.25, 25.0), 30
-ROUGHNESS_MEMORY = 4
+FIRST_NOISE, NOISE_SCALES, NOISE_MEMORY = 3.0, (0.05, 25.0), 30
+# Innovations whose variance falls below this share, over so many readings, are followed quickly.
+QUIET, ROUGHNESS_MEMORY = 0.25, 4
 # One reading counts for no more sigmas than this. After so many such, the velocity starts again.
 OUTLIER, OUTLIERS = 5.0, 3
 
@@ -88,7 +89,7 @@ def start(f: Record, x: Record, velocity: Vector) -> None:
     put(f.gyro_bias, 0, triple(x.gyro_bias, 0))
     put(f.accel_bias, 0, triple(x.accel_bias, 0))
     put(f.velocity, 0, to_world(f.attitude, subtract(velocity, lever(f))))
-    f.covariance[:], f.alone[:], f.outliers = 0.0, 0.0, 0.0
+    f.covariance[:], f.alone[:], f.outliers, f.roughness = 0.0, 0.0, 0.0, 1.0
     put(f.alone[0], VELOCITY, triple(f.velocity, 0))
     for i in range(ERRORS):
         f.covariance[i, i] = (0.1 if i < GYRO_BIAS else 2 * f.bias_spread[i - GYRO_BIAS]) ** 2
@@ -168,7 +169,8 @@ def _follow_noise(f: Record, innovation: Vector) -> None:
     change = subtract(innovation, f.innovation)
     variance = min(dot(change, change) / 6, 2 * OUTLIER)
     f.roughness += (variance - f.roughness) / ROUGHNESS_MEMORY
-    factor = 1 + (min(variance, OUTLIER) - 1) / NOISE_MEMORY
+    memory = 2 * ROUGHNESS_MEMORY if f.roughness < QUIET else NOISE_MEMORY
+    factor = 1 + (min(variance, OUTLIER) - 1) / memory
     f.noise_scale = min(max(f.noise_scale * factor, NOISE_SCALES[0]), NOISE_SCALES[1])
 
 

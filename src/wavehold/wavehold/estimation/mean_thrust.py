@@ -11,8 +11,8 @@ from wavehold.vehicle.thrust import ThrustMap
 
 PERIOD = 0.1
 MAX_GAP = 1.0
-# Seconds over which the present thrust and the usual one are averaged.
-PRESENT, USUAL = 1.0, 15.0
+# Seconds over which the present thrust, the usual one and its swings are averaged.
+PRESENT, USUAL, SWING_MEMORY = 1.0, 60.0, 10.0
 _ZERO = (0.0, 0.0, 0.0)
 
 
@@ -25,12 +25,18 @@ class MeanThrust:
         self._impulse: Vector = _ZERO
         self._present: Vector = _ZERO
         self._usual: Vector = _ZERO
+        self._memory, self._swing = PRESENT, 0.0
         self._t = self._reported = -math.inf
 
     @property
     def change(self) -> float:
         """Newtons by which it lastingly differs from what held the vehicle against the current."""
         return math.dist(self._present, self._usual)
+
+    @property
+    def swing(self) -> float:
+        """The RMS of its quick changes, as against waves."""
+        return math.sqrt(self._swing)
 
     def applied(self, command: Array) -> None:
         axes = np.asarray(command).tolist()
@@ -52,5 +58,8 @@ class MeanThrust:
         mean = scale(self._impulse, 1 / (t - self._reported))
         self._impulse, self._reported = _ZERO, t
         self._present = add(self._present, scale(subtract(mean, self._present), PERIOD / PRESENT))
-        self._usual = add(self._usual, scale(subtract(mean, self._usual), PERIOD / USUAL))
+        self._swing += PERIOD / SWING_MEMORY * (math.dist(mean, self._present) ** 2 - self._swing)
+        # A new hold starts with no usual thrust, so that is soon replaced.
+        self._memory = min(self._memory + PERIOD / 3, USUAL) if any(self._command) else PRESENT
+        self._usual = add(self._usual, scale(subtract(mean, self._usual), PERIOD / self._memory))
         return mean

@@ -71,7 +71,7 @@ def _candidates() -> _Candidates:
     tilts = (0, 0), (180, 0), (90, 0), (-90, 0), (0, 90), (0, -90)
     for (roll, pitch), yaw, side in product(tilts, range(-165, 181, 15), (1, -1)):
         sideways = 90 in (abs(roll), abs(pitch))
-        if yaw % 90 and (side < 0 or sideways):
+        if (yaw % 90 and (side < 0 or sideways)) or (side < 0 and sideways):
             continue
         turn = from_euler(*np.radians([roll, pitch, yaw]))
         matrices.append(np.array([to_world(turn, axis) for axis in AXES]).T * (1, side, 1))

@@ -7,10 +7,10 @@ answers with the opposite one, of a few centimetres, which a sound sensor reads 
 
 import math
 
-# The doubt, as a log-likelihood, at which a swing starts.
-DOUBT = 8.0
-# Seconds in a swing, and its speed in the sensor's sigmas and at most in m/s.
-PERIOD, SIGMAS, MAX_SPEED = 1.6, 4.0, 0.06
+# The doubt, as a log-likelihood, at which a swing starts, and the same under a lasting thrust.
+DOUBT, DOUBT_UNDER_THRUST = 8.0, 4.0
+# Seconds in a swing, and its speed in the sensor's sigmas within these limits in m/s.
+PERIOD, SIGMAS, SPEEDS = 1.6, 4.0, (0.025, 0.06)
 # A vehicle that is wedged cannot answer, so after so many swings there is a rest, in seconds.
 SWINGS, REST = 4, 20.0
 
@@ -19,14 +19,15 @@ class Probe:
     def __init__(self) -> None:
         self._began, self._speed, self._swings = -math.inf, 0.0, 0
 
-    def ask(self, t: float, doubt: float, spread: float) -> None:
+    def ask(self, t: float, doubt: float, spread: float, lasting_thrust: bool) -> None:
         """`spread` is the sensor's sigma."""
         since = t - self._began
         if since > REST:
             self._swings = 0
-        if doubt > DOUBT and since >= PERIOD and self._swings < SWINGS:
+        least = DOUBT_UNDER_THRUST if lasting_thrust else DOUBT
+        if doubt > least and since >= PERIOD and self._swings < SWINGS:
             self._began, self._swings = t, self._swings + 1
-            self._speed = min(SIGMAS * spread, MAX_SPEED)
+            self._speed = min(max(SIGMAS * spread, SPEEDS[0]), SPEEDS[1])
 
     def surge(self, t: float) -> float:
         phase = (t - self._began) / PERIOD

@@ -131,7 +131,8 @@ class MotionSource(Source):
 
     def judge(self, now: float, used: float, locked_out: bool, idle: float) -> None:
         """`used` is when the filter last took a reading, and `idle` the time since any thrust."""
-        check, jumped = self.check, self._jumped_at > min(used, now - JUMP_MEMORY)
+        check, self._jumped_at = self.check, max(self._jumped_at, self.check.stepped_at)
+        jumped = self._jumped_at > min(used, now - JUMP_MEMORY)
         self.overrules, self.sound_until = False, -math.inf
         if self.dropped:
             self._reconsider(now, idle)

@@ -39,7 +39,8 @@ LAB_EVERY = 10  # sound holds
 
 class _Trace(NamedTuple):
     truth: Any  # rows, from the later of the fault and the engagement
-    speed: float  # the highest in those, while engaged
+    held: int  # how many of those it was engaged for
+    speed: float  # the highest meanwhile
     mattered: float
     named: float
     mode: str
@@ -69,7 +70,7 @@ def _fly(scenario: Scenario, settings: ControlSettings, moment: str, case: Case)
     watched, (rng, noise) = max(start, engaging), np.random.default_rng(scenario.seed).spawn(2)
     rows, first, reason = [], list[Reading](), ""
     error = speed = before = 0.0
-    mattered = named = math.inf
+    mattered, named, held = math.inf, math.inf, 1
 
     def spoil(t: float, reading: Reading) -> Reading | None:
         nonlocal error
@@ -83,7 +84,7 @@ def _fly(scenario: Scenario, settings: ControlSettings, moment: str, case: Case)
         return wrong
 
     def watch(step: Step) -> None:
-        nonlocal mattered, named, reason, speed, before
+        nonlocal mattered, named, reason, speed, before, held
         supervisor, truth = step.pipeline.supervisor, step.plant.truth
         if step.pipeline.estimation and {Pose, Magnetic} & {case.sensor, *case.fitted}:
             others = (spoil(step.t, r) for r in other_readings(truth, scenario.vehicle, noise))
@@ -95,7 +96,7 @@ def _fly(scenario: Scenario, settings: ControlSettings, moment: str, case: Case)
         elif case.sensor is Heading:  # a north that is off before the hold is no matter
             before = error
         if step.t >= watched and supervisor.engaged:
-            speed = max(speed, math.hypot(*truth[plant.VELOCITY : plant.RATE]))
+            held, speed = len(rows), max(speed, math.hypot(*truth[plant.VELOCITY : plant.RATE]))
             mattered = min(mattered, step.t if error - before > matters else math.inf)
         if any(each.code == code for each in supervisor.dropped):
             named = min(named, step.t)
@@ -109,7 +110,7 @@ def _fly(scenario: Scenario, settings: ControlSettings, moment: str, case: Case)
         on_step=watch,
         spoil=spoil,
     )
-    return _Trace(np.array(rows), speed, mattered, named, run.final_mode, reason)
+    return _Trace(np.array(rows), held, speed, mattered, named, run.final_mode, reason)
 
 
 def _silence(_: Reading, spoiling: Spoiling) -> None:
@@ -122,9 +123,9 @@ def _first_heading(reading: Heading, spoiling: Spoiling) -> Heading | None:
 
 
 def _turned(truth: Array) -> Array:
-    """Degrees, since the first row."""
+    """Radians, since the first row."""
     heading = to_euler(truth[:, plant.ATTITUDE : plant.VELOCITY].T)[2]
-    return np.degrees(wrap(heading - heading[0]))
+    return np.asarray(heading - heading[0])
 
 
 def run_faults(
@@ -139,7 +140,7 @@ def run_faults(
         silent = fly(case._replace(fault=_first_heading if case.sensor is Heading else _silence))
         apart = (trace.truth - silent.truth)[:, plant.POSITION : plant.ATTITUDE]
         distance = float(np.linalg.norm(apart, axis=1).max())
-        turn = float(np.abs(wrap(np.radians(_turned(trace.truth) - _turned(silent.truth)))).max())
+        turn = float(np.abs(wrap(_turned(trace.truth) - _turned(silent.truth)))[: trace.held].max())
         delay = max(trace.named - trace.mattered, 0.0) if trace.mattered < math.inf else 0.0
         figures = distance, math.degrees(turn), trace.speed, delay
         within = np.less_equal(figures, (MAX_DISTANCE, MAX_TURN, MAX_SPEED, MAX_DELAY)).all()
