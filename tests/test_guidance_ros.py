@@ -31,6 +31,10 @@ def listen(observer, kind, topic):
     return observer.heard[topic]
 
 
+def test_a_stop_that_only_looks_for_a_graph_is_silent_without_one():
+    assert operate("stop", "[true]") == ""
+
+
 def test_a_route_is_followed_paused_and_resumed(tmp_path, observer):
     from geometry_msgs.msg import PoseStamped
     from nav_msgs.msg import Path

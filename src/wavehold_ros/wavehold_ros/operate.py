@@ -10,6 +10,7 @@ from typing import Any
 import rclpy
 
 from wavehold.core.errors import WaveholdError, printable
+from wavehold.core.status_text import status_lines
 from wavehold_ros.context import LISTENING_TIME, call, make_client, named_type, program, qos
 
 TIMEOUT = 5.0
@@ -37,14 +38,15 @@ def _call(node: Any, name: str, mode: str | None = None) -> str:
     return str(answer.result().message)
 
 
-def _find_services(node: Any, verb: str) -> Iterator[str]:
+def _find_services(node: Any, verb: str, optional: bool) -> Iterator[str]:
     """The vehicle's service and the motion platform's, each as soon as it is found."""
     clients = {name: make_client(node, name) for name in (verb, f"platform/{verb}")}
 
     def found() -> list[str]:
         return [name for name, client in clients.items() if client.service_is_ready()]
 
-    _wait(node, found, _not_found(node, verb))
+    if not optional:
+        _wait(node, found, _not_found(node, verb))
     deadline = time.monotonic() + LISTENING_TIME
     while clients and (found() or time.monotonic() < deadline):
         for name in found():
@@ -53,10 +55,10 @@ def _find_services(node: Any, verb: str) -> Iterator[str]:
         rclpy.spin_once(node, timeout_sec=0.01)
 
 
-def _stop(node: Any) -> str:
-    """Stops all that it finds, even if one of them fails to answer."""
+def _stop(node: Any, optional: bool = False) -> str:
+    """Stops all that it finds, even if one of them fails to answer. If `optional`, maybe none."""
     answers, failure = [], None
-    for name in _find_services(node, "stop"):
+    for name in _find_services(node, "stop", optional):
         try:
             answers.append(_call(node, name))
         except WaveholdError as error:
@@ -89,13 +91,8 @@ def _status(node: Any, as_json: bool = True) -> str:
     _wait(node, lambda: len(latest) == 2, _not_found(node, "status"))
     status, task = decode("status", latest["status"]), decode_progress(latest[PROGRESS_TOPIC])
     held = [axis for axis, is_held in zip(AXES, status.axes_held, strict=True) if is_held]
-    if as_json:
-        fields = {"state": status.state, "axes_held": held, "reason": status.reason, "task": task}
-        return json.dumps(fields)
-    lines = [f"{status.state}: {status.reason}", f"axes held: {', '.join(held) or 'none'}"]
-    if task["kind"] != "holding":
-        lines.append(f"{task['kind']}: {task['remaining']:.1f} m left")
-    return "\n".join(map(printable, filter(None, [*lines, task["cause"]])))
+    fields = {"state": status.state, "axes_held": held, "reason": status.reason, "task": task}
+    return json.dumps(fields) if as_json else "\n".join(map(printable, status_lines(fields)))
 
 
 def _arguments(words: tuple[str, ...]) -> list[Any]:
@@ -118,7 +115,8 @@ def main(namespace: str, verb: str, *words: str) -> None:
         elif verb == "status":
             print(_status(node, *arguments))
         elif verb == "stop":
-            print(_stop(node))
+            if answers := _stop(node, *arguments):
+                print(answers)
         else:
             print(_call(node, verb, *arguments))
 
