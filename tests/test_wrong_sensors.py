@@ -186,7 +186,7 @@ def mounting_of(told, true, sea="coastal", spoil=lambda reading: reading):
 
 @pytest.mark.parametrize(
     ("stated", "true"),
-    [((0, 0, 0), (0, 0, 45)), ((0, 0, 90), (180, 0, -90)), ((0, 0, 0), (0, 90, 0))],
+    [((0, 0, 0), (0, 0, 45)), ((0, 0, 90), (180, 0, -90)), ((0, 0, 45), (0, 0, 180))],
 )
 def test_waves_give_the_rotation_that_puts_a_dvl_right(stated, true):
     told, actual = (changed(load_vehicle(), dvl={"rotation": each}) for each in (stated, true))
@@ -202,6 +202,12 @@ def test_what_no_rotation_puts_right_is_said(vehicle, name, said):
     mounting = mounting_of(vehicle, vehicle, spoil=lambda dvl: CASES[name].fault(dvl, None))
     assert (mounting.verdict, mounting.rotation) == (Verdict.WRONG, None)
     assert said in mounting.sentence
+
+
+def test_a_dvl_that_looks_forward_is_not_taken_for_a_mirrored_one():
+    mounting = mounting_of(load_vehicle(), changed(load_vehicle(), dvl={"rotation": (0, 90, 0)}))
+    assert mounting.verdict == Verdict.WRONG
+    assert "dvl.rotation" in mounting.sentence
 
 
 @pytest.mark.parametrize("noise", [0.001, 0.008])

@@ -119,8 +119,9 @@ def _correlate(e: Record, own: Vector, dt: float) -> None:
     motion, read = dot(f.motion, f.motion), dot(own, own)
     put(e.powers, 0, add(scale(e.powers, kept), (motion, read, 1.0)))
     e.powers[3] = kept**2 * e.powers[3] + motion * read / 3
-    # A lag would explain some of a reversed sensor's error, and blur the finding.
-    if e.products[0, 0] + e.products[1, 1] + e.products[2, 2] < e.powers[0] / 4:
+    # A lag would explain some of a turned sensor's error, and blur the finding.
+    agreed = e.products[0, 0] + e.products[1, 1] + e.products[2, 2]
+    if agreed < e.powers[0] / 4 or max(e.sums[TURNED_LEFT], e.sums[TURNED_RIGHT]) > ALARM:
         f.lag = e.trusted_lag
 
 

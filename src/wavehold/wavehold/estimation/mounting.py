@@ -22,6 +22,8 @@ ODD_ANGLE, SIDEWAYS = 6.0, 6.0
 REPEATS = 3.0
 # The IMU's mean square motion, in the DVL's sigmas, at which it can tell a scale.
 CLEAR_MOTION = 6.0
+# The share of the DVL's power that a mounting must explain, to be named.
+GOOD_FIT = 0.6
 # A stuck sensor seems to read a little, since the hull's turning is taken out of its readings.
 LEAST_GAIN, LEAST_TURNED_GAIN = 0.05, 0.3
 
@@ -43,6 +45,9 @@ class Mounting(NamedTuple):
 
 
 AS_STATED = Mounting(Verdict.AS_STATED, "the DVL is mounted as the vehicle file says")
+MISPLACED = Mounting(
+    Verdict.WRONG, "the DVL is turned or mirrored; check dvl.rotation and its driver"
+)
 MIRRORED = Mounting(
     Verdict.WRONG, "the DVL is mirrored or of the wrong sign; check the axes that its driver sends"
 )
@@ -71,7 +76,7 @@ def _candidates() -> _Candidates:
     tilts = (0, 0), (180, 0), (90, 0), (-90, 0), (0, 90), (0, -90)
     for (roll, pitch), yaw, side in product(tilts, range(-165, 181, 15), (1, -1)):
         sideways = 90 in (abs(roll), abs(pitch))
-        if (yaw % 90 and (side < 0 or sideways)) or (side < 0 and sideways):
+        if yaw % 90 and (side < 0 or sideways):
             continue
         turn = from_euler(*np.radians([roll, pitch, yaw]))
         matrices.append(np.array([to_world(turn, axis) for axis in AXES]).T * (1, side, 1))
@@ -118,7 +123,12 @@ def find_mounting(moments: Moments, stated: Quaternion) -> Mounting:
     if gain < (LEAST_GAIN if right.all() else LEAST_TURNED_GAIN):
         return Mounting()
     if not right.any():
-        return _misplaced([candidates.turns[each] for each in plausible], stated)
+        fits = gain * agreed > GOOD_FIT * moments.own
+        return (
+            _misplaced([candidates.turns[each] for each in plausible], stated)
+            if fits
+            else MISPLACED
+        )
     if _is_misscaled(moments, agreed):
         return Mounting(
             Verdict.WRONG, f"the DVL reads about {gain:.1g} times the motion; it must be m/s"
@@ -136,9 +146,7 @@ def _misplaced(turns: list[Quaternion | None], stated: Quaternion) -> Mounting:
         return Mounting(
             Verdict.WRONG, f"the DVL is turned; set dvl.rotation to {list(rotation)}", rotation
         )
-    return Mounting(
-        Verdict.WRONG, "the DVL is turned or mirrored; check dvl.rotation and its driver"
-    )
+    return MISPLACED
 
 
 def _degrees(turn: Quaternion) -> tuple[int, ...]:
