@@ -19,7 +19,7 @@ POSITION_TIME = 0.1
 LEAST_LAG = 0.03
 # Seconds for which it must have agreed with the pressure, for the pressure to be at fault later.
 DEPTH_AGREED = 20.0
-ONSET_MARGIN = 1.0
+ONSET_MARGIN = 0.25  # seconds
 STUCK = "it reads far less motion than the IMU shows"
 DISAGREES = "it disagrees with the IMU"
 SINKS = "its change of depth disagrees with the pressure"

@@ -275,7 +275,8 @@ class Estimator:
         """Why each sensor that still sends readings is left out."""
         excused = self._pressure if self._steady_depth.holds else None
         faults = [each.fault for each in self._inputs.values() if each is not excused]
-        return tuple(filter(None, (*faults, self._compass_turned and Event(Code.COMPASS_TURNED))))
+        compass = Event(Code.COMPASS_TURNED) if self._compass_turned else None
+        return tuple(filter(None, (*faults, compass)))
 
     @property
     def dvl_mounting(self) -> Mounting:

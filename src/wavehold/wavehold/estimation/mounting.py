@@ -59,7 +59,7 @@ class Moments(NamedTuple):
     products: Array  # of the IMU's motion, by rows, and the sensor's
     inertial: float  # of the squares of each
     own: float
-    count: float
+    readings: float
     chance: float  # the variance of the products' trace, if the two were unrelated
 
 
@@ -90,7 +90,7 @@ def _is_misscaled(moments: Moments, agreed: float) -> bool:
     """Noise in the IMU makes the gain too small, and noise in the sensor its power too large."""
     if agreed - 3 * math.sqrt(moments.chance) > MAX_SCALE * moments.inertial:
         return True
-    clear = moments.inertial > CLEAR_MOTION * moments.count
+    clear = moments.inertial > CLEAR_MOTION * moments.readings
     return clear and MAX_SCALE**2 * moments.own < moments.inertial
 
 
@@ -101,7 +101,7 @@ def _plausible(moments: Moments) -> tuple[list[int], float]:
     if (most := float(agreed.max())) <= SIGNIFICANT * math.sqrt(moments.chance):
         return [], 0.0
     gain = most / moments.inertial
-    residual = max((moments.own - gain * most) / (3 * moments.count), gain**2 / 3)
+    residual = max((moments.own - gain * most) / (3 * moments.readings), gain**2 / 3)
     likelihood = gain * agreed / (REPEATS * residual) - candidates.rarity
     order = np.argsort(-likelihood)
     return order[likelihood[order] > likelihood.max() - RULED_OUT].tolist(), most
