@@ -52,7 +52,9 @@ def fly(scenario, options, operate, seconds):
     truth, estimate, reference = np.split(np.array(rows), [-6, -3], axis=1)
     position = truth[:, plant.POSITION : plant.ATTITUDE]
     drift = uniform_filter1d(position - estimate, round(DRIFT_TIME / controller.period), axis=0)
-    return truth[:, plant.TIME] - START, truth, position - reference - drift * (1, 1, 0)
+    # A payload moves the centre of gravity within the hull, which is no error in depth.
+    drift[:, 2] = scenario.vehicle.pressure.position[2] - scenario.actual.pressure.position[2]
+    return truth[:, plant.TIME] - START, truth, position - reference - drift
 
 
 def rms(errors):

@@ -18,7 +18,7 @@ from wavehold.learning.training import train
 from wavehold.safety.limits import OutputLimits
 from wavehold.safety.monitors import Oscillation
 from wavehold.sim import plant
-from wavehold.sim.envelope import random_conditions
+from wavehold.sim.envelope import RANGES, Conditions, random_conditions
 from wavehold.sim.loop import simulate
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
@@ -66,6 +66,16 @@ def test_a_pitch_that_stays_winds_nothing_up(name, control):
     for step in range(200):
         state = State(step / 25, (0, 0, 1), from_euler(0, 0.3, 0), np.zeros(6))
         assert np.abs(thrust.wrench(controller.step(state, level))).max() < 1e-6
+
+
+@pytest.mark.parametrize("lag", RANGES["lag"])
+def test_the_fallback_does_not_rock_the_hull_at_the_worst_corners(lag):
+    worst = {"delay": 0.12, "jitter": 0.03, "stall": 0.12, "start_time": 0.06, "wu": 1, "gain": 1.3}
+    scenario = Conditions(**worst, lag=lag, period=6, base="bluerov2").scenario(0, 30)
+    calm = replace(scenario, sea=changed(scenario.sea, height=0))
+    run = simulate(calm, make_controller("pid", vehicle=SIX, gentle=True))
+    assert not run.notices
+    assert np.degrees(run.score(20).mae[3:]).max() < 1.5
 
 
 def test_the_mpc_fits_nothing_in_pitch():

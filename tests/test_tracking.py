@@ -127,15 +127,48 @@ def test_seeing_ahead_brings_it_closer(name, vehicle, share):
     )
 
 
-@pytest.mark.parametrize(("true", "drag"), [("bluerov2-heavy", 0.85), ("bluerov2-heavy-wu", 0.17)])
+@pytest.mark.parametrize(("true", "drag"), [("bluerov2-heavy", 16.8), ("bluerov2-heavy-wu", 2.8)])
 def test_it_learns_the_drag_under_way_and_its_fit_stays(true, drag):
-    """`drag` is the true one at 0.3 m/s, in m/s²."""
+    """`drag` is the true one at 0.3 m/s, in newtons."""
     scenario = replace(coastal("bluerov2-heavy", 32), sea=CALM, true_vehicle=load_vehicle(true))
     controller = make_controller()
     fly(scenario, to_and_fro, controller)
     linear, quadratic, _ = controller.manoeuvre.coefficients[0]
-    assert (1 + linear) * 0.3 + quadratic * 0.3**2 == pytest.approx(drag, abs=0.15)
+    fit = controller.identifier.fit
+    mass = 1 / (fit.inverse_mass[0, 0] * fit.gains[:4].mean())
+    assert mass * ((1 + linear) * 0.3 + quadratic * 0.3**2) == pytest.approx(drag, abs=3)
     assert controller.diagnostics()["delay_ms"] == pytest.approx(60, abs=12)
+
+
+def test_a_sure_fit_waits_until_after_the_stop():
+    controller, fits = make_controller(), []
+
+    def operate(since, step):
+        step.pipeline.supervisor.on_sticks(step.t, [0.3 * (2 < since < 8), 0, 0, 0, 0, 0])
+        fits.append(controller.identifier.fit)
+
+    fly(replace(coastal("bluerov2-heavy", 19), sea=CALM), operate, controller)
+    assert fits[0] is not fits[125] is fits[300] is not fits[-1]
+
+
+def test_it_follows_a_jump_in_the_delay_under_way():
+    def steer(t):
+        return Reference([0.2, 0, 0, 0, 0, 0]) if t > 14 else scenario.hold_point()
+
+    scenario, controller = coastal("bluerov2-heavy", 26), make_controller()
+    late = changed(scenario.vehicle, thrusters={"command_delay": 0.11})
+    run = simulate(replace(scenario, changes=((18, late),)), controller, setpoint=steer)
+    assert run.final_mode == "engaged"
+    assert controller.diagnostics()["delay_ms"] == pytest.approx(120, abs=12)
+    assert np.abs(run.velocity[run.t > 30, :3] - (0.2, 0, 0)).mean() < 0.015
+
+
+def test_a_rocked_stick_is_no_oscillation():
+    def operate(since, step):
+        step.pipeline.supervisor.on_sticks(step.t, [np.sign(np.sin(8.8 * since)), 0, 0, 0, 0, 0])
+
+    run, _ = fly(replace(coastal("bluerov2-heavy", 6), sea=CALM), operate)
+    assert np.ptp(run.velocity[-50:, 0]) > 0.12
 
 
 @pytest.mark.parametrize("name", ["lstm-mpc", "pid", "lstm-mpc-fixed"])

@@ -8,9 +8,9 @@ from wavehold.control.base import Controller, usable
 from wavehold.control.preview import coming_changes, turning
 from wavehold.control.settings import ControlSettings, PidGains
 from wavehold.core.events import Code, Event
-from wavehold.core.state import Array, Reference, State
+from wavehold.core.state import GRAVITY, Array, Reference, State
 from wavehold.guidance.hold import wanted_velocity
-from wavehold.vehicle.parameters import Vehicle
+from wavehold.vehicle.parameters import Body, Vehicle
 from wavehold.vehicle.thrust import ThrustMap
 
 # Seconds over which a command that was taken over fades. It may be one swing of an
@@ -18,6 +18,14 @@ from wavehold.vehicle.thrust import ThrustMap
 HANDOVER_TIME = 0.15
 # The share of the vehicle file's drag that is fed forward. A real hull may have far less.
 DRAG_SHARE = 0.35
+# The square of a hull's natural frequency in roll or pitch, in 1/s², above which the gains fall.
+BRISK = 9.0
+
+
+def _share_of_gain(body: Body) -> Array:
+    """A hull that rights itself briskly swings too fast for a late loop, which would feed that."""
+    stiffness = body.mass * GRAVITY * -body.buoyancy_centre[2] * np.array([0, 0, 0, 1, 1, 0])
+    return np.asarray(1 / np.maximum(stiffness / body.total_inertia() / BRISK, 1.0))
 
 
 class Pid(Controller):
@@ -41,9 +49,10 @@ class Pid(Controller):
         mass = body.total_inertia() * self._thrust.mixer.actuated
         # The gain that a loop can bear falls with its dead time.
         relax = min(gains.dead_time / dead_time, 1.0)
-        self._proportional = mass * gains.proportional * relax
+        gentler = relax * _share_of_gain(body)
+        self._proportional = mass * gains.proportional * gentler
         self._integral_gain = mass * gains.integral * relax**2
-        self._derivative = mass * gains.derivative * relax
+        self._derivative = mass * gains.derivative * gentler
         self._mass, self._lead = mass, dead_time + vehicle.thrusters.lag
         self._drag = DRAG_SHARE * np.array([body.linear_damping, body.quadratic_damping])
         self._drag *= self._thrust.mixer.actuated

@@ -117,7 +117,9 @@ class Oscillation(Monitor):
 
     def check(self, state: State, reference: Reference | None, command: Array) -> Event | None:
         share, self._t = min(abs(state.t - self._t) / MEAN_TIME, 1.0), state.t
-        for axis, value in enumerate(state.velocity.tolist()):
+        # A pilot who rocks a stick swings the vehicle on purpose.
+        unasked = state.velocity - reference.velocity if reference else state.velocity
+        for axis, value in enumerate(unasked.tolist()):
             self._means[axis] += share * (value - self._means[axis])
             swing, peaks = value - self._means[axis], self._peaks[axis]
             if abs(swing) <= self._least[axis]:

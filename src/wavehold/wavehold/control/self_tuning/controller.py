@@ -26,7 +26,7 @@ from wavehold.control.self_tuning.dynamics import MOVE_COST, MOVES, RAMP_ENDS, D
 from wavehold.control.self_tuning.features import Features
 from wavehold.control.self_tuning.fit import Fit, first_guess
 from wavehold.control.self_tuning.history import AHEAD, History
-from wavehold.control.self_tuning.identifier import LEAST, Identifier
+from wavehold.control.self_tuning.identifier import LEAST, SEARCH_BELOW, Identifier
 from wavehold.control.self_tuning.manoeuvre import Manoeuvre
 from wavehold.control.self_tuning.model import SelfTuningModel, save_self_tuning
 from wavehold.control.self_tuning.response import PERIOD
@@ -111,6 +111,7 @@ class SelfTuningMpc(Controller):
         self._shake_steps = self._options.shake_time / PERIOD / (3 if self._start else 1)
         self._caution = 0.0 if self._start else 1.0
         self._latency = self._mean_latency = 0.0
+        self._rested = SEARCH_BELOW  # steps since it was last under way
         self._begin(self._start)
 
     def _begin(self, start: Fit | None) -> None:
@@ -158,9 +159,14 @@ class SelfTuningMpc(Controller):
         while self._history:
             while self._history.steps < LEAST:
                 yield
-            yield from self.identifier.update(self._history)
-            yield
-            self._adopt_fit()
+            if self._rested < SEARCH_BELOW and self._is_sure():
+                # Under way, the thrust mostly answers the flow and drowns the pushes, so a fit
+                # would drift to too low a gain. One that is sure waits until after the stop.
+                self.identifier.skip(self._history.steps - max(self._rested, LEAST), AGED_BY_GAP)
+            else:
+                yield from self.identifier.update(self._history)
+                yield
+                self._adopt_fit()
             yield
             yield from self._design(rounds=3)
             self._caution *= 0.6
@@ -205,6 +211,7 @@ class SelfTuningMpc(Controller):
 
     def _control(self, state: State, reference: Reference, elapsed: float) -> Array:
         self._under_way = reference.preview is not None
+        self._rested = 0 if self._under_way else self._rested + 1
         wanted = wanted_velocity(
             state, reference, self._tracking if self._under_way else self._hold
         )

@@ -46,7 +46,7 @@ class _Data(NamedTuple):
 class Identifier:
     def __init__(self, allocation: Array, guess: Fit, start: Fit | None = None) -> None:
         """`start` is what an earlier run found. An axis with a row of zeros is not fitted."""
-        self._driven = allocation.any(axis=1)
+        self._driven = [row.any() for row in allocation]
         self._allocation, self._guess = allocation, guess
         self.fit = self._prior = start or guess
         self._since = 0  # the step before which the vehicle or the link was another
@@ -61,6 +61,10 @@ class Identifier:
             yield from self.update(history)
         else:
             yield from self._refine(data, filters)
+
+    def skip(self, step: int, share: float) -> None:
+        """Use nothing before that step, and go on from the fit, aged by that share."""
+        self._since, self._prior = max(step, self._since), self.fit.aged(self._guess, share)
 
     def forget(self, step: int) -> None:
         """Something has changed, so start again from that step of the history."""
