@@ -139,7 +139,9 @@ def find_mounting(moments: Moments, stated: Quaternion) -> Mounting:
 def _misplaced(turns: list[Quaternion | None], stated: Quaternion) -> Mounting:
     if not (proper := [each for each in turns if each]):
         return MIRRORED
-    rotation = _degrees(multiply(proper[0], stated))
+    # The angle is good to about 15 degrees, and brackets are made in steps of 45.
+    nearest = np.radians([45 * round(each / 45) for each in _degrees(proper[0])])
+    rotation = _degrees(multiply(from_euler(*nearest), stated))
     # Waves from one direction cannot tell a turn from a mirror.
     alike = math.cos(math.radians(MAX_TURN) / 2)
     if all(each and abs(np.dot(each, proper[0])) > alike for each in turns):
