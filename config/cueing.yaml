@@ -11,16 +11,16 @@ mpc:
   moves: 14
   preview_moves: 40
   rate: 10
-  position: 0.2
-  velocity: 0.05
+  position: 0.3
+  velocity: 0.8
   tilt: 14
-  yaw: 4
+  yaw: 0.5
   jerk: 0.000001
   rate_change: 0.01
   preview_relief: 0.02
   limit_sensed_tilt: false
   foresight: null
-  persistence: 1.6
+  persistence: 4
   memory: 120
   caution: 3
 washout:

@@ -1,11 +1,14 @@
 """The perception models, the methods, and the policies that choose a horizon."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from safetensors.numpy import load_file
 from scipy import signal
+from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from wavehold import WaveholdError
@@ -14,6 +17,7 @@ from wavehold.core.state import GRAVITY
 from wavehold.cueing import horizons
 from wavehold.cueing.condensed import CHANNELS, move_edges
 from wavehold.cueing.factory import Setup
+from wavehold.cueing.history import INPUTS, MIRROR
 from wavehold.cueing.prediction import (
     LEAD_EDGES,
     SHIPPED_FORESIGHT,
@@ -25,7 +29,7 @@ from wavehold.cueing.study.methods import recorded_drives
 from wavehold.cueing.study.optimum import optimum
 from wavehold.cueing.study.paper import rebuilt_plan
 from wavehold.cueing.traces import MANOEUVRE_NAMES, Trace, generated
-from wavehold.cueing.training import foresight, tuning
+from wavehold.cueing.training import drives, foresight, tuning
 from wavehold.cueing.training.policy import fit_policy
 from wavehold.cueing.vestibular import motion_along, sensed_along, tracking_metrics
 from wavehold.cueing.washout import ClassicalWashout
@@ -149,6 +153,7 @@ def test_the_cached_problem_gives_the_plan_of_one_rebuilt_from_the_equations(hor
     controller = Setup(SETUP.workspace, settings).controller()
     play_trace(controller, generated("turn", 1, 6.0))
     for channel in controller.planner.channels:
+        channel.rest_angle = 1e-3
         plan = channel.solve(horizon)
         assert np.abs(plan).max() > 1e-3
         assert_allclose(plan, rebuilt_plan(channel, horizon, settings.mpc), atol=1e-7)
@@ -185,15 +190,18 @@ def test_the_forecast_learns_that_a_wave_swings_back(axis):
 
 
 def test_a_trained_foresight_runs_as_it_was_trained_at_any_size_of_motion(tmp_path, monkeypatch):
-    monkeypatch.setattr(foresight, "UPDATES", 150)
+    monkeypatch.setattr(foresight, "OWN_UPDATES", 150)
     motion = generated("slalom", 0, 70.0).motion
     motion[3000] = np.nan
     trained, scores = foresight.fit_foresight([Trace("own", motion)], SETUP.settings.safety)
     assert scores["missed"] < 0.6
     trained.save(path := tmp_path / "own.safetensors", scores)
     start = motion[:900] / np.sqrt(2 * np.square(motion[:900, :2]).mean())
-    hidden = foresight.examples_of(start[:, :2], 449)[0][1].ravel() @ trained.first
-    guess = (hidden.clip(0) @ trained.second).clip(0) @ trained.output
+    inputs, statistics = np.split(foresight.examples_of(start[:, :2], 449)[0][1], [INPUTS])
+    gains = np.split((1 + (statistics @ trained.statistics).clip(0) @ trained.gains).clip(0), 2)
+    hidden = gains[0] * (inputs @ np.vstack([trained.first, trained.context])).clip(0)
+    guess = gains[1] * (hidden @ trained.second).clip(0) @ trained.output
+    assert np.ptp(gains) > 0.1
     for size in (1e-3, 20):
         predictor = predictor_of(path)
         *_, cells = (predictor.step(size * row[None]) for row in start[:450])
@@ -204,11 +212,65 @@ def test_a_trained_foresight_runs_as_it_was_trained_at_any_size_of_motion(tmp_pa
         Setup(SETUP.workspace, changed(SETUP.settings, mpc={"foresight": str(path)})).controller()
 
 
+def test_refining_starts_from_the_shipped_foresight_and_seeded_training_from_nothing(monkeypatch):
+    for name, value in (("OWN_UPDATES", 1), ("UPDATES", 100), ("SEEDS", range(5))):
+        monkeypatch.setattr(foresight, name, value)
+    refined, _ = foresight.fit_foresight([generated("turn", 0, 70.0)], SETUP.settings.safety)
+    for name, layer in vars(load_foresight(SHIPPED_FORESIGHT)).items():
+        assert_allclose(getattr(refined, name), layer, atol=0.02)
+    assert foresight.fit_foresight([], SETUP.settings.safety)[1]["missed"] < 0.9
+
+
+def test_a_foresight_of_format_1_guesses_from_the_bands_alone():
+    path = Path(__file__).parent / "released" / "0.3.0" / "foresight.safetensors"
+    layers, predictor = load_file(path), predictor_of(path)
+    motion = generated("slalom", 0, 9.0).motion
+    motion /= np.sqrt(2 * np.square(motion[:, :2]).mean())
+    hidden = foresight.examples_of(motion[:, :2], 449)[0][1, :20] @ layers["first"]
+    guess = (hidden.clip(0) @ layers["second"]).clip(0) @ layers["output"]
+    *_, cells = (predictor.step(row[None]) for row in motion[:450])
+    assert guess[0]
+    assert_allclose(cells[1, :2], guess.reshape(2, -1)[:, 0], rtol=1e-4, atol=1e-6)
+
+
+def test_the_features_of_a_mirrored_drive_are_those_that_training_takes_them_for():
+    motion = drives.seeded_drive(0, 0)[:3000]
+    plain, mirrored = (foresight.examples_of(motion * [1, side], 50)[0] for side in (1, -1))
+    assert_array_equal(mirrored, np.hstack([plain[:, :INPUTS] * MIRROR, plain[:, INPUTS:]]))
+
+
 def test_a_training_circuit_keeps_to_the_grip_and_both_brakes_and_corners():
-    motion = foresight.circuit(np.random.default_rng(0))
+    motion = drives.road(np.random.default_rng(0), racing=True, laps=True)
     assert (
-        motion[:, 0].min() < -3 < 3 < np.abs(motion[:, 1]).max() <= np.hypot(*motion.T).max() < 14
+        motion[:, 0].min() < -3 < 3 < np.abs(motion[:, 1]).max() <= np.hypot(*motion.T).max() < 20
     )
+
+
+def test_a_lap_that_was_driven_before_is_foreseen_even_at_another_pace():
+    corners = np.random.default_rng(0).normal(size=(16, 2)).repeat(250, axis=0)
+    lap = gaussian_filter1d(corners, 40, axis=0, mode="wrap")
+    rows = np.append(np.arange(4000), 1.04 * np.arange(4400)).astype(int) % 4000
+    motion, predictor = np.pad(lap[rows], ((0, 0), (0, 4))), predictor_of()
+    ahead = np.array([predictor.step(row[None])[14, :2] for row in motion])
+    errors = np.square(ahead[:-300] - motion[300:, :2]).mean(axis=1)
+    assert errors[5000:].mean() < 0.35 * errors[1000:3700].mean()
+
+
+def test_a_tilted_sensors_lasting_force_is_given_in_full_between_manoeuvres():
+    motion = 0.4 * generated("braking", 0, 60.0).motion + [2, 0, 0, 0, 0, 0]
+    given = run(Trace("tilted", motion)).platform_motion
+    assert given[3000:, 0].mean() > 0.8 * motion[3000:, 0].mean()
+
+
+def test_a_gentle_drive_is_followed_closely_and_a_violent_one_keeps_more_in_reserve():
+    t, weights = 0.01 * np.arange(3000), []
+    for size in (8.0, 0.5):
+        motion = size * np.outer(np.sin(0.2 * t), [0, 1, 0, 0, 0, 0.04])
+        result = play_trace(controller := SETUP.controller(), Trace("bends", motion))
+        weights.append(controller.planner.channels[2].centring)
+    assert (np.divide(*weights) > 10).all()
+    errors = np.abs(result.sensed - result.wanted).mean(axis=0)
+    assert (errors[[1, 5]] < [0.1, 0.25] * np.abs(result.wanted[:, [1, 5]]).mean(axis=0)).all()
 
 
 def test_the_washout_is_the_same_step_by_step_and_in_one_pass():
@@ -227,6 +289,12 @@ def test_the_search_improves_a_poor_washout():
         return tuning.cost([Run.along(SETUP.workspace, trace.motion, poses)])
 
     assert cost(tuning.tune_washout(SETUP.workspace, poor, [trace.motion], 8)) < 0.8 * cost(poor)
+
+
+def test_tuning_on_a_trace_with_no_rates_still_uses_tilt():
+    motion, shipped = steady(0, 1.0, 8).motion, SETUP.settings.washout
+    tuned = tuning.tune_washout(SETUP.workspace, shipped, [motion], 4)
+    assert tuned.tilt_gain[0] > shipped.tilt_gain[0]
 
 
 def test_the_guided_label_follows_the_papers_equation():

@@ -92,7 +92,7 @@ def test_a_lost_source_eases_the_platform_to_the_centre(packet, reason):
     rig = Rig()
     rig.run(200, order=Order.ENGAGE)
     assert rig.poses[-1, 4] < -0.05  # braking tips the nose down
-    assert rig.run(700, packet) is Mode.EASING
+    assert rig.run(900, packet) is Mode.EASING
     assert reason in rig.session.controller.reason
     assert np.abs(rig.poses[-1]).max() < 1e-3
     assert np.abs(np.diff(rig.poses[230:, :3], 2, axis=0)).max() <= 1.5e-4

@@ -6,7 +6,7 @@ a fixed number of moves lengthen geometrically from one step to fill the predict
 vehicle's predicted motion is constant over each cell, which is a move of the longest horizon.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -17,6 +17,7 @@ from wavehold.cueing.settings import PERIOD, Mpc
 from wavehold.cueing.vestibular import CANAL, OTOLITH
 
 Edges = NDArray[np.int64]
+Centring = tuple[float, float, float]  # the weights of position, speed and angle
 # Translation, rotation, and the specific force that a radian of that rotation gives.
 CHANNELS = ((2, 5, 0.0), (0, 4, GRAVITY), (1, 3, -GRAVITY))
 STATES = 7
@@ -68,11 +69,8 @@ def move_edges(horizon: int, moves: int) -> Edges:
     return np.append(0, np.rint(np.cumsum(high ** np.arange(moves)))).astype(np.int64)
 
 
-def output_weights(settings: Mpc, gravity: float, relief: float = 1.0) -> Array:
-    angle = relief * settings.tilt if gravity else settings.yaw
-    return np.array(
-        [1.0, settings.rate, relief * settings.position, relief * settings.velocity, angle]
-    )
+def output_weights(settings: Mpc, centring: Centring = (0.0, 0.0, 0.0)) -> Array:
+    return np.array([1.0, settings.rate, *centring])
 
 
 def move_penalty(settings: Mpc, edges: Edges) -> Array:
@@ -101,6 +99,15 @@ class Problem:
     drift: Array
     cells: Edges  # the cell in which each move starts
     seconds: Array  # that each move lasts
+    # What a unit of each centring weight adds to the hessian, and to the state's gradient.
+    centring_hessians: Array
+    centring_gradients: Array
+
+    def with_centring(self, weights: Centring) -> "Problem":
+        gradient = self.gradient.copy()
+        gradient[:, 2 : 2 + STATES] += self.centring_gradients @ weights
+        hessian = self.hessian + self.centring_hessians @ weights
+        return replace(self, hessian=hessian, gradient=gradient)
 
 
 class Responses:
@@ -143,4 +150,8 @@ class Responses:
             np.ascontiguousarray(free[:STATES, LIMITED, ends].reshape(STATES, -1).T),
             cells,
             PERIOD * np.diff(edges),
+            *(
+                PERIOD * np.dstack([forced[:, at] @ other[:, at].T for at in range(5)[LIMITED]])
+                for other in (forced, free[:STATES])
+            ),
         )

@@ -10,8 +10,10 @@ from wavehold.control.mpc.qp import SolveError
 from wavehold.core.frames import from_euler, to_body
 from wavehold.core.state import Array
 from wavehold.cueing.condensed import (
+    ANGLE,
     CHANNELS,
     STATES,
+    Centring,
     Edges,
     Problem,
     Responses,
@@ -21,7 +23,8 @@ from wavehold.cueing.condensed import (
 from wavehold.cueing.horizons import Horizons
 from wavehold.cueing.platform import MotionPlatform
 from wavehold.cueing.prediction import Foresight, MotionPredictor
-from wavehold.cueing.settings import LONGEST_HORIZON, PERIOD, Mpc
+from wavehold.cueing.reserve import Reserve
+from wavehold.cueing.settings import PERIOD, Mpc
 from wavehold.cueing.vestibular import CANAL, felt_force, sense
 from wavehold.cueing.workspace import ACCELERATION, POSE, SPEED, Workspace, free_travel
 from wavehold.util.compiled import helper, kernel
@@ -32,7 +35,7 @@ ITERATIONS_A_MOVE = 25
 PLANNED = 0.99
 # Seconds over which following the vehicle's rotation fades out before an angle's limit.
 APPROACH = 0.5
-YAW_LEAK = 0.4  # the share of the tilt rate that yawing may take up
+YAW_LEAK = 0.25  # the share of the tilt rate that yawing may take up
 CROSSTALK = 0.3  # seconds for which a present acceleration is expected to last
 _ADAPTED = (CANAL[2], CANAL[3])
 
@@ -85,7 +88,8 @@ def _prepare(
     along, about, gravity = channel
     params[0], params[1] = state[2, along], state[1, about] - vehicle[about]
     params[2], params[3] = errors[0, along], errors[1, along]
-    params[4], params[5] = errors[0, about], errors[1, about]
+    # To cancel what the canals recall of a missed turn, yaw would have to turn on without end.
+    params[4], params[5] = (errors[0, about], errors[1, about]) if gravity else (0.0, 0.0)
     params[6], params[7], params[8] = state[0, along], state[1, along], state[0, about]
     # What the small-angle model misses at this attitude: part of gravity, which lasts, and the
     # other channels' acceleration, which soon changes.
@@ -126,10 +130,15 @@ def _prepare(
 
 
 class Channel:
-    """One translation and one rotation, with a problem for each horizon."""
+    """One translation and one rotation, with a problem for each horizon.
+
+    Those problems hold no centring weights: `centring` is added to them.
+    """
 
     def __init__(self, axes: tuple[int, int, float], problems: dict[int, Problem]) -> None:
         self.axes, self.problems = axes, problems
+        self.centring: Centring = (0.0, 0.0, 0.0)
+        self.rest_angle = 0.0  # to which the angle is drawn
         first = next(iter(problems.values()))
         self.moves = len(first.cells)
         self.params, self.bounds = np.zeros(first.gradient.shape[1]), np.zeros((2, 5 * self.moves))
@@ -137,15 +146,18 @@ class Channel:
         self.reset()
 
     def reset(self) -> None:
-        self._loaded: Problem | None = None
+        self._loaded: tuple[int, Centring] | None = None
         self._solver: Any = None
 
     def solve(self, horizon: int) -> Array:
         """The plan for the `params` and `bounds` that were filled in."""
-        problem = self.problems[horizon]
+        wanted, warm = (horizon, self.centring), self._loaded is not None
+        if self._loaded != wanted:
+            self._problem = self.problems[horizon].with_centring(self.centring)
+        problem = self._problem
         gradient, (lower, upper) = problem.gradient.dot(self.params), self.bounds
-        warm = self._loaded is not None
-        if self._loaded is problem:
+        gradient -= self.centring[2] * self.rest_angle * problem.centring_gradients[:, ANGLE, 2]
+        if self._loaded == wanted:
             self._solver.update(f=gradient, bupper=upper, blower=lower)
         elif warm:
             self._solver.update(problem.hessian, gradient, problem.limited, upper, lower)
@@ -158,7 +170,7 @@ class Channel:
             if status < 0:
                 raise SolveError(f"DAQP refused the problem with status {status}")
         plan, _, status, _ = self._solver.solve()
-        self._loaded = problem
+        self._loaded = wanted
         if status > 0 and math.isfinite(plan[0] + plan[self.moves]):
             return np.asarray(plan)
         self.reset()
@@ -182,15 +194,13 @@ class CueingMpc:
         choices = sorted({max(choice, self.preview + 1) for choice in horizons.choices})
         moves = settings.preview_moves if preview else settings.moves
         self.cells = move_edges(choices[-1], moves)
-        # The centring weights keep travel in reserve, and a preview needs less of that.
-        relief = settings.preview_relief ** min(preview / LONGEST_HORIZON, 1.0)
+        self._reserve, weights = Reserve(workspace, settings, preview), output_weights(settings)
         self._predictor, self.channels = (
             MotionPredictor(self.cells, preview, settings, foresight),
             [],
         )
         for axes in CHANNELS:
             responses = Responses(axes[2], self.cells)
-            weights = output_weights(settings, axes[2], relief)
             problems = {each: responses.problem(each, moves, weights, settings) for each in choices}
             self.channels.append(Channel(axes, problems))
         self.horizon, self._sensed = choices[-1], np.zeros(6)
@@ -201,6 +211,7 @@ class CueingMpc:
         self._vehicle: Array = np.zeros(6)
         self._modes: Array | None = None
         self._predictor.reset()
+        self._reserve.reset()
         self._horizons.reset()
         for channel in self.channels:
             channel.reset()
@@ -209,11 +220,14 @@ class CueingMpc:
         self.horizon = horizon = max(self._horizons.choose(platform), self.preview + 1)
         workspace, predicted = self._workspace, self._predictor.step(reference)
         if self._modes is None:
-            self._modes = platform.modes.copy()
+            self._modes, self._sensed = platform.modes.copy(), platform.sensed.copy()
+        self._reserve.step(reference[0, :2], platform.sensed, self._sensed)
         room, errors = free_travel(workspace.table, platform.pose), platform.modes - self._modes
         command = np.zeros(6)
         for channel in self.channels:  # yaw comes first, since it narrows the tilt rates
-            problem = channel.problems[horizon]
+            problem, (along, about, gravity) = channel.problems[horizon], channel.axes
+            channel.centring = self._reserve.centring[along]
+            channel.rest_angle = self._reserve.steady[along] / gravity if gravity else 0.0
             _prepare(
                 channel.axes,
                 workspace.table,
@@ -233,8 +247,8 @@ class CueingMpc:
             )
             plan, first_rate = channel.solve(horizon), channel.moves
             low, high = channel.bounds[:, first_rate].tolist()  # DAQP keeps them only to 1e-6
-            command[channel.axes[0]] = plan[0]
-            command[channel.axes[1]] = min(max(plan[first_rate], low), high)
+            command[along] = plan[0]
+            command[about] = min(max(plan[first_rate], low), high)
         self._vehicle = reference[0]
         sense(self._modes, self._vehicle, self._sensed)
         command[3:] = (command[3:] - platform.velocity[3:]) / PERIOD

@@ -1,8 +1,8 @@
 """The vehicle's coming motion, as its mean over each cell of the horizon.
 
-What a preview does not cover is forecast. A first guess is corrected by a linear regression on
-that guess and on the axis's own recent past, learned as it goes: waves swing back within a
-second, whereas a car's cornering lasts.
+What a preview does not cover is forecast. A network makes a first guess from the drive's history.
+That is corrected by a linear regression on the guess and on the axis's own recent past, learned as
+it goes: waves swing back within a second, whereas a car's cornering lasts.
 """
 
 from dataclasses import dataclass
@@ -13,49 +13,75 @@ import numpy as np
 
 from wavehold.core.state import Array
 from wavehold.cueing.condensed import Edges, move_edges
+from wavehold.cueing.history import (
+    BANDS,
+    CONTEXT,
+    INPUTS,
+    STATISTICS,
+    History,
+    new_history,
+    observe,
+)
 from wavehold.cueing.settings import LONGEST_HORIZON, PERIOD, Mpc
 from wavehold.models.weights import Stored, read_weights, write_layers
 from wavehold.util.compiled import helper, kernel
 
 SHIPPED_FORESIGHT = Path(__file__).parent.parent / "models" / "cueing-foresight.safetensors"
-KIND, VERSION = "cueing foresight", 1
-# Seconds over which the past is averaged. The inputs are the bands between these averages.
-LAGS = np.array([0.015, 0.04, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4])
-SHARES = 1 - np.exp(-PERIOD / LAGS)
-BANDS, LEADS = len(LAGS) + 1, 16
+KIND, VERSION = "cueing foresight", 2
+LEADS = 16
 LEAD_EDGES = move_edges(LONGEST_HORIZON, LEADS)
 MAX_UNITS, MAX_WEIGHT = 256, 1e4
 TERMS = BANDS + 1  # the guess is the last
 UPDATE_STEPS = 12  # between two regression updates of one axis; the axes take turns
 SWEEPS = 4  # of Gauss-Seidel in an update, from the last weights
 YAW = 5
+# For surge and sway the network has seen the same past. The regression is held to its guess up to
+# this much more, the more of the far leads goes unforeseen: a wave's rhythm frees it.
+FORESEEN_CAUTION, FAR, RECENT_UPDATES = 15, slice(-5, None), 50
+Layers = tuple[Array, Array, Array, Array, Array]
 
 
 @dataclass(frozen=True, eq=False)
 class Foresight:
     """The network that gives the first guess at surge and sway, as a mean over each lead.
 
-    It has two ReLU layers and no biases, so its output scales with its input and it needs no
-    training at each amplitude. Each matrix has a row for each of its inputs.
+    Its two ReLU layers have no biases, so its output scales with its input and it needs no training
+    at each amplitude. A second network turns the drive's statistics into a gain for each of their
+    units. Each matrix has a row for each of its inputs.
     """
 
-    first: Array
+    first: Array  # from the bands
+    context: Array  # from the context, to the same layer
     second: Array
     output: Array
+    statistics: Array
+    gains: Array  # less 1, of the first layer's units and then the second's
 
     def save(self, path: Path, header: dict[str, Any]) -> None:
         write_layers(path, KIND, VERSION, header, self)
 
 
 def _build(stored: Stored) -> Foresight:
-    layers = [stored.tensors[name] for name in ("first", "second", "output")]
-    units = len(layers[1])
-    expected = [(2 * BANDS, units), (units, units), (units, 2 * LEADS)]
-    if [layer.shape for layer in layers] != expected or units > MAX_UNITS:
+    tensors, units = dict(stored.tensors), len(stored.tensors["second"])
+    if units > MAX_UNITS:
+        raise ValueError("its layers are too large")
+    if stored.header["version"] == 1:  # it reads the bands alone
+        tensors["context"] = np.zeros((CONTEXT, units))
+        tensors |= {"statistics": np.zeros((STATISTICS, 1)), "gains": np.zeros((1, 2 * units))}
+    gating = min(len(tensors["gains"]), MAX_UNITS)
+    shapes = {
+        "first": (2 * BANDS, units),
+        "context": (CONTEXT, units),
+        "second": (units, units),
+        "output": (units, 2 * LEADS),
+        "statistics": (STATISTICS, gating),
+        "gains": (gating, 2 * units),
+    }
+    if any(tensors[name].shape != shape for name, shape in shapes.items()):
         raise ValueError("its layers do not fit together")
-    if max(np.abs(layer).max() for layer in layers) > MAX_WEIGHT:
+    if max(np.abs(tensors[name]).max() for name in shapes) > MAX_WEIGHT:
         raise ValueError("its numbers are damaged")
-    return Foresight(*layers)
+    return Foresight(*(tensors[name] for name in shapes))
 
 
 def load_foresight(path: Path | str) -> Foresight:
@@ -72,28 +98,37 @@ def _layer(weights: Array, inputs: Array, rectified: bool) -> Array:
     return outputs
 
 
+@helper
+def _guess(layers: Layers, features: Array) -> Array:
+    first, second, output, statistics, gating = layers
+    gains = _layer(gating, _layer(statistics, features[INPUTS:], False), True)
+    hidden = _layer(first, features[:INPUTS], False)
+    for unit in range(len(hidden)):
+        hidden[unit] *= max(1 + gains[unit], 0.0)
+    hidden = _layer(second, hidden, True)
+    for unit in range(len(hidden)):
+        hidden[unit] *= max(1 + gains[len(hidden) + unit], 0.0)
+    return _layer(output, hidden, True)
+
+
 @kernel
 def _forecast(
     motion: Array,
-    layers: tuple[Array, Array, Array],
+    step: int,
+    history: tuple[Array, ...],
+    layers: Layers,
     fading: Array,
-    averages: Array,
     weights: Array,
     regressors: Array,
     forecast: Array,
 ) -> None:
     """Fill `regressors` (each axis's bands, then its guess at each lead) and `forecast`."""
-    inputs = np.empty(2 * BANDS)
+    named = History(*history)  # numba is slow to take a named tuple from Python
+    observe(named, step, motion)
     for axis in range(6):
-        faster = motion[axis]
-        for band in range(BANDS - 1):
-            averages[axis, band] += SHARES[band] * (faster - averages[axis, band])
-            regressors[axis, band] = faster - averages[axis, band]
-            faster = averages[axis, band]
-        regressors[axis, BANDS - 1] = faster
-    for place in range(2 * BANDS):
-        inputs[place] = regressors[place // BANDS, place % BANDS]
-    guess = _layer(layers[2], _layer(layers[1], _layer(layers[0], inputs, False), True), True)
+        for band in range(BANDS):
+            regressors[axis, band] = named.bands[axis, band]
+    guess = _guess(layers, named.features)
     for lead in range(LEADS):
         # A vehicle can keep up a turn, whereas heave, roll and pitch swing about zero.
         regressors[0, BANDS + lead], regressors[1, BANDS + lead] = guess[lead], guess[LEADS + lead]
@@ -144,7 +179,14 @@ def _averaging(edges: Edges, steps: int) -> Array:
 class MotionPredictor:
     def __init__(self, cells: Edges, preview: int, settings: Mpc, foresight: Foresight) -> None:
         """`preview` counts the known steps after the present one."""
-        self._layers = foresight.first, foresight.second, foresight.output
+        first = np.vstack([foresight.first, foresight.context])
+        self._layers = (
+            first,
+            foresight.second,
+            foresight.output,
+            foresight.statistics,
+            foresight.gains,
+        )
         self._over_leads = _averaging(LEAD_EDGES, LONGEST_HORIZON)
         over_cells = _averaging(cells, preview + 1 + LONGEST_HORIZON)
         self._from_reference = over_cells[:, : preview + 1].copy()
@@ -157,12 +199,13 @@ class MotionPredictor:
         self.reset()
 
     def reset(self) -> None:
-        self._steps, self._averages = 0, np.zeros((6, BANDS - 1))
+        self._steps, self._history = 0, tuple(new_history())
         self._weights, self._forecast = np.zeros((6, LEADS, TERMS)), np.zeros((LEADS, 6))
         self._regressors = np.zeros((LONGEST_HORIZON, 6, BANDS + LEADS))
         # Written twice over, so that the latest stretch is always one slice.
         self._past = np.zeros((6, 2, LONGEST_HORIZON))
         self._moments = np.zeros((6, LEADS, TERMS, TERMS + 1))
+        self._far_powers = np.zeros((2, 2))
         self._power, self._updates = [0.0] * 6, [0.0] * 6
 
     def step(self, reference: Array) -> Array:
@@ -172,12 +215,21 @@ class MotionPredictor:
         axis, off_turn = divmod(self._steps % UPDATE_STEPS, UPDATE_STEPS // 6)
         if not off_turn:
             self._update(axis, slot)
-        parts = self._layers, self._fading, self._averages, self._weights
+        parts = self._steps, self._history, self._layers, self._fading, self._weights
         _forecast(latest, *parts, self._regressors[slot], self._forecast)
         self._steps += 1
         return np.asarray(
             self._from_reference.dot(reference) + self._from_forecast.dot(self._forecast)
         )
+
+    def _unforeseen(self, axis: int, slot: int, actual: Array) -> float:
+        """The share of the far leads' swing that the present weights have lately missed."""
+        regressors, weights = self._regressors[slot, axis], self._weights[axis, FAR]
+        missed = actual - (1 + weights[:, BANDS]) * regressors[FAR]
+        missed -= weights[:, :BANDS].dot(regressors[:BANDS])
+        swing, powers = actual - regressors[BANDS - 1], self._far_powers[axis]
+        powers += (np.array([missed.dot(missed), swing.dot(swing)]) - powers) / RECENT_UPDATES
+        return float(min(powers[0] / (powers[1] + 1e-30), 1.0))
 
     def _update(self, axis: int, slot: int) -> None:
         """Regress on the step one horizon ago. Before that exists, its regressors are zero."""
@@ -195,6 +247,8 @@ class MotionPredictor:
         power = self._power[axis] / max(self._updates[axis], 1)
         power += np.vdot(recent, recent) / len(recent)
         actual = self._over_leads.dot(self._past[axis].ravel()[slot + 1 :][:LONGEST_HORIZON])
+        if axis < 2:
+            power *= 1 + FORESEEN_CAUTION * self._unforeseen(axis, slot, actual[FAR]) ** 2
         ridges = self._caution * (power / BANDS) + 1e-9
         _update_regression(
             regressors, actual, self._forgetting, ridges, self._moments[axis], self._weights[axis]

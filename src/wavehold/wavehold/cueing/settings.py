@@ -79,7 +79,9 @@ class Mpc(Settings):
     moves: int = setting("The control horizon: free moves of each input.", ge=4, le=40)
     preview_moves: int = setting("The same, with a preview.", ge=4, le=60)
     rate: Positive = setting("Weight of sensed rate error; sensed force error has 1.")
-    position: Positive = setting("Weight of distance from the centre.")
+    position: Positive = setting(
+        "Weight of distance from the centre. It and the next three are scaled by the recent error."
+    )
     velocity: Positive = setting("Weight of speed.")
     tilt: Positive = setting("Weight of roll and pitch.")
     yaw: Positive = setting("Weight of yaw.")
@@ -95,7 +97,10 @@ class Mpc(Settings):
     )
     persistence: Positive = setting("Time that a turn is first guessed to last.", "s")
     memory: Number = setting("Time over which the forecast learns.", "s", ge=5)
-    caution: Positive = setting("Data that the first guess is worth, for one second ahead.", "s")
+    caution: Positive = setting(
+        "Data that the first guess is worth, for one second ahead.",
+        "s",
+    )
 
 
 class Washout(Settings):

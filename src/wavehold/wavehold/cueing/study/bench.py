@@ -24,9 +24,10 @@ def _recached_plan(channel: Channel, horizon: int, settings: Mpc) -> Array:
     """Our own builder and smaller problem, but with nothing kept from the step before."""
     gravity, cells = channel.axes[2], np.rint(channel.problems[horizon].seconds / PERIOD).cumsum()
     responses = Responses(gravity, np.append(0, cells).astype(np.int64))
-    problem = responses.problem(horizon, channel.moves, output_weights(settings, gravity), settings)
+    problem = responses.problem(horizon, channel.moves, output_weights(settings), settings)
     cold = Channel(channel.axes, {horizon: problem})
-    cold.params, cold.bounds = channel.params, channel.bounds
+    cold.params, cold.bounds, cold.centring = channel.params, channel.bounds, channel.centring
+    cold.rest_angle = channel.rest_angle
     return cold.solve(horizon)
 
 

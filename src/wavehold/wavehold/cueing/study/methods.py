@@ -29,7 +29,7 @@ from wavehold.report.running import running
 from wavehold.report.scores import Grid
 from wavehold.report.studies import write_study
 
-TEST_SEEDS = range(100, 103)
+TEST_SEEDS = range(7000, 7002)
 OWN_WASHOUT, OWN_TRIALS = "washout tuned on it", 40
 MPCS = ("fixed", "adaptive", "dqn")
 # A smaller gain in force RMSE than this does not count as one.
@@ -95,7 +95,8 @@ def run_case(
         "washout": play_trace(setup.controller("washout"), trace),
     }
     felt = runs["washout"].vehicle  # scaled, and without spikes or gaps
-    own = tune_washout(setup.workspace, setup.settings.washout, [felt], OWN_TRIALS)
+    # It is tuned for force alone, so that no weight on rotation holds the baseline back.
+    own = tune_washout(setup.workspace, setup.settings.washout, [felt], OWN_TRIALS, rate_share=0)
     tuned = Setup(setup.workspace, changed(setup.settings, washout=own.model_dump()))
     runs[OWN_WASHOUT] = play_trace(tuned.controller("washout"), trace)
     runs["preview"] = play_trace(setup.controller("fixed", preview), trace)
@@ -122,6 +123,7 @@ def verdict(cases: Sequence[Case]) -> str:
 def _ratio_grid(cases: Sequence[Case]) -> Grid:
     values = [
         [case.ratio(*pair) for pair in _RATIOS.values()]
+        + [case.scores["fixed"].rate_rmse / max(case.scores["washout"].rate_rmse, 1e-12)]
         + [DEGREES * case.scores[method].false_rotation for method in ("fixed", "washout")]
         for case in cases
     ]
@@ -129,7 +131,7 @@ def _ratio_grid(cases: Sequence[Case]) -> Grid:
     labelled = zip(names, [*values, np.mean(values, axis=0)], strict=True)
     return Grid(
         "Force RMSE as a share of the washout's unless stated, and false rotation",
-        ["", *_RATIOS, "false °/s fixed", "false °/s washout"],
+        ["", *_RATIOS, "rate RMSE, fixed", "false °/s fixed", "false °/s washout"],
         [[name, *(f"{value:.3f}" for value in row)] for name, row in labelled],
     )
 

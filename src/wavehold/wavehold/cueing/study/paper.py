@@ -38,8 +38,9 @@ def rebuilt_plan(channel: Channel, horizon: int, settings: Mpc) -> Array:
     forced = lifted[:, :, STATES : STATES + 2 * moves]
     drift = lifted[:, :, :STATES] @ start
     free = drift + lifted[:, :, STATES + 2 * moves :] @ predicted
+    free[:, -1] -= channel.rest_angle
     g = forced.reshape(5 * horizon, -1)
-    weighted = g.T @ np.kron(np.eye(horizon), np.diag(output_weights(settings, channel.axes[2])))
+    weighted = g.T @ np.kron(np.eye(horizon), np.diag(output_weights(settings, channel.centring)))
     penalty = move_penalty(settings, edges)
     offset = penalty @ np.concatenate([np.zeros(moves), -predicted[moves:], last])
     limits = channel.bounds[:, 2 * moves :] + channel.problems[horizon].drift @ start

@@ -33,7 +33,7 @@ def write_policy(setup: Setup, traces: Sequence[Trace], out: Path) -> None:
 def write_foresight(setup: Setup, traces: Sequence[Trace], out: Path) -> None:
     require_replaceable(out)
     with new_result(out) as target, progress_bars() as bars:
-        advance = advancing(bars, "updates", foresight.UPDATES)
+        advance = advancing(bars, "updates", foresight.OWN_UPDATES if traces else foresight.UPDATES)
         trained, scores = foresight.fit_foresight(traces, setup.settings.safety, advance)
         trained.save(target, scores)
     print(f"In validation it misses {scores['missed']:.0%} of the coming motion's power.")

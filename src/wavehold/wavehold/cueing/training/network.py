@@ -9,47 +9,96 @@ import torch
 from torch import Tensor, nn
 
 from wavehold.core.state import Array
+from wavehold.cueing.history import BANDS, INPUTS, MIRROR, STATISTICS
 from wavehold.cueing.horizons import FEATURES, Q_HORIZONS, Policy, QHorizons
-from wavehold.cueing.prediction import BANDS, LEAD_EDGES, LEADS, Foresight
+from wavehold.cueing.prediction import LEAD_EDGES, LEADS, Foresight
 from wavehold.util.train_loop import as_array, begin, descend, lstm_weights
 
 UNITS, DENSE, DROPOUT, BATCH = (64, 32), 16, 0.3, 32
 Q_UNITS, Q_BATCH, Q_UPDATES, DISCOUNT, LEAST_EXPLORATION = 32, 64, 150, 0.9, 0.1
-FORESIGHT_UNITS, FORESIGHT_BATCH = 96, 256
+FORESIGHT_UNITS, GATING_UNITS, FORESIGHT_BATCH = 128, 48, 256
 Examples = tuple[Array, Array]  # sequences of features, and their labels
 Layers = list[tuple[Array, Array]]
 
 
-def train_foresight(
-    bands: Array, actual: Array, updates: int, seed: int, advance: Callable[[], None]
-) -> tuple[Foresight, float]:
-    """Also gives the share of the last tenth's power that it misses; that tenth validates."""
-    device, sizes = begin(seed), np.sqrt(np.square(bands).mean(axis=(0, 1))).clip(1e-3)
-    inputs, wanted, weight = (
-        torch.tensor(each, dtype=torch.float32, device=device)
-        for each in (bands / sizes, actual, np.sqrt(np.diff(LEAD_EDGES)))
-    )
-    widths = 2 * BANDS, FORESIGHT_UNITS, FORESIGHT_UNITS, 2 * LEADS
-    layers = [nn.Linear(*pair, bias=False) for pair in pairwise(widths)]
-    network = nn.Sequential(nn.Flatten(), layers[0], nn.ReLU(), layers[1], nn.ReLU(), layers[2])
-    network.to(device)
-    cut, mirror = round(0.9 * len(inputs)), torch.tensor([[1.0], [-1.0]], device=device)
+class ForesightNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        units = FORESIGHT_UNITS
+        self.first, self.second, self.output, self.statistics, self.gains = (
+            nn.Linear(*pair, bias=False)
+            for pair in (
+                *pairwise((INPUTS, units, units, 2 * LEADS)),
+                *pairwise((STATISTICS, GATING_UNITS, 2 * units)),
+            )
+        )
+        nn.init.zeros_(self.gains.weight)
 
-    def loss_of(given: Tensor, truth: Tensor) -> Tensor:
-        loss: Tensor = ((network(given).view_as(truth) - truth).square() * weight).mean()
-        return loss
+    def forward(self, features: Tensor) -> Tensor:
+        gains = (1 + self.gains(self.statistics(features[:, INPUTS:]).relu())).relu().chunk(2, 1)
+        hidden = self.first(features[:, :INPUTS]).relu() * gains[0]
+        guess: Tensor = self.output(self.second(hidden).relu() * gains[1])
+        return guess
+
+
+def train_foresight(
+    features: Array,
+    actual: Array,
+    start: Foresight | None,
+    updates: int,
+    seed: int,
+    advance: Callable[[], None],
+) -> tuple[Foresight, float]:
+    """Also gives the share of the last tenth's power that it misses; that tenth validates.
+
+    A `start` is refined gently, and kept if nothing validates better.
+    """
+    device, centres = begin(seed), features.mean(axis=0, dtype=float).astype(np.float32)
+    centres[:INPUTS] = centres[-1] = 0  # the last statistic is 1, and so carries the others' means
+    sizes = np.sqrt(np.square(features - centres).mean(axis=0, dtype=float)).clip(0.03)
+    sizes = sizes.astype(np.float32)
+    inputs, wanted, weight, mirror, mirrored = (
+        torch.tensor(each, dtype=torch.float32, device=device)
+        for each in (
+            (features - centres) / sizes,
+            actual,
+            np.tile(np.sqrt(np.diff(LEAD_EDGES)), 2),
+            np.append(MIRROR, np.ones(STATISTICS)),
+            np.repeat([1, -1], LEADS),
+        )
+    )
+    network, cut = ForesightNetwork().to(device), round(0.9 * len(inputs))
+    if start:
+        statistics = start.statistics * sizes[INPUTS:, None]
+        statistics[-1] += centres[INPUTS:] @ start.statistics
+        first = np.vstack([start.first, start.context]) * sizes[:INPUTS, None]
+        layers = first, start.second, start.output, statistics, start.gains
+        for weights, layer in zip(network.parameters(), layers, strict=True):
+            weights.data.copy_(torch.tensor(layer.T))
+
+    def loss_of(guess: Tensor, truth: Tensor) -> Tensor:
+        return ((guess - truth).square() * weight).mean()
 
     def batch_loss() -> Tensor:
         rows = torch.randint(cut, (FORESIGHT_BATCH,))
-        sides = torch.where(torch.rand(len(rows), 1, 1, device=device) < 0.5, mirror, 1)
-        return loss_of(inputs[rows] * sides, wanted[rows] * sides)
+        given, truth = inputs[rows], wanted[rows]
+        given[::2] *= mirror
+        truth[::2] *= mirrored
+        return loss_of(network(given), truth)
 
     def validation_loss() -> float:
-        return float(loss_of(inputs[cut:], wanted[cut:]) / loss_of(0 * inputs[cut:], wanted[cut:]))
+        truth = wanted[cut:]
+        return float(loss_of(network(inputs[cut:]), truth) / loss_of(0 * truth, truth))
 
-    missed = descend(network, batch_loss, validation_loss, updates, 5e-3, 0.05, 10, advance)
-    first, second, output = (as_array(layer.weight).T.copy() for layer in layers)
-    return Foresight(first / np.tile(sizes, 2)[:, None], second, output), missed
+    rate, checks = (2e-4, 100) if start else (5e-3, 10)
+    missed = descend(network, batch_loss, validation_loss, updates, rate, 0.05, checks, advance)
+    first, second, output, statistics, gains = (
+        as_array(weights).T.copy() for weights in network.parameters()
+    )
+    first, statistics = first / sizes[:INPUTS, None], statistics / sizes[INPUTS:, None]
+    statistics[-1] -= centres[INPUTS:] @ statistics
+    bands, context = np.split(first, [2 * BANDS])
+    return Foresight(bands, context, second, output, statistics, gains), missed
 
 
 class PolicyNetwork(nn.Module):

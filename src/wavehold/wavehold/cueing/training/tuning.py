@@ -49,11 +49,11 @@ WASHOUT_SPACE = {
 TEXTBOOK = dict(zip(WASHOUT_SPACE, (0.3, 0.9, 1.2, 0.01, 0.5, 8.0, 0.9, 0.3), strict=True))
 MPC_SPACE = {
     "rate": _log(2, 40),
-    "position": _log(0.01, 1),
-    "velocity": _log(0.02, 1),
+    "position": _log(0.03, 3),
+    "velocity": _log(0.05, 5),
     "tilt": _log(3, 40),
-    "yaw": _log(0.3, 30),
-    "persistence": _log(0.7, 5),
+    "yaw": _log(0.05, 10),
+    "persistence": _log(0.7, 10),
     "caution": _log(0.3, 20),
 }
 
@@ -66,13 +66,15 @@ def tuning_traces() -> list[Trace]:
     ]
 
 
-def cost(runs: Sequence[Run]) -> float:
+def cost(runs: Sequence[Run], rate_share: float = RATE_SHARE) -> float:
     """The mean error, as a share of what a platform standing still would leave."""
     shares = []
     for run in runs:
         still = np.linalg.norm(rmse(run.wanted).reshape(2, 3), axis=1)
         errors = tracking_metrics(run.wanted, run.sensed)[:2]
-        shares.append(errors / np.maximum(still, 1e-3) @ [1, RATE_SHARE])
+        # Against a trace with no rates, any tilt would otherwise outweigh all of the force.
+        least = 1e-3, run.workspace.tilt_rate
+        shares.append(errors / np.maximum(still, least) @ [1, rate_share])
     return float(np.mean(shares))
 
 
@@ -125,12 +127,14 @@ def tune_washout(
     motions: Sequence[Array],
     trials: int,
     advance: Advance = lambda: None,
+    rate_share: float = RATE_SHARE,
 ) -> Washout:
     """One channel at a time, with that many trials each, since they barely interact."""
 
     def objective(start: Washout, channel: tuple[int, int, float], values: Values) -> float:
         filters = ClassicalWashout(workspace, _with(start, channel, values))
-        return cost([Run.along(workspace, each, filters.poses_along(each)) for each in motions])
+        runs = [Run.along(workspace, each, filters.poses_along(each)) for each in motions]
+        return cost(runs, rate_share)
 
     for channel in CHANNELS:
         space = {
@@ -141,10 +145,10 @@ def tune_washout(
         first = {name: getattr(washout, name)[_place(name, channel)] for name in space}
         scored = partial(objective, washout, channel)
         found = best(search(scored, space, trials, first=[first], advance=advance)).values
-        minima = [
-            _refined(scored, space, each, SIMPLEX_STEPS * trials) for each in (found, TEXTBOOK)
-        ]
-        washout = _with(washout, channel, min(minima, key=scored))
+        refined = partial(_refined, scored, space, evaluations=SIMPLEX_STEPS * trials)
+        # A simplex collapses early in so many dimensions, so the better one starts afresh.
+        found = refined(min(refined(found), refined(TEXTBOOK), key=scored))
+        washout = _with(washout, channel, found)
     return washout
 
 
