@@ -19,7 +19,7 @@ from scipy.ndimage import uniform_filter1d
 
 from wavehold.control.registry import DEFAULT_CONTROLLER, make_controller
 from wavehold.control.settings import load_control
-from wavehold.core.frames import tilt, to_world
+from wavehold.core.frames import from_euler, tilt, to_world
 from wavehold.guidance.orders import Offset, Orbit, Route
 from wavehold.sim import plant
 from wavehold.sim.envelope import random_conditions
@@ -51,10 +51,15 @@ def fly(scenario, options, operate, seconds):
         print(f"  seed {scenario.seed}, {t:.1f} s: {notice or 'as designed again'}")
     truth, estimate, reference = np.split(np.array(rows), [-6, -3], axis=1)
     position = truth[:, plant.POSITION : plant.ATTITUDE]
-    drift = uniform_filter1d(position - estimate, round(DRIFT_TIME / controller.period), axis=0)
+    error = less_drift(position, estimate, reference, controller.period)
     # A payload moves the centre of gravity within the hull, which is no error in depth.
-    drift[:, 2] = scenario.vehicle.pressure.position[2] - scenario.actual.pressure.position[2]
-    return truth[:, plant.TIME] - START, truth, position - reference - drift
+    error[:, 2] -= scenario.vehicle.pressure.position[2] - scenario.actual.pressure.position[2]
+    return truth[:, plant.TIME] - START, truth, error
+
+
+def less_drift(position, estimate, reference, period):
+    drift = uniform_filter1d(position - estimate, round(DRIFT_TIME / period), axis=0)
+    return position - reference - drift * (1, 1, 0)
 
 
 def rms(errors):
@@ -70,17 +75,27 @@ def by_sticks(scenario, options):
         supervisor.on_sticks(now, deflection * (elapsed < STROKE) * np.array([*direction, 0, 0, 0]))
 
     t, truth, error = fly(scenario, options, operate, len(DIRECTIONS) * (STROKE + PAUSE))
-    position, level = truth[:, plant.POSITION : plant.ATTITUDE], scenario.hold_point().attitude
-    across, bounces = [], []
+    _, across, _, bounce = score_strokes(t, truth, scenario.sea)
+    steepest = max(map(tilt, truth[:, plant.ATTITUDE : plant.VELOCITY].tolist()))
+    return [across, rms(error[:, 2]), bounce, rms(error)], np.degrees(steepest)
+
+
+def score_strokes(t, truth, sea):
+    """The speed, the RMS error across and in depth from where each set off, and the bounce."""
+    position = truth[:, plant.POSITION : plant.ATTITUDE]
+    level = from_euler(0.0, 0.0, np.radians(sea.vehicle_heading))
+    speeds, across, depths, bounces = [], [], [], []
     for stroke, direction in enumerate(DIRECTIONS):
         north, east, _ = to_world(level, direction)
         elapsed = t - stroke * (STROKE + PAUSE)
-        sideways = position[(elapsed >= 0) & (elapsed < STROKE)] @ (-east, north, 0)
+        moved = position[(elapsed >= 0) & (elapsed < STROKE)]
+        moved = moved - moved[:1]
         along = position[(elapsed >= STROKE) & (elapsed < STROKE + PAUSE)] @ (north, east, 0)
-        across += list(sideways - sideways[:1])
+        speeds += list(moved[-1:] @ (north, east, 0) / STROKE)
+        across += list(moved @ (-east, north, 0))
+        depths += list(moved[:, 2])
         bounces += list(np.maximum.accumulate(along) - along)
-    steepest = max(map(tilt, truth[:, plant.ATTITUDE : plant.VELOCITY].tolist()))
-    return [rms(across), rms(error[:, 2]), max(bounces), rms(error)], np.degrees(steepest)
+    return [np.mean(speeds), rms(across), rms(depths), max(bounces)]
 
 
 def by_order(scenario, options, order, metres):
