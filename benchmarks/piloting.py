@@ -66,7 +66,9 @@ def by_order(rig, order):
 
 def wavehold(ardusub, scenario):
     settings, controller = load_control(), make_controller(vehicle=scenario.vehicle)
-    setup = Setup(scenario.vehicle, settings, controller.model, dvl="auto", sticks_steer=True)
+    # SITL is set for fresh water, which in the sea would add 2.5% to every depth.
+    options = {"own_density": True, "dvl": "auto", "sticks_steer": True}
+    setup = Setup(scenario.vehicle, settings, controller.model, **options)
     with closing(co_simulate(scenario, ardusub, settings, dvl_over_mavlink=True)) as sim:
         sim.station.sticks = CENTRED
         rig = Rig(sim, controller, setup, scenario.sea.density).hold(START)
