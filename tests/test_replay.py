@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rosbags.highlevel import AnyReader
 
 from wavehold.core.state import COMMAND_COLUMNS, State
+from wavehold.guidance.orders import Route
 from wavehold.logs import replay_bag
 from wavehold.logs.reading import read_log
 from wavehold.messages.control import encode_command
@@ -46,6 +47,20 @@ def test_our_own_run_gives_the_same_commands_under_its_own_settings(tmp_path, na
     assert np.abs(run.command).max() > 0.02
     assert_allclose(result.t, run.t[flown], atol=1e-9)
     assert_allclose(result.command, run.command[flown], atol=1e-9)
+
+
+def test_a_route_gives_the_same_commands_since_its_preview_is_recorded(tmp_path):
+    (tmp_path / "vehicle.yaml").write_text("link: {jitter: 0}")
+    route = Route(waypoints=[{"forward": 0.5}, {"forward": 0.5, "right": 0.5, "turn": 45}])
+    experiment = Experiment.load("coastal", tmp_path / "vehicle.yaml", None, None, 4, 30)
+    experiment = experiment.with_scenario(route=route)
+    description = experiment.description() | {"controller": "lstm-mpc"}
+    with recording(tmp_path / "bag", description) as record:
+        run = experiment.run("lstm-mpc", record)
+    playback, result = replayed(tmp_path / "bag", "lstm-mpc")
+    assert np.abs(playback.log.signals["preview"].values).max() > 0.2
+    assert playback.warnings == []
+    assert_allclose(result.command, run.command[run.step_ms > 0], atol=1e-6)
 
 
 def test_the_sample_bag_replays_as_it_was_recorded():

@@ -11,8 +11,9 @@ from wavehold.control.settings import ControlSettings
 from wavehold.core.errors import WaveholdError
 from wavehold.messages.control import decode_command, encode_command, encode_fault, status_from
 from wavehold.messages.flat import stamp_of
+from wavehold.messages.guidance import decode_preview
 from wavehold.messages.odometry import decode_state
-from wavehold.messages.types import DELAY_TOPIC, FAULT_TOPIC
+from wavehold.messages.types import DELAY_TOPIC, FAULT_TOPIC, PREVIEW_TOPIC
 from wavehold.runtime.stages import ControllerStage
 from wavehold_ros.node import OK, WARN, Health, VehicleNode
 
@@ -27,6 +28,7 @@ class ControllerNode(VehicleNode):
         )
         self._stage, self._notice, self._step_ms = ControllerStage(self._controller), "", 0.0
         self.subscribe("status", self._on_status)
+        self.subscribe_raw(PREVIEW_TOPIC, lambda data: self._stage.on_preview(decode_preview(data)))
         self.subscribe_raw("odometry", self._on_odometry)
         self.subscribe_raw("command", self._on_applied)
         self.subscribe(DELAY_TOPIC, self._on_link_delay)

@@ -98,7 +98,7 @@ def _node(job: str, takes: str, reads: str, writes: str = "", serves: str = "") 
 
 def _controller(name: str, job: str, takes: str = "", reads: str = "") -> dict[str, Interface]:
     reads, writes = (
-        f"status odometry command link/delay {reads}",
+        f"status preview odometry command link/delay {reads}",
         f"{name}/command controller/fault",
     )
     return {name: _node(job, f"controller {_PARTS} out {takes}", reads, writes)}

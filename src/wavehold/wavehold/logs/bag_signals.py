@@ -99,6 +99,8 @@ def add_signals(
                 log.add("aided", t, (values < UNMEASURED).astype(float), name)
                 if not (values < UNMEASURED).any():
                     log.warn("with no DVL, u and v are our estimate of their wave band only")
+        elif source.signal == "preview":
+            log.add("preview", t, from_rep103("twist", values.reshape(-1, 6)), name)
         elif source.signal == "hold":
             flags, position, attitude, twist = np.split(values, [2, 5, 9], axis=1)
             pose = from_rep103("position", position), from_rep103("attitude", attitude)

@@ -42,7 +42,8 @@ COLUMNS = {
 # Readers also give the raw "imu", "pressure", "heading", "dvl" and "altitude", as in a row of
 # readings; "odometry", which is a DVL's row as its BlueOS extension sent it; and the supervisor's
 # "hold": engaged, holds a pose, position, attitude and velocity.
-STATES = ("armed", "aided", "hold")  # each value holds until the next
+STATES = ("armed", "aided", "hold")
+LASTING = (*STATES, "preview")  # each value holds until the next
 
 # A pause of this many of a signal's own steps is a gap.
 GAP_STEPS = 2.5
@@ -250,11 +251,11 @@ class Log:
                 rows, shift = self._carried_on(t, values, rows)
                 t, arrival = t + shift, None if arrival is None else arrival + shift
             # Where stamps repeat, keep the last sample of a state and the first of a measurement.
-            rows = rows[::-1] if name in STATES else rows
+            rows = rows[::-1] if name in LASTING else rows
             rows = rows[np.unique(t[rows], return_index=True)[1]]
             t, values = t[rows], np.where(present, values[rows], np.nan)
             arrival = None if arrival is None else arrival[rows]
-        self.signals[name] = Signal(t, values, source, name in STATES, arrival)
+        self.signals[name] = Signal(t, values, source, name in LASTING, arrival)
 
     def _carried_on(self, t: Array, values: Array, rows: Any) -> tuple[Any, Array]:
         """The rows with a sound stamp, and the shift that puts each part after the one before."""

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from wavehold.core.errors import WaveholdError
-from wavehold.core.state import AXES
+from wavehold.core.state import AXES, PREVIEW_STEPS
 from wavehold.logs.log import COLUMNS, Log
 from wavehold.logs.mapping import ColumnMap
 from wavehold.logs.storage import Topic
@@ -47,11 +47,18 @@ _IMU = {
     "orientation": [*(f"orientation.{part}" for part in "wxyz"), "orientation_covariance[0]"],
 }
 _HOLD = [
-    "axes_held[3]",
+    "axes_held[2]",  # any hold keeps the depth
     "holds_pose",
     *(path for paths in _pose("pose").values() for path in paths),
     *_xyz("velocity.linear", "velocity.angular"),
 ]
+_PREVIEW = _xyz(
+    *(
+        f"points[{n}].velocities[0].{part}"
+        for n in range(PREVIEW_STEPS)
+        for part in ("linear", "angular")
+    )
+)
 # The end of a topic's name, its type, and its signals. The first to give a signal wins.
 _KNOWN: list[tuple[str, str, dict[str, list[str]]]] = [
     ("odometry", "Odometry", _ODOMETRY | {"position_variance": ["pose.covariance[0]"]}),
@@ -62,6 +69,7 @@ _KNOWN: list[tuple[str, str, dict[str, list[str]]]] = [
     ),
     ("command", "AxisCommand", {"command": list(AXES), "solve_ms": ["solve_ms"]}),
     ("status", "Status", {"hold": _HOLD}),
+    ("preview", "MultiDOFJointTrajectory", {"preview": _PREVIEW}),
     ("pressure", "FluidPressure", {"pressure": ["fluid_pressure"]}),
     (
         "dvl/twist",

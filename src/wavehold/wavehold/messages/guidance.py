@@ -1,14 +1,15 @@
 """Sticks, routes and the reference's preview as ROS 2 messages."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from wavehold.core.frames import flip_world, to_euler
-from wavehold.core.state import AXES, PREVIEW_STEP, PREVIEW_STEPS, Array
+from wavehold.core.state import AXES, PREVIEW_STEP, PREVIEW_STEPS, Array, Status
+from wavehold.messages.control import encode_status
 from wavehold.messages.flat import pack, split_time
 from wavehold.messages.geometry import attitude_from_ros, flip_twist, xyz
 from wavehold.messages.types import (
@@ -62,6 +63,13 @@ def encode_preview(t: float, preview: Array) -> bytes:
     message[_STAMP] = pack(t, (), ())[_STAMP]
     np.frombuffer(message, np.uint8)[places] = (preview * _SIGNS).ravel().view(np.uint8)
     return bytes(message)
+
+
+def encode_supervision(t: float, controller: str, status: Status) -> Iterator[tuple[str, bytes]]:
+    """The topic and message of any preview, and then of the status that it belongs to."""
+    if status.reference and (preview := status.reference.preview) is not None:
+        yield PREVIEW_TOPIC, encode_preview(t, preview)
+    yield "status", encode_status(t, controller, status)
 
 
 def decode_preview(data: bytes) -> Array | None:

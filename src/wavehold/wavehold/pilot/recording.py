@@ -9,7 +9,8 @@ from typing import Any
 
 from wavehold.logs.bag import BagWriter
 from wavehold.messages.autopilot import encode_attitude, encode_autopilot, encode_battery
-from wavehold.messages.control import encode_command, encode_status
+from wavehold.messages.control import encode_command
+from wavehold.messages.guidance import encode_supervision
 from wavehold.messages.odometry import encode_odometry
 from wavehold.messages.sensors import encode_readings
 from wavehold.messages.types import DELAY_TOPIC, encode
@@ -30,7 +31,8 @@ def _messages(
         stamped.t += epoch
         yield now, "odometry", encode_odometry(stamped)
     for now, status in records.statuses:
-        yield now, "status", encode_status(epoch + now, controller, status)
+        for topic, message in encode_supervision(epoch + now, controller, status):
+            yield now, topic, message
     for now, command in records.commands:
         yield now, "command", encode_command(epoch + command.t, *command[1:])
     for now, (autopilot, angles, amperes, delay) in records.telemetry:

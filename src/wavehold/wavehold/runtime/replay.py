@@ -201,7 +201,11 @@ class Playback:
             engaged, holds_pose, *row = self.log.signals["hold"].at(np.array([state.t]))[0].tolist()
             if engaged != 1:
                 return None
-            return Reference(row[7:], row[:3], row[3:7]) if holds_pose else Reference(row[7:])
+            held = Reference(row[7:], row[:3], row[3:7]) if holds_pose else Reference(row[7:])
+            previews = self.log.signals.get("preview")
+            if previews and state.t + SAME_TIME >= previews.t[0]:
+                return held.with_preview(previews.at(np.array([state.t])).reshape(-1, 6))
+            return held
         return self._first_pose(state)
 
     def step_times(self) -> Array:

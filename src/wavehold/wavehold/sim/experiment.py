@@ -21,7 +21,8 @@ from wavehold.control.settings import ControlSettings, load_control
 from wavehold.core.errors import WaveholdError
 from wavehold.core.settings import find
 from wavehold.logs.bag import BagWriter
-from wavehold.messages.control import encode_command, encode_status
+from wavehold.messages.control import encode_command
+from wavehold.messages.guidance import encode_supervision
 from wavehold.messages.odometry import encode_odometry
 from wavehold.messages.sensors import encode_readings
 from wavehold.sim.loop import Step, simulate
@@ -174,7 +175,8 @@ def recording(folder: Path, description: dict[str, Any]) -> Iterator[OnStep]:
             bag.write(topic, arrival, message)
         t, status, command = step.t, step.pipeline.status, step.pipeline.command
         if status != last_status:
-            bag.write("status", t, encode_status(t, description["controller"], status))
+            for topic, message in encode_supervision(t, description["controller"], status):
+                bag.write(topic, t, message)
         last_status = status
         if step.is_row:
             bag.write("ground_truth", t, encode_odometry(state_of(step.plant.truth)))

@@ -79,7 +79,7 @@ class Live(ABC):
 
 class LivePlant(Live):
     def __init__(self, scenario: Scenario, row_period: float) -> None:
-        parts = scenario.actual, scenario.sea.density, scenario.seed
+        parts = scenario.actual, scenario.sea.density, scenario.seed, scenario.sea.water_depth
         with closing(scenario.make_plant()) as throwaway:  # loads the kernels before the clock runs
             Sensors(*parts).step(throwaway.step())
         super().__init__(scenario.make_plant(), scenario.duration, row_period)

@@ -21,14 +21,13 @@ from wavehold.messages.control import (
     decode_command,
     dropped_from,
     encode_command,
-    encode_status,
     fault_from,
 )
 from wavehold.messages.geometry import reference_from, velocity_from
 from wavehold.messages.guidance import (
     encode_path,
-    encode_preview,
     encode_progress,
+    encode_supervision,
     places_from,
     sticks_from,
 )
@@ -40,7 +39,6 @@ from wavehold.messages.types import (
     DROPPED_TOPIC,
     FAULT_TOPIC,
     PATH_TOPIC,
-    PREVIEW_TOPIC,
     PROGRESS_TOPIC,
     ROUTE_TOPIC,
     STICKS_TOPIC,
@@ -74,10 +72,7 @@ class SupervisorNode(VehicleNode):
             bool(given.link),
             given.spec.adapts,
         )
-        self._commands, self._status = self.publisher("command"), self.publisher("status")
-        self._out = {
-            each: self.publisher(each) for each in (PREVIEW_TOPIC, PROGRESS_TOPIC, PATH_TOPIC)
-        }
+        self._out = {topic: self.publisher(topic) for topic in self._interface.writes}
         self._progress: Progress | None = None
         self._stamp, self._notice, self._refusal = 0.0, "", ""
         self._announced: Status | None = None
@@ -127,7 +122,7 @@ class SupervisorNode(VehicleNode):
 
     def _send(self, command: Command | None) -> None:
         if command:
-            self._commands.publish(encode_command(*command))
+            self._out["command"].publish(encode_command(*command))
         self._announce()
 
     def _on_autopilot(self, message: Any) -> None:
@@ -214,9 +209,10 @@ class SupervisorNode(VehicleNode):
         last, status = self._announced, self._supervisor.status
         if status != last:
             self._announced = status
-            if status.reference and (preview := status.reference.preview) is not None:
-                self._out[PREVIEW_TOPIC].publish(encode_preview(self._stamp, preview))
-            self._status.publish(encode_status(self._stamp, self.arguments.controller, status))
+            for topic, message in encode_supervision(
+                self._stamp, self.arguments.controller, status
+            ):
+                self._out[topic].publish(message)
             if last and (last.reason, last.axes_held) != (status.reason, status.axes_held):
                 self.ros.get_logger().info(self._supervisor.summary)
 
