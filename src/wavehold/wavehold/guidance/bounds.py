@@ -26,6 +26,7 @@ DEPTH_BRAKING = 3.0
 # The leader slows for a vehicle that is this far behind, and waits for one that is that far.
 # In metres and radians.
 SLOWING_LEAD, MAX_LEAD = 0.12, 0.3
+MAX_PITCH_ERROR = math.radians(32)
 _GROUPS = (slice(0, 2), slice(2, 3), slice(3, 4), slice(4, 6))
 
 
@@ -35,7 +36,7 @@ def paces(smoother: Smoother, state: State, rates: Array, keep_track: bool) -> A
     With `keep_track`, a vehicle that has been swept aside counts as behind.
     """
     lead = smoother.pose - pose_of(state.position, state.attitude)
-    lead[HEADING] = wrap(lead[HEADING])
+    lead[HEADING], pitch_error = wrap(lead[HEADING]), abs(lead[PITCH])
     # The reference coasts on after the leader stops, so judge the lead that it will have by then.
     lead += smoother.delay * (smoother.rates - pose_rates(smoother.pose, state.velocity.tolist()))
     shares = np.ones(6)
@@ -45,6 +46,8 @@ def paces(smoother: Smoother, state: State, rates: Array, keep_track: bool) -> A
             if keep_track:
                 behind = math.sqrt(max(math.hypot(*lead[group]) ** 2 - min(behind, 0) ** 2, 0))
             shares[group] = min(max((MAX_LEAD - behind) / (MAX_LEAD - SLOWING_LEAD), 0), 1)
+    # Thrust pitches a hull that cannot hold its pitch, so the pace eases before the tilt's bound.
+    shares[:2] *= min(max((MAX_PITCH_ERROR - pitch_error) / (MAX_PITCH_ERROR / 2), 0.1), 1)
     return shares
 
 
