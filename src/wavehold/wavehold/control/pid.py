@@ -68,7 +68,7 @@ class Pid(Controller):
         self._integral: Array = np.zeros(6)
         self._last_step: tuple[Array, Array] | None = None  # its integral's growth, and its request
         self._given = self._wrench  # what the limits left of that request
-        self._inherited: Array = np.zeros(6)
+        self._inherited: Array | None = None
         self._acceleration: Array = np.zeros(6)
         self._shortfall: Array = np.zeros(6)
         self._last_velocity: Array | None = None
@@ -77,7 +77,7 @@ class Pid(Controller):
     def _control(self, state: State, reference: Reference, elapsed: float) -> Array:
         error = wanted_velocity(state, reference, self._hold) - state.velocity
         ahead = self._feed_forward(reference)
-        if not (usable(error) and math.isfinite(ahead.sum()) and math.isfinite(state.t)):
+        if not (usable(error) and math.isfinite(sum(ahead.tolist())) and math.isfinite(state.t)):
             return self._coast(elapsed)
         if not 0 < elapsed < 5 * self.period:
             elapsed, self._last_velocity = self.period, None
@@ -96,8 +96,10 @@ class Pid(Controller):
             return self._command
 
         growth = self._integral_gain * error * elapsed
-        self._inherited *= np.exp(-elapsed / self._handover_time)
-        requested = direct + self._integral + growth + self._inherited
+        requested = direct + self._integral + growth
+        if self._inherited is not None:
+            self._inherited *= np.exp(-elapsed / self._handover_time)
+            requested += self._inherited
         lowest, highest = self._wrench - self._max_change, self._wrench + self._max_change
         wrench = np.minimum(np.maximum(requested, lowest), highest)
         if (load := self._thrust.load(wrench)) > self._limit:

@@ -56,9 +56,10 @@ def normalise(q: Any) -> Quaternion:
 
 
 def to_world(q: Any, body: Any) -> Vector:
-    axis = (q[1], q[2], q[3])
-    twice = scale(cross(axis, body), 2.0)
-    return add(add(body, scale(twice, q[0])), cross(axis, twice))
+    # Written out, since every stage of every step calls it.
+    w, i, j, k, x, y, z = q[0], q[1], q[2], q[3], body[0], body[1], body[2]
+    a, b, c = (j * z - k * y) * 2.0, (k * x - i * z) * 2.0, (i * y - j * x) * 2.0
+    return x + a * w + (j * c - k * b), y + b * w + (k * a - i * c), z + c * w + (i * b - j * a)
 
 
 def to_body(q: Any, world: Any) -> Vector:

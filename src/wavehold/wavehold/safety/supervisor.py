@@ -157,6 +157,8 @@ class Supervisor:
         return self.status.reason
 
     def with_dropped(self, sentence: str) -> str:
+        if not self.dropped:
+            return sentence
         return "; ".join(filter(None, (sentence, *map(str, self.dropped))))
 
     def _enter(self, mode: Mode, event: Event, sentence: str = "{}") -> None:

@@ -81,7 +81,8 @@ class Simulation:
         self.state: State | None = None
 
         self.plant, rows = scenario.make_plant(), self._steps // self._every
-        self._truths, self._asked = np.empty((rows, len(self.plant.truth))), np.empty((rows, 13))
+        self._truths = np.empty((rows, len(self.plant.truth)))
+        self._asked = np.tile(asked_row(self.reference, self.plant.truth), (rows, 1))
         self._estimates, self._commands = np.full((rows, 13), np.nan), np.zeros((rows, 6))
         self._step_ms, self._modes = np.zeros(rows), np.zeros(rows)
 
@@ -135,7 +136,9 @@ class Simulation:
         pipeline, self._rows = self.pipeline, row + 1
         if self._moves:  # only the supervisor knows where the hold point has got to
             self.reference = pipeline.supervisor.reference or at_rest(self.reference)
-        self._truths[row], self._asked[row] = self._truth, asked_row(self.reference, self._truth)
+        self._truths[row] = self._truth
+        if self._setpoint or self._moves:
+            self._asked[row] = asked_row(self.reference, self._truth)
         _, self._commands[row], self._step_ms[row], _ = pipeline.command
         self._modes[row] = IN_CONTROL[
             (pipeline.status if self._on_board else pipeline.supervisor).mode

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections import deque
+from typing import Any
 
 import numpy as np
 
@@ -92,12 +93,19 @@ def record(
 
 @kernel
 def _integrate(
-    hull: Hull, waves: Waves, last: Array, wanted: Array, lag: float, dt: float, rows: Array
+    hull_fields: Any,
+    wave_fields: Any,
+    last: Array,
+    wanted: Array,
+    lag: float,
+    dt: float,
+    rows: Array,
 ) -> None:
     """Fill `rows` by the midpoint rule. `wanted` holds each tick's steady thruster forces.
 
     The first stage only finds the midpoint, so the last midpoint's flow is good enough for it.
     """
+    hull, waves = Hull(*hull_fields), Waves(*wave_fields)
     motion, thrust = motion_of(last), last[THRUST:].copy()
     flow = flow_at(waves, last[TIME], motion.position)
     for tick in range(len(rows)):
@@ -221,4 +229,5 @@ class Plant:
         return rows
 
     def _move(self, wanted: Array, rows: Array) -> None:
-        _integrate(self.hull, self.waves, self.truth, wanted, self._lag, self.tick, rows)
+        # numba checks the type of a plain tuple far sooner than that of a named one.
+        _integrate(self.hull[:], self.waves[:], self.truth, wanted, self._lag, self.tick, rows)
