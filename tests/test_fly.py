@@ -1,7 +1,7 @@
 """`wavehold fly` on the simulation's clock: the stand-in autopilot, and no sockets."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -10,11 +10,14 @@ from wavehold.ardusub.checks import Setup
 from wavehold.ardusub.protocol import Endpoint
 from wavehold.control.registry import open_model
 from wavehold.control.settings import load_control
+from wavehold.core.readings import Magnetic
 from wavehold.guidance.orders import HoldAt, Jog, Move
 from wavehold.logs.reading import read_log
+from wavehold.messages.sensors import decode_readings, encode_readings
 from wavehold.pilot.flight import Flight, Plan
 from wavehold.pilot.recording import FLUSH_PERIOD, Recording
 from wavehold.pilot.search import Search
+from wavehold.runtime.logged_readings import LoggedReadings
 from wavehold.sim import plant
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
@@ -203,3 +206,15 @@ def test_a_lost_link_brings_up_where_to_search(tmp_path):
     north, east = np.transpose(shown[-1].search[-1].outline)
     assert north.min() < last.north < north.max()
     assert east.min() < last.east < east.max()
+
+
+def test_the_magnetometer_reaches_a_graph_and_a_replay_as_it_was_read(flown, tmp_path):
+    field, recording = (2e-5, -1e-5, 4e-5), Recording(tmp_path, flown.flight.description, EPOCH)
+    ((topic, _, message),) = encode_readings([Magnetic(1.0, field)])
+    assert decode_readings(topic, message) == [Magnetic(1.0, field)]
+    for _, records in flown.updates[:60]:
+        added = [(now, [*each, Magnetic(now, field)]) for now, each in records.readings]
+        recording.write(replace(records, readings=added))
+    recording.close()
+    replayed = LoggedReadings(read_log(tmp_path / recording.name / "bag", None)).until(2 * EPOCH)
+    assert field in {each.field for each in replayed if isinstance(each, Magnetic)}

@@ -15,6 +15,7 @@ REQUESTS = tuple({f"{node}/command": None for node in _CONTROLLER_NODES if node}
 
 TOPIC_ROLES = {
     "imu/data": "Rates and specific force. The orientation's yaw, where present, is the compass",
+    "magnetometer": "The calibrated field. With it, a slide of the compass is not followed",
     "pressure": "Absolute, with 101325 Pa at the surface. The bridge corrects for air pressure",
     "dvl/twist": "Velocity over ground, stamped when measured",
     "dvl/altitude": "Range to the bottom, along the vehicle's down axis",
@@ -119,14 +120,14 @@ NODES = {
         "Speaks MAVLink: sensors and state in, `command` out",
         takes=f"{_RUN} sea link timeout system untethered simulated_model dvl sticks",
         reads="status progress command dvl/twist waterlinked_dvl_driver/odom",
-        writes="imu/data pressure dvl/twist dvl/altitude attitude battery autopilot link/delay "
-        "sticks",
+        writes="imu/data magnetometer pressure dvl/twist dvl/altitude attitude battery autopilot "
+        "link/delay sticks",
         serves="arm disarm set_mode",
     ),
     "estimator": _node(
         "Estimates at the IMU's rate, or with a bridge at twice the controller's",
         takes="controller model vehicle sea link",
-        reads="imu/data pressure dvl/twist external_pose command",
+        reads="imu/data magnetometer pressure dvl/twist external_pose command",
         writes="odometry tf estimator/dropped",
     ),
     **_controller(
@@ -161,8 +162,8 @@ NODES = {
         "Plays a log in simulated time, or listens to `ros2 bag play`, and compares the commands",
         takes=f"{_RUN} out log map speed",
         reads=f"odometry logged_command {' '.join(REQUESTS)}",
-        writes="imu/data pressure dvl/twist dvl/altitude odometry status preview clock "
-        "logged_command",
+        writes="imu/data magnetometer pressure dvl/twist dvl/altitude odometry status preview "
+        "clock logged_command",
     ),
     "mca": _node(
         "Drives a motion platform at 100 Hz",

@@ -34,7 +34,7 @@ IMU_MARGIN, GYRO_ERROR = 1.5, 0.007
 # In seconds: the jitter of a stamp; the spread, limit and wander a √s of its steady error.
 JITTER, LAG_SPREAD, MAX_LAG, LAG_WANDER = 0.03, 0.1, 0.3, 0.002
 # The acceleration at a reading is the mean over so many seconds on each side.
-REACH = 0.05
+REACH = 0.0503  # between two IMU samples, so that the rounding of a stamp decides nothing
 # The acceleration that is first expected, in m/s², and the readings over which it is averaged.
 FIRST_ACCELERATION, ACCELERATION_MEMORY = 0.5, 8
 # The sensor's variance over its stated one: at first, its limits, and over how many readings.

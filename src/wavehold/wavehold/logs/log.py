@@ -39,9 +39,9 @@ COLUMNS = {
     "attitude": ("qw", "qx", "qy", "qz"),
     "world_velocity": ("vn", "ve", "vd"),
 }
-# Readers also give the raw "imu", "pressure", "heading", "dvl" and "altitude", as in a row of
-# readings; "odometry", which is a DVL's row as its BlueOS extension sent it; and the supervisor's
-# "hold": engaged, holds a pose, position, attitude and velocity.
+# Readers also give the raw "imu", "pressure", "heading", "magnetic", "dvl" and "altitude", as in a
+# row of readings; "odometry", which is a DVL's row as its BlueOS extension sent it; and the
+# supervisor's "hold": engaged, holds a pose, position, attitude and velocity.
 STATES = ("armed", "aided", "hold")
 LASTING = (*STATES, "preview")  # each value holds until the next
 

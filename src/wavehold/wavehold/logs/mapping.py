@@ -166,7 +166,7 @@ def from_rep103(signal: str, values: Array) -> Array:
     columns, signal = values.T, signal.removeprefix("tracked_")
     if signal in ("position", "world_velocity"):
         return np.column_stack(flip_world(columns))
-    if signal in ("velocity", "rates", "acceleration"):
+    if signal in ("velocity", "rates", "acceleration", "magnetic"):
         return np.column_stack(flip_body(columns))
     if signal in ("command", "twist", "imu"):
         return np.column_stack([*flip_body(columns[:3]), *flip_body(columns[3:])])

@@ -82,6 +82,7 @@ _KNOWN: list[tuple[str, str, dict[str, list[str]]]] = [
         {f"tracked_{signal}": paths for signal, paths in _pose("pose.pose").items()},
     ),
     ("imu/data", "Imu", _IMU),
+    ("magnetometer", "MagneticField", {"magnetic": _xyz("magnetic_field")}),
     ("attitude", "QuaternionStamped", {"attitude": [f"quaternion.{part}" for part in "wxyz"]}),
     ("local_position/odom", "Odometry", _ODOMETRY),
     ("local_position/pose", "PoseStamped", _pose("pose")),

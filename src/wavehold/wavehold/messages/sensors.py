@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from wavehold.core.frames import flip_body, flip_world, from_euler, to_euler
-from wavehold.core.readings import Altitude, Dvl, Heading, Imu, Pose, Pressure, Reading
+from wavehold.core.readings import Altitude, Dvl, Heading, Imu, Magnetic, Pose, Pressure, Reading
 from wavehold.messages.flat import pack, unpack
 from wavehold.messages.geometry import (
     NO_COVARIANCE_3,
@@ -23,14 +23,20 @@ from wavehold.messages.types import (
     time_from,
 )
 
-SENSOR_TOPICS = ("imu/data", "pressure", "dvl/twist", "external_pose")
 # A Range lies along the x axis of its frame.
 RANGE_FRAME, MAX_RANGE = "base_link_down", 500.0
 UNLOCKED_ERROR = 0.4  # m/s; Water Linked's BlueOS extension has no confidence in more
 # An Imu's orientation and its covariance.
 _NO_ORIENTATION = (0.0, 0.0, 0.0, 1.0, -1.0, *NO_COVARIANCE_3[1:])
 _HEADING_ONLY = (math.pi**2, 0.0, 0.0, 0.0, math.pi**2, 0.0, 0.0, 0.0, 0.0)
-_SENSOR_SIZES = {"imu/data": 37, "pressure": 2, "dvl/twist": 42, "external_pose": 43}
+_SENSOR_SIZES = {
+    "imu/data": 37,
+    "magnetometer": 12,
+    "pressure": 2,
+    "dvl/twist": 42,
+    "external_pose": 43,
+}
+SENSOR_TOPICS = tuple(_SENSOR_SIZES)
 
 
 def imu_fields(
@@ -85,6 +91,8 @@ def encode_readings(
         match reading:
             case Imu(t, rate, force):
                 topic, numbers = "imu/data", imu_fields(rate, force, headings.get(t))
+            case Magnetic(_, field):
+                topic, numbers = "magnetometer", (*flip_body(field), *NO_COVARIANCE_3)
             case Pressure(_, pascals):
                 topic, numbers = "pressure", (pascals, 0.0)
             case Dvl(_, velocity, variance):
@@ -109,6 +117,8 @@ def decode_readings(topic: str, data: bytes) -> list[Any]:
     t, numbers, _ = unpack(data, 1, _SENSOR_SIZES[topic])
     if topic == "pressure":
         return [Pressure(t, numbers[0])]
+    if topic == "magnetometer":
+        return [Magnetic(t, flip_body(numbers))]
     if topic == "external_pose":
         if not any(numbers[3:7]):  # a tracker that has lost its markers sends zeros
             return []

@@ -29,6 +29,7 @@ TOPICS = {
     "logged_command": AXIS_COMMAND,
     "replayed_command": AXIS_COMMAND,
     "imu/data": "sensor_msgs/msg/Imu",
+    "magnetometer": "sensor_msgs/msg/MagneticField",
     "pressure": "sensor_msgs/msg/FluidPressure",
     "dvl/twist": "geometry_msgs/msg/TwistWithCovarianceStamped",
     ALTITUDE_TOPIC: "sensor_msgs/msg/Range",

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from wavehold.core.frames import to_body, to_euler
-from wavehold.core.readings import Dvl, Heading, Imu, Pose, Pressure, Reading
+from wavehold.core.readings import Dvl, Heading, Imu, Magnetic, Pose, Pressure, Reading
 from wavehold.core.settings import changed
 from wavehold.core.state import GRAVITY
 from wavehold.logs.log import SAME_TIME, Log, Signal
@@ -62,6 +62,8 @@ class LoggedReadings:
                 signals.get("heading") or signals["angles"], lambda t, row: Heading(t, row[-1])
             ),
         ]
+        if "magnetic" in signals:
+            streams.append(_stream(signals["magnetic"], Magnetic))
         if "dvl" in signals:
             streams.append(_stream(signals["dvl"], lambda t, row: Dvl(t, row[:3], row[3:]), True))
         # Our own logged velocity is no measurement: it came from these same readings.

@@ -21,7 +21,7 @@ from wavehold_ros.node import OK, Health, VehicleNode
 from wavehold_ros.startup_barrier import StartupBarrier
 
 TICK = 0.01
-SENSORS = ("imu/data", "pressure", "dvl/twist", "dvl/altitude")
+SENSORS = ("imu/data", "magnetometer", "pressure", "dvl/twist", "dvl/altitude")
 # Seconds left at the end for the last commands to come back.
 LINGER = 0.5
 
