@@ -96,7 +96,7 @@ def test_the_study_scores_only_tracks_that_were_left_out(tmp_path, monkeypatch):
     assert "&lt;invented&gt;" in (tmp_path / "report.html").read_text()
 
 
-def test_the_lost_vehicle_study_trains_on_no_held_out_track(tmp_path, monkeypatch):
+def test_the_lost_vehicle_study_trains_on_no_held_out_track(monkeypatch):
     tracks, trained_on = [track_from(survey(seed, 60)) for seed in range(3)], []
     group = Group("short", tracks, 6, (2, 5))
     monkeypatch.setattr(
@@ -106,6 +106,8 @@ def test_the_lost_vehicle_study_trains_on_no_held_out_track(tmp_path, monkeypatc
     assert trained_on == tracks[:2]
     assert {row["track"] for row in found if "held out" in row["table"]} == {"survey-2"}
     assert all(0 < row["of_constant_velocity"] <= row["of_best"] < 2 for row in found)
+    grids = lost.grids_of(found, lost.area_scores(lost.plan_results(0)), 1)
+    assert [len(grid.rows) for grid in grids] == [2, 2, 6, 3]
 
 
 def test_real_legs_with_no_training(measured):

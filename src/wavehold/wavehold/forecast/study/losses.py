@@ -80,7 +80,7 @@ def plan_results(seed: int) -> list[Result]:
     """A survey, run with a limited turn rate in a current that the user does not know."""
     random = np.random.default_rng(seed)
     line, spacing, speed = spread(random, 100, 800), spread(random, 15, 80), random.uniform(0.8, 2)
-    corner = np.arange(80)
+    corner = np.arange(200)  # more than it has the time for
     waypoints = (line * ((corner + 1) // 2 % 2) + 1j * spacing * (corner // 2)) * _any_way(random)
     t = np.arange(random.integers(200, 1500) + PLAN_TIMES[-1] + 1)
     stream = spread(random, 0.02, 0.25) * (_any_way(random) + 0.3 * wander(random, t, 600))

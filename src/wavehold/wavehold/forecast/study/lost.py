@@ -101,7 +101,7 @@ def area_scores(results: Sequence[Result]) -> list[dict[str, Any]]:
     return found
 
 
-def _grids(tracks: list[dict[str, Any]], areas: list[dict[str, Any]], losses: int) -> list[Grid]:
+def grids_of(tracks: list[dict[str, Any]], areas: list[dict[str, Any]], losses: int) -> list[Grid]:
     ratios = "of_constant_velocity", "of_best", "depth_of_best"
     header = [
         "",
@@ -159,5 +159,5 @@ def run_study(
         scored = chain(*run.map("tracks", partial(track_scores, settings=settings), groups))
         lost = run.map("drifts", drift_results, seeds) + run.map("plans", plan_results, seeds)
         results = {"tracks": [*scored], "areas": area_scores([*chain(*lost)])}
-        run.shown += (grids := _grids(results["tracks"], results["areas"], losses))
+        run.shown += (grids := grids_of(results["tracks"], results["areas"], losses))
         write_study(run.folder, "Finding a lost vehicle", [fleet.source], grids, results)
