@@ -66,3 +66,14 @@ def test_a_corrected_position_keeps_the_history_but_a_ride_on_a_boat_does_not():
     carried = trail_from(t, 0.3 * t.clip(max=3000), 6 * (t - 3000).clip(0))
     offset = general_outlook(carried, np.array([len(carried.t) - 1]), np.array([600.0])).offset
     assert carried.since[-1] > 3000 and abs(offset - 3600j) < 100
+
+
+def test_a_glider_that_is_set_back_at_each_surfacing_is_not_taken_at_its_reckoned_speed():
+    t = 30 * np.arange(2400.0)
+    north = 30 * np.where(t % 7200 < 6000, 0.4, -0.8).cumsum()
+    trail, rows = trail_from(t, north, 0 * t), np.arange(1200, 2000, 10)
+    offset, _, radius = general_outlook(trail, rows, np.array([10800.0]))
+    missed = np.abs(offset[:, 0] - (north[rows + 360] - north[rows]))
+    # At the reckoned speed it would be 2160 m too far on average, and more when it is set back.
+    assert missed.mean() < 1400
+    assert (missed < radius[:, 0]).mean() > 0.9

@@ -9,6 +9,7 @@ import numpy as np
 
 from wavehold.core.state import Array
 from wavehold.forecast.general.features import features
+from wavehold.forecast.general.hedge import hedged
 from wavehold.forecast.plane import Plane, interpolate_rates
 from wavehold.forecast.trail import Trail
 from wavehold.models.weights import read_weights, write_weights
@@ -23,8 +24,6 @@ SOON = 6  # leads back from the last known one, to where the forecast still show
 BEND = 0.15  # a change of velocity by this share ends a straight run
 # A straight run is carried on sooner by this share, and at no less than this share of its speed.
 STRAIGHT_SOONER, STRAIGHT_WAY = 0.65, 0.8
-# Over hours the simulated missions are least like real ones, so constant velocity keeps this share.
-DOUBT, DOUBTED_FROM = 0.3, 600.0
 CHUNK = 2000
 Weights = dict[str, Array]
 
@@ -63,9 +62,8 @@ def forward(weights: Weights, inputs: Array) -> Array:
 def _one_way(weights: Weights, trail: Trail, rows: Any, leads: Array) -> Outlook:
     seen = features(trail, rows, leads)
     mix, depth_mix, log_radius = np.hsplit(forward(weights, seen.inputs), [seen.level.shape[1], -1])
-    change = MIXING * (mix * seen.level).sum(axis=1) * (1 - DOUBT * leads / (leads + DOUBTED_FROM))
     return Outlook(
-        leads * (seen.present + seen.unit * change),
+        leads * (seen.present + seen.unit * MIXING * (mix * seen.level).sum(axis=1)),
         seen.depth_unit * MIXING * (depth_mix * seen.vertical).sum(axis=1),
         leads * np.abs(seen.unit) * np.exp(log_radius[:, 0].clip(-10, 3)),
     )
@@ -74,11 +72,9 @@ def _one_way(weights: Weights, trail: Trail, rows: Any, leads: Array) -> Outlook
 def network_outlook(weights: Weights, trail: Trail, rows: Any, leads: Array) -> Outlook:
     """The mean of the forecasts for the track and for its mirror image."""
     seen, mirrored = (_one_way(weights, each, rows, leads) for each in (trail, trail.mirrored()))
-    return Outlook(
-        (seen.offset + mirrored.offset.conj()) / 2,
-        (seen.sink + mirrored.sink) / 2,
-        (seen.radius + mirrored.radius) / 2,
-    )
+    offset, radius = (seen.offset + mirrored.offset.conj()) / 2, (seen.radius + mirrored.radius) / 2
+    offset, radius = hedged(trail, rows, leads, offset, radius)
+    return Outlook(offset, (seen.sink + mirrored.sink) / 2, radius)
 
 
 def known_ahead(trail: Trail, rows: Any) -> Array:

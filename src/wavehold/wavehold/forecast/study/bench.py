@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -17,19 +16,17 @@ SEED, ROWS, REPEATS = 200, 20_000, 5
 
 
 def forecast_costs() -> Iterator[Cost]:
-    """Nothing where torch is missing, since no model ships."""
-    if find_spec("torch") is None:
-        return
     note = f"{ROWS} rows, start-up included"
     with tempfile.TemporaryDirectory() as folder:
         write_table(Path(folder, "track.csv"), as_columns(survey(SEED, ROWS)))
         took = command_seconds(Path(folder), "forecast", "train", "track.csv", "--out=model")
         yield Cost(f"forecast train, {load_forecast().members} networks", took, None, "s", note)
-        for name, suffixes in (
-            ("CSV", ["csv"]),
-            ("all formats", ["csv", "geojson", "gpx", "html"]),
+        every_format = [f"--out=ahead.{suffix}" for suffix in ("csv", "geojson", "gpx", "html")]
+        for name, given in (
+            ("no model, CSV", ["track.csv", every_format[0]]),
+            ("CSV", ["model", "track.csv", every_format[0]]),
+            ("drift, all formats", ["model", "track.csv", "--current=unknown", *every_format]),
         ):
-            outs = [f"--out=ahead.{suffix}" for suffix in suffixes]
-            arguments = "forecast", "predict", "model", "track.csv", "--horizon=600", *outs
+            arguments = "forecast", "predict", "--horizon=600", *given
             times = [command_seconds(Path(folder), *arguments) for _ in range(REPEATS)]
             yield Cost(f"forecast predict, {name}", float(np.median(times)), None, "s", note)
