@@ -110,10 +110,10 @@ def test_the_lost_vehicle_study_trains_on_no_held_out_track(monkeypatch):
     assert [len(grid.rows) for grid in grids] == [2, 2, 6, 3]
 
 
-def test_real_legs_with_no_training(measured):
+def test_a_real_leg_that_chose_nothing_needs_no_training(measured):
     legs = measured_fleet(measured / "tracks").first.tracks
-    for row in lost.track_scores(Group("a leg", legs[7:8], 66, (10, 30)), TINY):
-        assert row["of_best"] < 0.9 and row["coverage"] > 0.85
+    for row in lost.track_scores(Group("a leg", legs[8:], 66, (10, 30)), TINY):
+        assert row["of_best"] < 0.9 and row["coverage"] > 0.9
 
 
 def test_real_legs_left_out_of_training(measured):

@@ -68,9 +68,10 @@ def blend_at(model: ForecastModel | None, track: Track, rows: Any, times: Array)
     trained = predict_cases(model, track, rows, known)
     share = _share(model, track, rows) if model.blended else np.ones(len(rows))
     share, other = ((each * trained.trusted)[:, None] for each in (share, share.clip(LEAST_SHARE)))
+    wider = trained.radius - then.radius  # it narrows the area only by the share that it earned
     outlook = Outlook(
         general.offset + share * (trained.chosen.offset - then.offset),
         general.sink + other * model.has_depth * np.nan_to_num(trained.chosen.sink - then.sink),
-        general.radius + other * (trained.radius - then.radius),
+        general.radius + np.maximum(share * wider, other * wider),
     )
     return Blend(outlook, trained)

@@ -30,7 +30,7 @@ def read_named(
                 )
             stated[found[0]] = found[1]
     if not indices:
-        raise sheet.no_column("whose name is known")
+        raise sheet.no_column(", ".join(kinds))
     table = read_columns(sheet, indices)
     values = table.values.copy()
     for place, name in enumerate(table.names):

@@ -1,7 +1,7 @@
 """The commands of lost-vehicle prediction."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -105,7 +105,7 @@ def predict(
     ] = None,
 ) -> None:
     """Say where to search if it carries on, follows its plan, or stops and drifts."""
-    arguments = locals() | {"out": out or []}
+    arguments: dict[str, Any] = locals() | {"out": out or []}
     from wavehold.forecast.request import Request, answer
 
     answer(Request(**arguments))

@@ -20,7 +20,7 @@ TRACK_POINTS = 2000
 CALENDAR_FROM = 1e9  # a clock past this counts from 1970
 
 
-def position(lat: float, lon: float) -> str:
+def position(lat: Any, lon: Any) -> str:
     return f"{abs(lat):.6f}° {'NS'[int(lat < 0)]}, {abs(lon):.6f}° {'EW'[int(lon < 0)]}"
 
 

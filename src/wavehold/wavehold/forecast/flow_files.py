@@ -20,7 +20,8 @@ from wavehold.logs.units import size_of
 Kind = Literal["current", "wind"]
 EXAMPLES = {"current": "'0.3 m/s towards 120'", "wind": "'15 kn from 270'"}
 FASTEST = {"current": 6.0, "wind": 70.0}  # m/s
-STALE = 3 * 3600.0  # by this, or by one of its steps, a file may miss the time of the last fix
+# A file may miss the last fix by this, or by one of its steps. A grid may be a day's mean.
+STALE_SERIES, STALE_GRID = 3 * 3600.0, 12 * 3600.0
 POINTS = [
     "N",
     "NNE",
@@ -151,7 +152,7 @@ def _from_file(kind: Kind, path: Path, loss: Loss) -> Flow:
         from wavehold.forecast.netcdf import read_netcdf
     flow = read_netcdf(kind, path, loss) if gridded else _from_csv(kind, path, loss)
     t = flow.t
-    if max(t[0], -t[-1]) > np.diff(t).max(initial=STALE):
+    if max(t[0], -t[-1]) > np.diff(t).max(initial=STALE_GRID if gridded else STALE_SERIES):
         raise WaveholdError(
             f"{path}: it runs from {_hours(t[0])} the last fix to {_hours(t[-1])} it; check the "
             "times of both, which are in UTC"

@@ -52,7 +52,8 @@ def search_areas(
     if not np.isfinite([elapsed, *(current or ()), *(wind or ())]).all():
         raise WaveholdError("the time since the loss, the current and the wind must be finite")
     trail, ahead = trail_from(t, north, east, depth, heading), np.array([max(elapsed, 1e-3)])
-    sea = Sea(*(None if each is None else Flow.steady(complex(*each)) for each in (current, wind)))
+    water, air = (None if each is None else Flow.steady(complex(*each)) for each in (current, wind))
+    sea = Sea(water, air)
     last = np.array([len(trail.t) - 1])
     outlook, reach = (
         partial(general_outlook, trail, last),

@@ -74,14 +74,14 @@ def _axis(kind: str, role: str, axis: Any, path: Path, loss: Loss) -> tuple[Arra
         raise ValueError(f"'{axis.name}' has missing values")
     if role == "t":
         calendar = getattr(axis, "calendar", "standard")
-        dates = netCDF4.num2date(values, axis.units, calendar, False, True)
+        dates: Any = netCDF4.num2date(values, axis.units, calendar, False, True)
         values = np.array([date.replace(tzinfo=UTC).timestamp() for date in dates])
         values -= loss.utc_for(path)
         return values, _around(values, 0, loss.horizon)
     if role == "depth":
         values = np.abs(values) * size_of(axis.units, "depth")
         if kind == "wind":
-            return values, np.abs(values - WIND_HEIGHT).argmin(keepdims=True)
+            return values, np.abs(values - WIND_HEIGHT).argmin(axis=0, keepdims=True)
         return values, _around(values, 0, loss.deepest)
     reach, (lat, lon) = (NEARBY + FASTEST_DRIFT * loss.horizon) / METRES_A_DEGREE, loss.fix
     here = lat

@@ -71,7 +71,7 @@ def _visits(items: list[Item], home: list[float]) -> Iterator[tuple[float, ...]]
 
 def _mission(items: list[Item], home: list[float]) -> Array:
     visits = np.array([*_visits(items, home)]).reshape(-1, 6)
-    return visits[np.isfinite(visits[:, 0])][: max(MAX_WAYPOINTS, len(items))]
+    return np.asarray(visits[np.isfinite(visits[:, 0])][: max(MAX_WAYPOINTS, len(items))])
 
 
 def _plan_items(entries: list[Any]) -> Iterator[Item]:

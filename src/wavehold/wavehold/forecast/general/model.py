@@ -73,8 +73,8 @@ def network_outlook(weights: Weights, trail: Trail, rows: Any, leads: Array) -> 
     """The mean of the forecasts for the track and for its mirror image."""
     seen, mirrored = (_one_way(weights, each, rows, leads) for each in (trail, trail.mirrored()))
     offset, radius = (seen.offset + mirrored.offset.conj()) / 2, (seen.radius + mirrored.radius) / 2
-    offset, radius = hedged(trail, rows, leads, offset, radius)
-    return Outlook(offset, (seen.sink + mirrored.sink) / 2, radius)
+    offset, widened = hedged(trail, rows, leads, offset, radius)
+    return Outlook(offset, (seen.sink + mirrored.sink) / 2, widened)
 
 
 def known_ahead(trail: Trail, rows: Any) -> Array:

@@ -65,7 +65,7 @@ def drift_results(seed: int) -> list[Result]:
     truth = np.interp(DRIFT_TIMES, t, _drifted(random, t, current, wind, depth))
     trail, foreseen = trail_from([0, 1], [0, 0], [0, 0], [depth] * 2), mean + tidal(0)
     hourly = Flow(foreseen[::60].reshape(-1, 1, 1, 1), t[::60])
-    found = []
+    found: list[Result] = []
     for case, sea in (("a series", Sea(hourly, Flow.steady(breeze))), ("nothing", Sea())):
         found += _results(
             f"drift, given {case}", drifts(trail, sea, DRIFT_TIMES), DRIFT_TIMES, truth

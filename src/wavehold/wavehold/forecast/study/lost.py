@@ -40,7 +40,7 @@ def _score(errors: Sequence[Array], times: Sequence[float]) -> Iterator[dict[str
     joined = np.concatenate(errors, axis=2)
     *baselines, ours, _ = rms_over_cases(joined)
     best, known = np.min(baselines, axis=0).clip(1e-9), np.isfinite(joined[-2, 0]).sum(axis=0)
-    for place in np.flatnonzero(known):
+    for place in np.flatnonzero(known).tolist():
         yield {
             "ahead": times[place],
             "cases": int(known[place]),
