@@ -6,7 +6,7 @@ GAZEBO = $(or $(WAVEHOLD_GAZEBO),.gazebo)
 GAZEBO_PACKAGES = python=3.11 gz-sim=10.1.0 gz-sim-python=10.1.0 gz-math-python=9.0.0 sdformat-python=16.0.1 \
 	libgz-physics=9.1.0 dartsim-cpp=6.16.7
 
-.PHONY: demo up test lint bench model reference gazebo setup setup-train setup-cluster clean
+.PHONY: demo up test lint bench model reference gazebo setup clean
 
 demo: setup
 	@$(RUN) if [ -n "$$WAVEHOLD_HAS_ROS" ]; then wavehold up sim duration:=30 $(ARGS); else wavehold demo; fi
@@ -15,7 +15,7 @@ up: setup
 	@$(RUN) wavehold up $(or $(ARGS),sim)
 
 test:
-	@$(SETUP) dev train cluster
+	@$(SETUP) dev train cluster gym netcdf
 ifdef ARGS
 	@$(RUN) python -m pytest $(ARGS)
 else
@@ -24,7 +24,7 @@ else
 endif
 
 lint:
-	@$(SETUP) dev train cluster
+	@$(SETUP) dev train cluster gym netcdf
 	@$(RUN) ruff check . && ruff format --check . && mypy && lint-imports
 
 bench: setup
@@ -50,11 +50,8 @@ gazebo:
 setup:
 	@$(SETUP)
 
-setup-train:
-	@$(SETUP) train
-
-setup-cluster:
-	@$(SETUP) cluster
+setup-%:
+	@$(SETUP) $*
 
 clean:
 	rm -rf .venv build install log

@@ -20,7 +20,7 @@ WORKDIR /data
 RUN wavehold fly --help
 VOLUME /data
 
-LABEL version="0.4.0"
+LABEL version="0.5.0"
 LABEL type="tool"
 LABEL tags='["navigation", "positioning", "control"]'
 LABEL authors='[\

@@ -4,7 +4,7 @@ from setuptools import find_packages, setup
 
 setup(
     name="wavehold",
-    version="0.4.0",
+    version="0.5.0",
     packages=find_packages(include=["wavehold*"]),
     package_data={
         "": ["py.typed", "*.html", "page/*", "config/**/*.yaml", "*.safetensors", "msg/*.msg"]

@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>wavehold_interfaces</name>
-  <version>0.4.0</version>
+  <version>0.5.0</version>
   <description>The wavehold messages and services that no standard type covers.</description>
   <maintainer email="maintainers@users.noreply.wavehold.example">wavehold maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -8,7 +8,7 @@ SCRIPTS = [f"{n} = wavehold_ros.nodes.{n}:{n.title().replace('_', '')}Node.main"
 
 setup(
     name="wavehold_ros",
-    version="0.4.0",
+    version="0.5.0",
     packages=find_packages(include=["wavehold_ros*"]),
     package_data={"wavehold_ros": ["*.xml"]},
     data_files=[

@@ -21,7 +21,7 @@ __all__ = [
     "pose_error",
     "simulate",
 ]
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # Loaded on first use, so that `wavehold --help` does not wait for numpy.
 _HOMES = {
