@@ -1,22 +1,31 @@
 """`wavehold fly` on the simulation's clock: the stand-in autopilot, and no sockets."""
 
 import json
+import time
 from dataclasses import asdict, replace
+from multiprocessing import Pipe
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+from wavehold.ardusub.bridge import LATE_PRESS
 from wavehold.ardusub.checks import Setup
-from wavehold.ardusub.protocol import Endpoint
+from wavehold.ardusub.protocol import MODE_NUMBERS, Endpoint, mavlink
+from wavehold.ardusub.requests import Parameters
 from wavehold.control.registry import open_model
 from wavehold.control.settings import load_control
 from wavehold.core.readings import Magnetic
-from wavehold.guidance.orders import HoldAt, Jog, Move
+from wavehold.guidance.orders import HoldAt, Jog, Move, Pause
 from wavehold.logs.reading import read_log
 from wavehold.messages.sensors import decode_readings, encode_readings
+from wavehold.pilot.dive_report import write_report
 from wavehold.pilot.flight import Flight, Plan
+from wavehold.pilot.loop import Loop
+from wavehold.pilot.protocol import Request
 from wavehold.pilot.recording import FLUSH_PERIOD, Recording
 from wavehold.pilot.search import Search
+from wavehold.report import recorded
 from wavehold.runtime.logged_readings import LoggedReadings
 from wavehold.sim import plant
 from wavehold.sim.scenario import Scenario
@@ -26,6 +35,7 @@ from wavehold.sim.sitl.station import CENTRED
 from wavehold.vehicle.parameters import load_vehicle
 
 EPOCH = 1.8e9
+FAILSAFE, STOCK = ("FS_PILOT_INPUT", "FS_PILOT_TIMEOUT"), [2, 3]
 
 
 class Dive:
@@ -37,6 +47,7 @@ class Dive:
         setup = Setup(load_vehicle(), settings, open_model(None), dvl=dvl, sticks_steer=True)
         self.flight = Flight(Plan(setup, 1000.0, follows), folder)
         self.updates, self.texts, self._parser = [], [], Endpoint(1, 1)
+        self.slept = 0.0
         self.sim.boot()
         self.run(5)
 
@@ -46,10 +57,27 @@ class Dive:
             sent = self._parser.parse(b"".join(packets))
             self.texts += [each.text for each in sent if each.get_type() == "STATUSTEXT"]
             self.truth, _, downlink = self.sim.step(packets)
-            self.flight.step(self.truth[plant.TIME], downlink)
+            self.flight.step(self.truth[plant.TIME] - self.slept, downlink)
             if update := self.flight.update(""):
                 self.updates.append(update)
         return self
+
+    def miss(self, seconds):
+        """The vehicle carries on without `fly`. Gives what it sent meanwhile."""
+        steps = [self.sim.step([]) for _ in range(round(seconds / self.sim.plant.tick))]
+        self.truth = steps[-1][0]
+        return b"".join(downlink for _, _, downlink in steps)
+
+    def leave(self):
+        answers = []
+        self.flight.leave(answers.append)
+        while not answers:
+            self.run(0.05)
+        return answers[0]
+
+    @property
+    def failsafe(self):
+        return [self.sim.firmware.parameters[name] for name in FAILSAFE]
 
     def ask(self, request):
         answers = []
@@ -93,6 +121,8 @@ def test_the_snapshot_shows_a_sound_hold(flown):
     assert {each.name: each.level for each in shown.sensors} == dict.fromkeys(
         ("IMU", "Depth", "Compass", "DVL"), "ok"
     )
+    assert shown.vehicle == "BlueROV2 Heavy"
+    assert not any("_" in each.detail for each in shown.sensors)
     for update in flown.updates:
         json.dumps(asdict(update.snapshot), allow_nan=False)
 
@@ -145,6 +175,96 @@ def test_one_press_holds_a_stock_vehicle_and_leaving_restores_its_failsafe(tmp_p
     assert (dive.shown.armed, dive.sim.pwm.any()) == (True, False)
 
 
+def test_disarming_gives_the_failsafe_back_and_the_next_hold_borrows_it_again(tmp_path):
+    dive = Dive(tmp_path, ready=False)
+    assert "failed" not in {each.level for each in dive.shown.checks}
+    assert dive.hold(1).ask("disarm").accepted
+    assert dive.run(1).failsafe == STOCK
+    assert dive.hold(1).ask("disarm").accepted
+    assert dive.hold(1).shown.state == "engaged"  # asked while they were on their way back
+    assert dive.failsafe == [1, 0.5]
+
+
+def test_mending_another_failsafe_does_not_keep_the_borrowed_one(tmp_path):
+    dive = Dive(tmp_path, ready=False).hold(1)
+    dive.sim.station.endpoint.mav.param_set_send(1, 1, b"FS_LEAK_ENABLE", 0, 9)
+    dive.run(0.5).ask("disarm")
+    assert dive.flight.bridge.checks and dive.ask("fix").accepted
+    assert dive.run(1).failsafe == STOCK
+
+
+def test_leaving_without_a_link_says_how_to_restore_the_failsafe(tmp_path):
+    dive = Dive(tmp_path, ready=False).hold(1)
+    dive.sim.downlink_works = dive.sim.uplink_works = False
+    assert f"--restore {next(tmp_path.glob('*.params'))}" in dive.leave().message
+
+
+def test_the_button_does_not_cut_leaving_short(tmp_path):
+    dive = Dive(tmp_path, ready=False)
+    dive.sim.station.endpoint.mav.param_set_send(1, 1, b"BTN0_FUNCTION", 91, 9)
+    dive.hold(1).sim.station.press()
+    assert dive.leave().accepted
+    assert dive.failsafe == STOCK
+
+
+def test_a_hold_that_would_be_refused_says_so_and_borrows_nothing(tmp_path):
+    dive = Dive(tmp_path, ready=False)
+    dive.ask("arm")
+    dive.flight.bridge.session.leak_time = dive.flight.bridged.t
+    assert "leak" in dive.run(0.2).shown.refusal
+    assert not dive.ask("engage").accepted
+    assert dive.failsafe == STOCK
+
+
+def test_a_change_of_mode_cancels_an_engage_that_is_under_way(tmp_path):
+    dive = Dive(tmp_path, ready=False)
+    dive.ask("arm")
+    mode = 1, MODE_NUMBERS["STABILIZE"], 0, 0, 0, 0, 0
+    dive.sim.station.endpoint.mav.command_long_send(1, 1, mavlink.MAV_CMD_DO_SET_MODE, 0, *mode)
+    assert dive.ask("engage") == (False, "the mode was changed to STABILIZE")
+
+
+def test_an_engage_that_outlasts_its_answer_does_not_start(tmp_path, monkeypatch):
+    dive, write = Dive(tmp_path, ready=False), Parameters.write
+    dive.ask("arm")
+    lost = iter([True] * 3 + [False] + [True] * 3)
+    monkeypatch.setattr(Parameters, "write", lambda *given: next(lost, False) or write(*given))
+    assert "too slow" in dive.ask("engage").message
+    assert dive.run(0.5).shown.state == "disengaged"
+
+
+def test_a_press_that_a_freeze_held_up_starts_no_hold(tmp_path):
+    dive = Dive(tmp_path).hold(2)
+    queued = dive.miss(0.4)
+    dive.sim.station.press()  # to stop a vehicle that has gone limp
+    queued += dive.miss(0.4)
+    dive.flight.step(dive.truth[plant.TIME], queued)
+    assert dive.run(2).shown.state == "disengaged"
+    assert LATE_PRESS in "".join(dive.texts)
+
+
+def test_a_hold_does_not_resume_when_the_laptop_wakes(tmp_path):
+    dive = Dive(tmp_path).hold(4)
+    dive.miss(8)
+    dive.slept = 8  # which its clock does not count
+    assert (dive.run(0.5).shown.state, dive.sim.pwm.any()) == ("disengaged", False)
+    assert "asleep" in dive.shown.reason
+    assert dive.run(4).ask("engage").accepted
+    assert len(dive.run(1).shown.axes_held) == 6
+
+
+@pytest.mark.parametrize(
+    ("what", "taken"), [(Pause(), True), (Jog(), True), (Move(down=1), False), ("stop", True)]
+)
+def test_only_what_stops_the_vehicle_is_taken_late(tmp_path, what, taken):
+    flight, (ours, theirs) = Dive(tmp_path).hold(0.2).flight, Pipe()
+    loop = Loop(flight, Mock(), None, ours)
+    loop._requests.append(Request(0, time.perf_counter() - 1, what))
+    loop._take_requests()
+    assert theirs.recv().answer.accepted == taken
+    theirs.close()
+
+
 def test_a_stop_cancels_an_engage_that_is_under_way(tmp_path):
     dive, answers = Dive(tmp_path, ready=False), []
     dive.ask("arm")
@@ -185,7 +305,31 @@ def test_the_hold_stops_moving_when_its_steering_falls_silent(tmp_path, source):
 def test_the_frame_comes_from_the_autopilot_unless_a_vehicle_is_named(tmp_path):
     shown = Dive(tmp_path, "bluerov2").run(2).hold(3).shown
     assert shown.axes_held == ("surge", "sway", "heave", "roll", "yaw")
-    assert "FRAME_CONFIG" in Dive(tmp_path, "bluerov2", follows=False).shown.refusal
+    assert shown.vehicle == "BlueROV2"
+    refusal = Dive(tmp_path, "bluerov2", follows=False).shown.refusal
+    assert "FRAME_CONFIG" in refusal
+    assert "bluerov2.yaml" in refusal
+
+
+def test_a_dive_is_reported_with_the_vehicle_that_flew_it(tmp_path, monkeypatch):
+    dive = Dive(tmp_path, "bluerov2").run(2).hold(1)
+    recording = Recording(tmp_path, dive.flight.description, EPOCH)
+    for update in dive.updates:
+        recording.write(update.records)
+    recording.close()
+    monkeypatch.setattr(recorded, "inspect_log", inspect := Mock(wraps=recorded.inspect_log))
+    write_report(tmp_path / recording.name)
+    assert inspect.call_args.args[1].thrusters.frame.name == "vectored"
+    assert (tmp_path / recording.name / "report.html").is_file()
+
+
+def test_another_forward_coupling_is_a_warning_on_six_thrusters(tmp_path):
+    dive = Dive(tmp_path, "bluerov2").run(2)
+    for coupling, level in ((1, "ok"), (0.3, "warning")):
+        dive.sim.firmware.parameters["MOT_FV_CPLNG_K"] = coupling
+        dive.sim.station.endpoint.mav.param_request_read_send(1, 1, b"MOT_FV_CPLNG_K", -1)
+        (frame,) = (each for each in dive.run(0.5).shown.checks if each.name == "frame")
+        assert frame.level == level
 
 
 def test_without_a_dvl_the_page_says_what_is_not_held(tmp_path):

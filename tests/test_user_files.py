@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from wavehold import WaveholdError
 from wavehold.core.frames import to_euler
+from wavehold.core.settings import validate
+from wavehold.guidance.orders import Route
 from wavehold.logs import text
 from wavehold.logs.mapping import ColumnMap, load_map
 from wavehold.logs.reading import read_log
@@ -245,3 +247,8 @@ def test_a_map_with_two_clocks_or_true_for_a_motor_is_refused(saved):
         load_map(saved("reversed_motors: [true, false]", "map.yaml"))
     with pytest.raises(WaveholdError, match="either rate or a column for t"):
         load_map(saved("rate: 10\ncolumns: {t: stamp}", "map.yaml"))
+
+
+def test_an_unknown_key_in_a_list_item_gets_a_suggestion():
+    with pytest.raises(WaveholdError, match=r"waypoints\.1\.forwrd'; did you mean 'forward'"):
+        validate(Route, {"waypoints": [{"down": 1}, {"forwrd": 1}]}, "route")

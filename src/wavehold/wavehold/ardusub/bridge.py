@@ -50,12 +50,16 @@ LATE = 0.2  # the age of what a stall has held up
 MAX_UNANSWERED = 1.3
 # With no ping answered for this long, our commands are not arriving either.
 UNHEARD = ECHO_TIME - WATCHDOG_MARGIN
+# Our clock stands still while this computer sleeps, so the autopilot's then seems to leap ahead.
+CLOCK_LEAP = 1.0
 # ArduSub samples its channels at 50 Hz, and takes whatever was written last. A joystick's message
 # leaks through if it is, so while one is due our command is repeated this often.
 REPEAT_PERIOD, IDLE_PERIOD = 0.002, 0.01
 # From these, ArduSub's own errands, a pilot who steers the hold may engage too.
 ERRANDS = ("SURFACE", "AUTO", "GUIDED", "CIRCLE")
 MANUAL_CHOSEN = "the pilot chose MANUAL"
+SLEPT = "this computer has been asleep"
+LATE_PRESS = "the hold button came too late; press it again"
 NO_LINK, STICK = Autopilot().blocked, "the pilot moved a stick"
 CHECKING, UNANSWERED = "still checking the autopilot", "the autopilot no longer hears us"
 
@@ -79,6 +83,8 @@ class Bridge:
         self._repeat_from = math.inf
         self.findings: list[Check] = []
         """The caller's own, such as the estimator's of the DVL's mounting. They join `checks`."""
+        self.excuses_failsafes = False
+        """Between holds, `state` leaves out the checks that the caller mends before it engages."""
         self.use(setup)
 
     def use(self, setup: Setup) -> None:
@@ -110,8 +116,11 @@ class Bridge:
                 as_density = None if self._setup.own_density else self._density
                 self.session = Session(now, self._us, system, self._setup.vehicle, as_density)
         is_imu = (kind, system) == ("RAW_IMU", self.driver.target)
-        if session and is_imu and session.clock.went_back(message.time_usec / 1e6):
-            self._close_session("the autopilot rebooted")
+        if session and is_imu:
+            if session.clock.went_back(stamp := message.time_usec / 1e6):
+                self._close_session("the autopilot rebooted")
+            elif session.clock.ours(stamp) - now > CLOCK_LEAP:
+                self._close_session(SLEPT)
         return self.session
 
     def _close_session(self, reason: str) -> None:
@@ -141,7 +150,12 @@ class Bridge:
 
     def _on_joystick(self, now: float, session: Session, message: Message) -> None:
         pressed = session.joystick.on_message(now, message)
-        self._presses += Function.HOLD in pressed
+        if Function.HOLD in pressed:
+            # One that a stall or a freeze held up may end a hold, but never start one.
+            if self.driver.driving or now - session.answered <= UNHEARD:
+                self._presses += 1
+            else:
+                self.tell(now, LATE_PRESS)
         if Function.MANUAL in pressed:
             self._on_manual_chosen()
         if not self._setup.sticks_steer and session.senders.present(now, "stick"):
@@ -295,14 +309,15 @@ class Bridge:
         self._end_handover()  # first, so that the operator's choice is the one that stands
         return self.session.set_mode(name) if self.session else NO_LINK
 
-    def _blocked(self, now: float) -> str:
+    def _blocked(self, now: float, excusing: bool = False) -> str:
         if (session := self.session) is None:
             return NO_LINK
         if not self.checks:
             return CHECKING
         if not self._setup.sticks_steer and session.senders.present(now, "stick"):
             return STICK
-        if failed := [check for check in self.checks if check.level == "failed"]:
+        failed = [check for check in self.checks if check.level == "failed"]
+        if failed := [check for check in failed if not (excusing and check.parameters)]:
             return str(failed[0])
         if now - session.answered > MAX_UNANSWERED:
             return UNANSWERED
@@ -322,7 +337,8 @@ class Bridge:
         return self.session.delay.seconds if self.session else 0.0
 
     def state(self, now: float) -> Autopilot:
-        blocked = self.driver.fault or self._blocked(now)
+        excusing = self.excuses_failsafes and not self.driver.driving
+        blocked = self.driver.fault or self._blocked(now, excusing)
         if (session := self.session) is None:
             return Autopilot(blocked=blocked)
         depth = (session.pressure - ATMOSPHERE) / (self._density * GRAVITY)

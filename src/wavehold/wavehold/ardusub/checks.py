@@ -3,11 +3,11 @@
 import statistics
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from wavehold.ardusub.dvl import SWITCH_TIME, DvlFeed, check_dvl
-from wavehold.ardusub.protocol import RC_MAP, RC_RANGES
+from wavehold.ardusub.protocol import COUPLING, RC_MAP, RC_RANGES
 from wavehold.ardusub.session import DEPTH_RATE, Session
 from wavehold.control.base import Controller
 from wavehold.control.registry import AnyModel
@@ -84,10 +84,23 @@ def _firmware(session: Session) -> Check:
     return Check("firmware", "ok", detail)
 
 
+def _frame(session: Session, frame: ThrusterFrame) -> Check:
+    why = f"not the vehicle file's frame, {frame.name}"
+    check = _expect("frame", session, {"FRAME_CONFIG": frame.frame_config}, frame.name, why)
+    if check.level == "failed":  # the wrong FRAME_CONFIG would scramble the pilot's sticks too
+        fix = "name a vehicle file with its frame, such as a copy of bluerov2.yaml"
+        return replace(check, fix=f"{fix}; only if its thrusters are {frame.name}, {check.fix}")
+    coupling = session.parameters.values.get(COUPLING, frame.forward_coupling)
+    if frame.name == "vectored" and abs(coupling - frame.forward_coupling) > 1e-3:
+        detail = f"{COUPLING} is {coupling:g}, so surge is misjudged while it heaves"
+        fix = f"set it to {frame.forward_coupling:g}, or forward_coupling to match in a frame file"
+        return Check("frame", "warning", detail, fix)
+    return check
+
+
 def _mixer(session: Session, frame: ThrusterFrame) -> Iterator[Check]:
     values, motors = session.parameters.values, range(1, len(frame.mixer) + 1)
-    why = f"not the vehicle file's frame, {frame.name}"
-    yield _expect("frame", session, {"FRAME_CONFIG": frame.frame_config}, frame.name, why)
+    yield _frame(session, frame)
     outputs = {f"SERVO{n}_FUNCTION": FIRST_MOTOR_FUNCTION - 1 + n for n in motors}
     outputs |= {"MOT_PWM_MIN": 1100, "MOT_PWM_MAX": 1900}
     if values.get("MOT_PWM_MIN") == 0:  # in 4.1, 0 means channel 3's range
@@ -181,7 +194,8 @@ def _sensors(session: Session, setup: Setup, now: float, holding: bool) -> Itera
         detail = f"it reads {session.measured_pressure / 100:.0f} hPa, far less than the air"
         yield Check("depth sensor", "warning" if holding else "failed", detail, fix)
     else:
-        yield Check("depth sensor", "ok", depth)
+        detail = f"water pressure at {session.streams.steady_rate(now, depth):.0f} Hz"
+        yield Check("depth sensor", "ok", detail)
     if not setup.own_density:
         yield Check("water", "ok", f"{session.density:.0f} kg/m3, by BARO_SPEC_GRAV")
     rate, wanted = session.streams.steady_rate(now, "RAW_IMU"), setup.vehicle.imu.rate
@@ -218,7 +232,7 @@ def _other_senders(session: Session, setup: Setup, now: float) -> Iterator[Check
         detail = "not needed" if setup.untethered else "a ground station is there"
         yield Check("topside", "ok", detail)
     else:
-        fix = "check the tether and the ground station, or declare the vehicle untethered"
+        fix = "connect Cockpit or QGroundControl; a ROS graph can do without, by untethered:=true"
         yield Check("topside", "failed", f"no ground station's heartbeat as {session.gcs_id}", fix)
     if senders.present(now, "overrides"):
         detail = "another program sends RC overrides, which would keep the failsafe quiet"
@@ -255,7 +269,7 @@ def check_dvl_feed(feed: DvlFeed, source: str, now: float) -> list[Check]:
         detail = "no bottom lock" if had_one else "none is heard"
         return [Check("DVL", "warning", f"{detail}, so position is not held", fix)]
     rate, lock = found
-    detail = f"{rate:.1f} Hz, locked {lock:.0%} of the time, by {feed.origin}"
+    detail = f"{rate:.1f} Hz, locked {lock:.0%} of the time, over {feed.origin}"
     if feed.altitude and now - feed.altitude.t < SWITCH_TIME:
         detail += f"; altitude {feed.altitude.metres:.2f} m"
     if rate < MIN_DVL_RATE or lock < MIN_DVL_LOCK:

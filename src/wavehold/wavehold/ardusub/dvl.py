@@ -97,7 +97,7 @@ class DvlFeed:
         """`sent` is when it left the vehicle."""
         if not self._listens(now, Dvl):
             return []
-        if (kind := message.get_type()) == "VISION_POSITION_DELTA":
+        if message.get_type() == "VISION_POSITION_DELTA":
             interval, stamp = message.time_delta_usec / 1e6, message.time_usec
             if not is_locked(interval, message.confidence):
                 self.unlocked = now
@@ -112,7 +112,7 @@ class DvlFeed:
             return []
         if self._is_repeat(sent, (stamp, velocity), interval):
             return []
-        self.origin = f"{kind} from {message.get_srcSystem()}/{message.get_srcComponent()}"
+        self.origin = "MAVLink"
         t = sent - max(self._own.delay, interval / 2)
         self.locks.append(t)
         return [Dvl(t, to_body(self._turn, velocity), self._floored(variances))]

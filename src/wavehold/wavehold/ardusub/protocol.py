@@ -31,6 +31,7 @@ MODE_NUMBERS = {name: number for number, name in MODES.items()}
 # Onboard computer 3. mavros and BlueOS take 191 and 194.
 OUR_COMPONENT = 193
 PRESSURE_MESSAGES = ("SCALED_PRESSURE", "SCALED_PRESSURE2", "SCALED_PRESSURE3")
+COUPLING = "MOT_FV_CPLNG_K"
 LEAK_TEXT, PILOT_FAILSAFE_TEXT = "Leak Detected", "Lost manual control"
 
 # Channels 1 to 6 are pitch, roll, heave (up), yaw, forward and right.

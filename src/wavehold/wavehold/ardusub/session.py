@@ -9,6 +9,7 @@ from wavehold.ardusub.accel_filter import AccelLead
 from wavehold.ardusub.delay import LinkDelay
 from wavehold.ardusub.joystick import BUTTON_PARAMETERS, Joystick
 from wavehold.ardusub.protocol import (
+    COUPLING,
     LEAK_TEXT,
     MODE_NUMBERS,
     MODES,
@@ -37,6 +38,7 @@ PARAMETER_NAMES = (
     "INS_ACCEL_FILTER",
     "BARO_SPEC_GRAV",
     "COMPASS_USE",
+    COUPLING,
     *(f"BARO{number}_GND_PRESS" for number in (1, 2, 3)),
     *("FRAME_CONFIG", "ACRO_YAW_P", "MOT_PWM_MIN", "MOT_PWM_MAX", "SIM_SPEEDUP"),
     *("FS_PILOT_INPUT", "FS_PILOT_TIMEOUT", "FS_GCS_ENABLE", "FS_LEAK_ENABLE"),

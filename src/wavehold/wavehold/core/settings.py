@@ -12,7 +12,7 @@ from copy import deepcopy
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_origin
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -187,10 +187,19 @@ def validate(kind: type[Kind], values: Mapping[str, Any], source: object) -> Kin
     raise WaveholdError(f"{source}: {problem}")
 
 
+def _sections(annotation: Any) -> list[Any]:
+    """The declared sections in a type, such as those of a list or an optional one."""
+    if hasattr(annotation, "model_fields"):
+        return [annotation]
+    return [section for each in get_args(annotation) for section in _sections(each)]
+
+
 def _suggestion(kind: Any, location: tuple[int | str, ...]) -> str:
-    for part in location[:-1]:
-        kind = kind.model_fields[part].annotation
-    known = list(getattr(kind, "model_fields", ()))
+    kinds = [kind]
+    for part in location[:-1]:  # one that is no field is an index, a key or a union's member
+        if fields := [each.model_fields[part] for each in kinds if part in each.model_fields]:
+            kinds = [section for field in fields for section in _sections(field.annotation)]
+    known = list(dict.fromkeys(name for each in kinds for name in each.model_fields))
     close = difflib.get_close_matches(str(location[-1]), known, n=1)
     return f"; did you mean '{close[0]}'?" if close else f"; known: {', '.join(known)}"
 

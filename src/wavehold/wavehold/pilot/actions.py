@@ -7,6 +7,7 @@ from wavehold.ardusub.bridge import NO_LINK
 from wavehold.ardusub.repair import Repair, start_fix
 from wavehold.ardusub.session import Session
 from wavehold.core.errors import WaveholdError
+from wavehold.pilot.loan import Loan
 from wavehold.runtime.bridged import BridgedPipeline
 
 Steps = Generator[None, None, str]
@@ -20,7 +21,8 @@ class Actions:
 
     def __init__(self, bridged: BridgedPipeline, backups: Path) -> None:
         self._bridged, self._bridge, self._backups = bridged, bridged.bridge, backups
-        self._borrowed: dict[str, float] = {}  # the pilot's values of what a hold has changed
+        self._loan = Loan(backups)
+        self._bridge.excuses_failsafes = True
 
     def _session(self) -> Session:
         if self._bridge.session is None:
@@ -41,29 +43,27 @@ class Actions:
         yield from self._wait(REPORT_TIME)
         return check.detail
 
-    @property
-    def _needs_only_failsafes(self) -> bool:
-        failed = [check for check in self._bridge.checks if check.level == "failed"]
-        return bool(failed) and all(check.parameters for check in failed)
-
-    @property
-    def refusal(self) -> str:
-        """Why `engage` would fail now; empty if it would not."""
-        bridged, session = self._bridged, self._bridge.session
-        if session and self._needs_only_failsafes:
-            return "" if session.armed else "the vehicle is disarmed"
-        return (
-            "" if bridged.supervisor.engaged else str(bridged.supervisor.refusal(bridged.t) or "")
-        )
+    def step(self, idle: bool) -> None:
+        """A pilot disarms before switching off, and may never end `fly` while connected."""
+        session = self._bridge.session
+        if idle and session and self._bridge.checks and not session.armed:
+            self._loan.give_back(session)
+        self._loan.step(self._bridged.t, session)
 
     def engage(self) -> Steps:
         """A stock ArduSub would drive on for 3 s if we died, so that is shortened first."""
-        bridged, session, checks = self._bridged, self._bridge.session, self._bridge.checks
-        needed = session and session.armed and self._needs_only_failsafes
-        if session and needed and (repair := start_fix(session, checks, self._backups, True)):
-            old = {name: session.parameters.values[name] for name in repair.wanted}
-            self._borrowed = old | self._borrowed
+        bridged, asked = self._bridged, self._bridged.t
+        mode = self._bridge.state(asked).mode
+        if self._loan.returning:
+            yield from self._wait(ANSWER_TIME, lambda: not self._loan.returning)
+            yield from self._wait(REPORT_TIME)
+        ready = not (bridged.refusal() or self._loan.returning)
+        if ready and (repair := self._loan.borrow(self._session(), self._bridge.checks)):
             yield from self._carry_out(repair)
+        if bridged.t - asked > ANSWER_TIME:
+            raise WaveholdError("the autopilot was too slow to answer; press Hold again")
+        if mode != (now := self._bridge.state(bridged.t).mode):
+            raise WaveholdError(f"the mode was changed to {now}" if now else NO_LINK)
         if not bridged.try_to_engage():
             raise WaveholdError(bridged.supervisor.summary)
         return bridged.supervisor.summary
@@ -73,7 +73,7 @@ class Actions:
         session = self._session()
         if not (repair := start_fix(session, self._bridge.checks, self._backups, session.armed)):
             raise WaveholdError("disarm first" if session.armed else "there is nothing to set")
-        self._borrowed.clear()
+        self._loan.forgive(repair.wanted)
         return (yield from self._carry_out(repair))
 
     def set_armed(self, armed: bool) -> Steps:
@@ -94,8 +94,7 @@ class Actions:
         self._bridged.stop()
         yield from self._wait(ANSWER_TIME, lambda: self._bridge.driver.silent)
         yield from self._wait(REPORT_TIME)  # for a change of mode to be repeated, if it is lost
-        if not self._borrowed:
-            return ""
-        # The long wait comes back first, or the failsafe could disarm at once.
-        wanted = dict(sorted(self._borrowed.items(), reverse=True))
-        return f"As before: {(yield from self._carry_out(Repair(self._session(), wanted)))}"
+        if not (self._bridge.session and (repair := self._loan.give_back(self._bridge.session))):
+            return self._loan.debt
+        yield from self._wait(2 * ANSWER_TIME, lambda: not self._loan.returning)
+        return self._loan.debt or f"As before: {repair.check().detail}"

@@ -8,14 +8,13 @@ from typing import Any, TypeVar, cast, get_args
 
 from wavehold.core.errors import WaveholdError
 from wavehold.core.settings import validate
-from wavehold.guidance.orders import MAX_WAYPOINTS, ORDERS, Jog, Offset, Order, Pause
-from wavehold.pilot.snapshot import Action, Answer, Pilot
+from wavehold.guidance.orders import MAX_WAYPOINTS, ORDERS, Jog, Offset, Order
+from wavehold.pilot.snapshot import Action, Answer, Pilot, only_stops
 
 ACTIONS = get_args(Action)
 # The oldest view of the vehicle that a request may be based on, in seconds.
 MAX_AGE, MAX_JOG_AGE = 2.0, 0.5
 MAX_WAITING = 8
-RELEASE = Jog()
 
 Result = TypeVar("Result")
 
@@ -48,8 +47,7 @@ class Dispatcher:
         """`as_of` is the time on `clock` of the last status that the sender saw."""
         if request in ("stop", "disarm"):
             self._stopped_at = self.clock()
-            return await self.pilot.ask(request)
-        if request == RELEASE or isinstance(request, Pause):  # better late than never
+        if only_stops(request):
             return await self.pilot.ask(request)
         if as_of < self._stopped_at:
             return Answer(False, "a stop came after this was sent")

@@ -21,14 +21,11 @@ def _yield_to_others() -> None:
 
 
 def write_report(dive: Path) -> None:
-    from wavehold.learning.inspection import inspect_log
     from wavehold.logs.reading import read_with_warnings
-    from wavehold.report.logs import write_inspection
-    from wavehold.vehicle.parameters import load_vehicle
+    from wavehold.report.recorded import write_dive_report
 
     ended, _ = recorded(dive)
-    log = read_with_warnings(dive / BAG, None)
-    write_inspection(dive / REPORT, log, inspect_log(log, load_vehicle()))
+    write_dive_report(dive / REPORT, read_with_warnings(dive / BAG, None))
     if recorded(dive)[0] > ended:  # still recording, so the next request makes it again
         os.utime(dive / REPORT, (ended, ended))
 

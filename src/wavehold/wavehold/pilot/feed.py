@@ -10,8 +10,8 @@ from typing import Any
 from pydantic_core import to_json
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from wavehold.pilot.dispatch import RELEASE, Dispatcher, parse
-from wavehold.pilot.snapshot import Point, Snapshot
+from wavehold.pilot.dispatch import Dispatcher, parse
+from wavehold.pilot.snapshot import RELEASE, Point, Snapshot
 
 PERIOD = 0.1
 MAX_PAGES = 16

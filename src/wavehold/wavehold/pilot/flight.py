@@ -51,7 +51,7 @@ class Flight:
         self._records, self._recorded = Records(), Status("disengaged", "", -1, None)
         self._updated = self._state_time = -math.inf
         self._frame_config = plan.setup.vehicle.thrusters.frame.frame_config
-        self._told = self.bridged.supervisor.summary
+        self._told, self._leaving = self.bridged.supervisor.summary, False
 
     @property
     def description(self) -> dict[str, Any]:
@@ -69,9 +69,10 @@ class Flight:
     def step(self, now: float, downlink: bytes) -> bool:
         """Whether it has a new command among the bridge's packets."""
         readings, command = self.bridged.step(now, downlink)
-        if self.bridge.take_presses():
+        if self.bridge.take_presses() and not self._leaving:
             pending = self.bridged.supervisor.engaged or self._running
             self.ask("stop" if pending else "engage", self._tell_refusal)
+        self._actions.step(idle=not self._running)
         self._advance()
         self._record(now, readings, command is not None)
         return command is not None
@@ -97,6 +98,7 @@ class Flight:
 
     def leave(self, on_answer: OnAnswer) -> None:
         """Step it until it answers."""
+        self._leaving = True
         self._cancel()
         self._running.append((self._actions.leave(), on_answer))
         self._advance()
@@ -151,7 +153,7 @@ class Flight:
             self._follow_frame(session.frame_config)
         bridged.pipeline.notices.clear()  # the bag has them
         self._tell_changes()
-        snapshot = self.readout.snapshot(autopilot, self._actions.refusal, link_problem)
+        snapshot = self.readout.snapshot(autopilot, bridged.refusal(), link_problem)
         return Update(replace(snapshot, practice=self._plan.practice), records)
 
     def _tell_changes(self) -> None:

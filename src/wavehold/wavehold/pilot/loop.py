@@ -12,7 +12,7 @@ from wavehold.core.errors import WaveholdError
 from wavehold.pilot.channel import Channel, Pipe
 from wavehold.pilot.flight import Flight
 from wavehold.pilot.protocol import Description, Reply, Request
-from wavehold.pilot.snapshot import Answer
+from wavehold.pilot.snapshot import Answer, only_stops
 
 # Whoever asked has given up by then, so only what makes the vehicle safe is still done.
 MAX_REQUEST_AGE = 0.5
@@ -71,7 +71,7 @@ class Loop:
                 raise WaveholdError(CONSOLE_ENDED)
             answer = partial(self._answer, request.number)
             late = time.perf_counter() - request.sent > MAX_REQUEST_AGE
-            if late and request.what not in ("stop", "disarm"):
+            if late and not only_stops(request.what):
                 answer(Answer(False, "it reached the control loop too late"))
             else:
                 self._flight.ask(request.what, answer)

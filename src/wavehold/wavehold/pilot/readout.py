@@ -25,6 +25,8 @@ SENSORS = (
     ("Compass", "heading", ""),
     ("DVL", "dvl", "DVL"),
 )
+FRAME_NAMES = {"vectored": "BlueROV2", "vectored_6dof": "BlueROV2 Heavy"}
+HOLD_MENDS = "nothing to do: Hold sets it, until you disarm"
 _DROPPED = {Code.DVL_DROPPED: "DVL", Code.PRESSURE_DROPPED: "Depth", Code.COMPASS_TURNED: "Compass"}
 
 
@@ -42,6 +44,8 @@ def _place(position: Array | None, attitude: Array | None) -> Place | None:
 
 
 def _finding(check: Check, name: str = "") -> Finding:
+    if check.level == "failed" and check.parameters:
+        return Finding(check.name, "warning", check.detail, HOLD_MENDS, True)
     return Finding(name or check.name, check.level, check.detail, check.fix, bool(check.parameters))
 
 
@@ -65,6 +69,7 @@ class Readout:
         if not autopilot.connected:
             fix = "check the tether, and that the vehicle is on; --link names another address"
             checks = [Finding("link", "failed", link_problem or "no ArduSub answers yet", fix)]
+        frame = vehicle.thrusters.frame
         cause = f"; {progress.cause}" if progress.cause else ""
         path = tuple((round(each[0], 2), round(each[1], 2)) for each in progress.path)
         remaining = round(progress.remaining, 2)
@@ -74,7 +79,7 @@ class Readout:
             axes_held=tuple(a for a, held in zip(AXES, supervisor.axes_held, strict=True) if held),
             axes=tuple(a for a, has in zip(AXES, vehicle.thrusters.axes, strict=True) if has),
             refusal=refusal,
-            vehicle=f"{len(vehicle.thrusters.positions)} thrusters",
+            vehicle=FRAME_NAMES.get(frame.name, f"{len(frame.mixer)} thrusters"),
             connected=autopilot.connected,
             armed=autopilot.armed,
             mode=autopilot.mode,

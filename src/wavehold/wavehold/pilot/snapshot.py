@@ -4,11 +4,17 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
 from wavehold.core.state import Mode
-from wavehold.guidance.orders import Order
+from wavehold.guidance.orders import Jog, Order, Pause
 
 Level = Literal["ok", "warning", "failed"]
 Point = tuple[float, float]  # north and east, in the estimator's frame
 Action = Literal["engage", "stop", "arm", "disarm", "fix"]
+RELEASE = Jog()
+
+
+def only_stops(request: Action | Order) -> bool:
+    """Such a request is better late than never."""
+    return request in ("stop", "disarm", RELEASE) or isinstance(request, Pause)
 
 
 @dataclass(frozen=True)

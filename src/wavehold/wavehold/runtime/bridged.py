@@ -57,7 +57,15 @@ class BridgedPipeline:
         self._supervise()
         engaged = self.supervisor.engage(self.t)
         self.bridge.permit(self.t, engaged)
-        return engaged
+        self._report_autopilot()  # the bridge has the last word
+        return self.supervisor.engaged
+
+    def refusal(self) -> str:
+        """Why `try_to_engage` would fail now; empty if it would not."""
+        if self.supervisor.engaged:
+            return ""
+        self._report_autopilot()
+        return str(self.supervisor.refusal(self.t) or "")
 
     def stop(self) -> None:
         self.supervisor.stop_for_operator()
@@ -65,7 +73,10 @@ class BridgedPipeline:
         self.bridge.step(self.t)
 
     def _step_bridge(self, downlink: bytes) -> None:
+        session = self.bridge.session
         self.bridge.receive(self.t, downlink)
+        if session and self.bridge.session is not session:
+            self.estimator.reset()  # after a sleep, the readings' stamps show no gap
         self.bridge.step(self.t)
 
     def _report_autopilot(self) -> None:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from wavehold.core.errors import WaveholdError
 from wavehold.logs.bag import BagWriter
-from wavehold.vehicle.parameters import load_vehicle
 from wavehold_ros.arguments import SETTINGS_FILE
 from wavehold_ros.interface import NODES
 from wavehold_ros.node import ERROR, OK, Health, VehicleNode
@@ -77,16 +76,15 @@ class RecorderNode(VehicleNode):
 
     def _report(self, out: Path) -> None:
         """A real vehicle has no plant to write the run's table and report."""
-        from wavehold.learning.inspection import inspect_log
         from wavehold.logs.export import as_columns
         from wavehold.logs.reading import read_with_warnings
         from wavehold.logs.table import write_table
-        from wavehold.report.logs import write_inspection
+        from wavehold.report.recorded import write_dive_report
 
         try:
             log = read_with_warnings(out / "bag", None)
             write_table(out / "run.csv", as_columns(log))
-            write_inspection(out / "report.html", log, inspect_log(log, load_vehicle()))
+            write_dive_report(out / "report.html", log)
             print(f"Report: {out / 'report.html'}", flush=True)
         except WaveholdError as error:
             self.ros.get_logger().warning(f"no table or report: {error}")
