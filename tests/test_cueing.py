@@ -136,7 +136,7 @@ def test_the_mpc_beats_the_washout_and_nears_the_optimum_with_a_preview(name):
 def test_the_public_drives_are_cued_better_than_by_the_washout(measured):
     for trace in recorded_drives(measured / "driving", SETUP.settings.safety):
         trace = replace(trace, motion=trace.motion[:11500])
-        assert run(trace).score().force_rmse < 0.95 * run(trace, "washout").score().force_rmse
+        assert run(trace).score().force_rmse < 0.92 * run(trace, "washout").score().force_rmse
 
 
 @pytest.mark.parametrize("preview", [0.0, 0.5])

@@ -1,7 +1,9 @@
 """Each simulator's telemetry, and the packets that users state."""
 
+import re
 import struct
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -302,3 +304,16 @@ def test_a_serial_reply_that_may_have_lost_its_start_or_end_does_not_count():
     for unframed in ("{x:u16}", "={x}"):
         with pytest.raises(WaveholdError, match="where the reply ends"):
             Splitter(Template(unframed, "x", "little"))
+
+
+def test_the_manuals_examples_work(saved):
+    manual = (Path(__file__).parent.parent / "docs" / "cueing.md").read_text(encoding="utf-8")
+    pose, legs, layout = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    written = load_format(saved(pose), WORKSPACE).encode(POSE, 0)
+    assert written == b"<150.0,-75.0,-30.0,10.00,-5.00,2.00>\n"
+    reply = b"L %d %d %d %d %d %d\r\n"
+    stated = load_format(saved(legs), WORKSPACE)
+    reply %= struct.unpack(">2x6H2x", stated.encode(POSE, 0))
+    assert_allclose(stated.measured(reply), POSE, atol=1e-4)
+    force, rate = find_simulator(str(saved(layout))).decoder().decode(b"3,1,-0.5,0,1,0,0,180")
+    assert_allclose([*force, *rate], [-GRAVITY / 2, 0, -GRAVITY, 0, 0, -np.pi])
