@@ -32,7 +32,7 @@ from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
 from wavehold.sim.sitl.cosim import co_simulate
 from wavehold.sim.sitl.station import CENTRED
-from wavehold.vehicle.parameters import load_vehicle
+from wavehold.vehicle.parameters import load_vehicle, vehicle_on_frame
 
 EPOCH = 1.8e9
 FAILSAFE, STOCK = ("FS_PILOT_INPUT", "FS_PILOT_TIMEOUT"), [2, 3]
@@ -362,3 +362,11 @@ def test_the_magnetometer_reaches_a_graph_and_a_replay_as_it_was_read(flown, tmp
     recording.close()
     replayed = LoggedReadings(read_log(tmp_path / recording.name / "bag", None)).until(2 * EPOCH)
     assert field in {each.field for each in replayed if isinstance(each, Magnetic)}
+
+
+def test_a_file_that_only_places_a_sensor_leaves_the_frame_to_the_autopilot(tmp_path):
+    (file := tmp_path / "dvl.yaml").write_text("dvl: {position: [-0.1, 0, 0.1]}")
+    vehicle = vehicle_on_frame(1, str(file))
+    assert (vehicle.dvl.position, vehicle.body) == ((-0.1, 0, 0.1), load_vehicle("bluerov2").body)
+    file.write_text("thrusters: {frame: vectored_6dof}")
+    assert vehicle_on_frame(1, str(file)) is vehicle_on_frame(1, "bluerov2-heavy-wu") is None

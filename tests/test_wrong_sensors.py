@@ -11,8 +11,10 @@ from wavehold.core.frames import add, to_euler, wrap
 from wavehold.core.readings import Altitude, Dvl, Heading, Magnetic, Pose, Pressure
 from wavehold.core.settings import changed
 from wavehold.core.state import Reference
+from wavehold.estimation.consistency import VelocityCheck
 from wavehold.estimation.estimator import Estimator
 from wavehold.estimation.mounting import Verdict
+from wavehold.estimation.observation import Observation, Quantity
 from wavehold.messages.control import dropped_from, encode_dropped
 from wavehold.messages.types import DROPPED_TOPIC, decode
 from wavehold.sim.loop import simulate
@@ -295,3 +297,14 @@ def test_a_hold_whose_thrust_passes_through_zero_has_not_ended(vehicle, control,
     judge.begin(0.0, idle)
     judge.watch(next(drift(vehicle, load_sea("calm"), 0, 1))[0], idle, steering)
     assert judge.verdict()["outcome"] == outcome
+
+
+def test_a_frozen_position_is_dated_by_its_own_readings():
+    rng, check = np.random.default_rng(0), VelocityCheck(load_vehicle())
+    for t in np.arange(0, 8, 0.01):
+        place = 0.005 * min(t, 5) + rng.normal(0, 0.0003, 3)
+        seen = zip(place, np.eye(3).tolist(), strict=True)
+        check.take(
+            t, [Observation(Quantity.POSITION, x, 1e-6, axis, (0, 0, 0)) for x, axis in seen]
+        )
+    assert 4.7 < check.onset < 5

@@ -21,7 +21,7 @@ from wavehold.control.registry import find_controller, make_controller, open_mod
 from wavehold.control.settings import load_control
 from wavehold.core.errors import WaveholdError
 from wavehold.core.readings import Altitude, Reading
-from wavehold.vehicle.parameters import load_vehicle, vehicle_for_frame
+from wavehold.vehicle.parameters import load_vehicle, vehicle_on_frame
 
 # Seconds to wait for a heartbeat, for the parameters, and then to listen for other senders.
 CONNECT_TIME, CHECK_TIME, LISTEN_TIME = 6.0, 15.0, 1.5
@@ -82,12 +82,12 @@ class _Examination:
         return repair.check()
 
     def _take_frame(self, config: int | None) -> None:
-        """From the autopilot, unless the user has named a vehicle, or a model which has one."""
-        named = self._request.vehicle or self._request.model
-        if named or config is None or config == self._setup.vehicle.thrusters.frame.frame_config:
+        """From the autopilot, unless the user's vehicle or model has one."""
+        request, assumed = self._request, self._setup.vehicle.thrusters.frame.frame_config
+        if request.model or config is None or config == assumed:
             return
-        if name := vehicle_for_frame(config):
-            self._setup = replace(self._setup, vehicle=load_vehicle(name))
+        if vehicle := vehicle_on_frame(config, request.vehicle):
+            self._setup = replace(self._setup, vehicle=vehicle)
             self._bridge.use(self._setup)
             self._exchange(CHECK_TIME, lambda: self._bridge.checks)
 

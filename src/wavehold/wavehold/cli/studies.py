@@ -82,7 +82,7 @@ def faults(
     ] = "",
     case: Cases = None,
 ) -> None:
-    """Failures at full thrust and ordinary actions, in the ROS graph; and a wrong DVL."""
+    """Failures at full thrust and ordinary actions, in the ROS graph; and wrong sensors."""
     from wavehold.studies.faults import study_faults
 
     require_ros()

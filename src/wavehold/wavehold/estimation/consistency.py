@@ -15,6 +15,9 @@ from wavehold.vehicle.parameters import Vehicle
 MAX_WAITING = 50  # readings, while the IMU is held up
 # Positions are averaged over so many seconds, and two such means give a velocity.
 POSITION_TIME = 0.1
+# Of those means: how many are kept, and how many of the last show where a frozen position stands.
+KEPT_MEANS, FROZEN_MEANS = 100, 10
+FROZEN_SIGMAS = 3.0
 # A lag is put right in the stamps if it is larger than this, in seconds, and than its doubt.
 LEAST_LAG = 0.03
 # Seconds for which it must have agreed with the pressure, for the pressure to be at fault later.
@@ -30,11 +33,23 @@ class _Differences:
 
     def __init__(self) -> None:
         self._block: list[tuple[float, Vector]] = []
-        self._last: tuple[float, Vector, float] | None = None
+        self._means: deque[tuple[float, Vector, float]] = deque(maxlen=KEPT_MEANS)
+
+    @property
+    def still_since(self) -> float | None:
+        """Since when the position has stayed within its scatter. None if that is more than noise."""
+        if len(self._means) <= FROZEN_MEANS:
+            return None
+        places = np.array([place for _, place, _ in self._means])
+        squares = np.square(places - places[-FROZEN_MEANS:].mean(axis=0)).sum(axis=1)
+        scatter, noise = squares[-FROZEN_MEANS:].mean(), 3 * self._means[-1][2]
+        moved = np.flatnonzero(squares > FROZEN_SIGMAS**2 * scatter)
+        still = scatter < FROZEN_SIGMAS**2 * noise
+        return self._means[moved[-1]][0] if still and len(moved) else None
 
     def take(self, t: float, position: Vector, variance: float) -> tuple[float, Any, float] | None:
         """Once in a while gives a time, the velocity then, and its variance."""
-        block, last = self._block, self._last
+        block, last = self._block, self._means[-1] if self._means else None
         if not block or abs(t - block[0][0]) < 0.95 * POSITION_TIME:
             block.append((t, position))
             return None
@@ -43,7 +58,8 @@ class _Differences:
             sum(times) / len(block),
             scale([*map(sum, zip(*positions, strict=True))], 1 / len(block)),
         )
-        self._block, self._last = [(t, position)], (middle, mean, variance / len(block))
+        self._block = [(t, position)]
+        self._means.append((middle, mean, variance / len(block)))
         if not (last and 0 < (dt := middle - last[0]) < 3 * POSITION_TIME):
             return None
         velocity = scale(subtract(mean, last[1]), 1 / dt)
@@ -141,6 +157,9 @@ class VelocityCheck:
     @property
     def onset(self) -> float:
         """A time just before the evidence against it began."""
+        # A good hold is nearly as still as a frozen sensor, so the sums date that only roughly.
+        if (since := self._differences.still_since) is not None:
+            return since
         pairs = zip(self._sums, self._rising_since, strict=True)
         times = [since for total, since in pairs if total > evidence.ALARM / 2]
         return min(times or self._rising_since) - ONSET_MARGIN

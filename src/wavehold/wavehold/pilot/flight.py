@@ -20,7 +20,7 @@ from wavehold.pilot.protocol import Records, Telemetry, Update
 from wavehold.pilot.readout import Readout
 from wavehold.pilot.snapshot import Action, Answer
 from wavehold.runtime.bridged import BridgedPipeline
-from wavehold.vehicle.parameters import load_vehicle, vehicle_for_frame
+from wavehold.vehicle.parameters import vehicle_on_frame
 
 UPDATE_PERIOD = 0.1
 # The bag has the estimate at each command, and between holds at about that rate.
@@ -36,6 +36,7 @@ class Plan:
     density: float
     follows_frame: bool  # the autopilot's frame chooses the vehicle
     practice: bool = False
+    named: str | None = None  # the pilot's `--vehicle`
 
     def controller(self, setup: Setup) -> Controller:
         return make_controller(DEFAULT_CONTROLLER, setup.model, setup.vehicle, setup.settings)
@@ -169,6 +170,6 @@ class Flight:
             return
         assert config is not None
         self._frame_config = config
-        if self._plan.follows_frame and (name := vehicle_for_frame(config)):
-            setup = replace(self._plan.setup, vehicle=load_vehicle(name))
+        if self._plan.follows_frame and (vehicle := vehicle_on_frame(config, self._plan.named)):
+            setup = replace(self._plan.setup, vehicle=vehicle)
             self.bridged.use(self._plan.controller(setup), setup)

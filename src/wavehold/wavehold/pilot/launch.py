@@ -61,7 +61,7 @@ def _plan(options: Options) -> "Plan":
     setup = Setup(
         vehicle, settings, model, system=options.system, dvl=options.dvl, sticks_steer=True
     )
-    return Plan(setup, DENSITY, not (options.vehicle or options.model), bool(options.sim))
+    return Plan(setup, DENSITY, not options.model, bool(options.sim), options.vehicle)
 
 
 def _dives_folder(out: Path | None) -> Path:

@@ -26,6 +26,8 @@ from wavehold.core.settings import (
     read_yaml,
     restore,
     setting,
+    shipped_files,
+    validate,
 )
 from wavehold.core.state import AXES, Array
 from wavehold.vehicle.mixer import FULL_SCALE, ThrusterFrame, named_frame
@@ -238,6 +240,20 @@ def vehicle_for_frame(config: int) -> str | None:
         if load_vehicle(name).thrusters.frame.frame_config == config:
             return name
     return None
+
+
+def vehicle_on_frame(config: int, named: str | None) -> Vehicle | None:
+    """For an autopilot's FRAME_CONFIG, with the changes in a user's file that names no frame.
+
+    None if the frame is unknown, or `named` has chosen one.
+    """
+    if not (base := vehicle_for_frame(config)) or named in shipped_files("vehicles"):
+        return None
+    changes = read_yaml(Path(named)) if named else {}
+    if "frame" in (changes.get("thrusters") or {}):
+        return None
+    shipped = overlay(read_yaml(_DEFAULTS), read_yaml(find("vehicles", base)))
+    return validate(Vehicle, overlay(shipped, changes), named or base)
 
 
 def in_the_lab(vehicle: Vehicle) -> Vehicle:
