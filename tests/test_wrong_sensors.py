@@ -305,6 +305,6 @@ def test_a_frozen_position_is_dated_by_its_own_readings():
         place = 0.005 * min(t, 5) + rng.normal(0, 0.0003, 3)
         seen = zip(place, np.eye(3).tolist(), strict=True)
         check.take(
-            t, [Observation(Quantity.POSITION, x, 1e-6, axis, (0, 0, 0)) for x, axis in seen]
+            t, [Observation(Quantity.POSITION, x, 1e-6, way, (0, 0, 0)) for x, way in seen]
         )
     assert 4.7 < check.onset < 5

@@ -37,7 +37,7 @@ class _Differences:
 
     @property
     def still_since(self) -> float | None:
-        """Since when the position has stayed within its scatter. None if that is more than noise."""
+        """Since when the position has stayed within its scatter, if that is only noise."""
         if len(self._means) <= FROZEN_MEANS:
             return None
         places = np.array([place for _, place, _ in self._means])

@@ -26,7 +26,8 @@ def is_locked(interval: Any, confidence: Any) -> Any:
 
 
 def variance_of(confidence: Any) -> Any:
-    return (ERROR_AT_NO_CONFIDENCE * (1 - np.minimum(confidence, 100) / 100)) ** 2
+    """Only a low one counts, since senders rate it differently and the filter finds the noise."""
+    return (ERROR_AT_NO_CONFIDENCE * (1 - np.minimum(confidence, 100) / 100) ** 3) ** 2
 
 
 def is_altitude(distance: Any, least: Any, most: Any, orientation: Any, quality: Any) -> Any:
