@@ -75,7 +75,7 @@ def test_a_water_linked_source_has_its_usual_port_unless_it_names_one():
     ("message", "error", "age"),
     [
         (delta(), 0.008, 0.1),  # no better than the vehicle file says
-        (delta(confidence=50), 0.1, 0.05),
+        (delta(confidence=50), 0.05, 0.1),
         (delta(seconds=0.5), 0.008, 0.25),
         (speed(), 0.008, 0.1),
         (speed(variance=math.nan), 0.008, 0.1),
