@@ -89,10 +89,6 @@ class VelocityCheck:
         self.depth_agreed = False
         """Whether it had long agreed with the pressure, when it last did."""
 
-    def compile(self, entries: Any, states: Any) -> None:
-        reading = (0.0, 0.0, 0.0), 1.0, False
-        evidence.take(self._records.copy(), entries, states, 0, 0.0, reading, 0.0, 0.0)
-
     def take(self, t: float, seen: list[Observation]) -> None:
         """The first three observations are a velocity in body axes, or a position."""
         first, second, third = seen[:3]

@@ -10,7 +10,7 @@ from wavehold.core.events import Code, Event
 from wavehold.core.frames import from_euler, scale, to_world
 from wavehold.core.readings import Dvl, Heading, Imu, Pressure, Reading
 from wavehold.core.state import Array, State
-from wavehold.estimation import history, kalman, north, water
+from wavehold.estimation import history, kalman, kernels, north, water
 from wavehold.estimation.consistency import VelocityCheck
 from wavehold.estimation.health import ImuCheck, SteadyDepth
 from wavehold.estimation.mean_thrust import MeanThrust
@@ -19,6 +19,7 @@ from wavehold.estimation.observation import AXES, Observation, Quantity
 from wavehold.estimation.probe import Probe
 from wavehold.estimation.sensors import SENSORS, Sensor
 from wavehold.estimation.trust import DepthSource, MotionSource, Source
+from wavehold.util import first_start
 from wavehold.vehicle.parameters import Vehicle
 
 HISTORY_SECONDS, MAX_OTHER_RATE = 7.0, 100
@@ -82,10 +83,7 @@ class Estimator:
             for aided, kind in ((True, Quantity.WATER_MODEL), (False, Quantity.UNAIDED))
         }
         self.reset()
-        # Load the compiled filter now, and not under the first reading.
-        history.insert(self._entries, -1, 0.0, 0, _ZERO, _ZERO, _NO_OBSERVATIONS, False)
-        self._dvl.check.compile(self._entries, self._states)
-        history.run_filter(self._tuning, self._entries, self._states, 1, 0, self._to_centre)
+        first_start.load(*kernels.LOADERS)
 
     def reset(self) -> None:
         models = (kind(self._vehicle, self._density) for kind in SENSORS.values())

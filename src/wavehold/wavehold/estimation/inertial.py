@@ -26,7 +26,7 @@ from wavehold.core.frames import (
 from wavehold.core.state import GRAVITY, Array
 from wavehold.estimation.kalman import UNSEEN_MOTION, Record
 from wavehold.estimation.observation import AXES
-from wavehold.util.compiled import helper, put, triple
+from wavehold.util.compiled import helper, inner, put, triple
 
 VELOCITY, TILT, GYRO_BIAS, ACCEL_BIAS, ERRORS = 0, 3, 5, 8, 11
 # Margins for a real IMU: on its noise variance, and the gyro's error as a share of its rate.
@@ -128,6 +128,16 @@ def _integrate(f: Record, entries: Any, first: int, newest: int, t: float) -> tu
 
 
 @helper
+def _matrix_product(a: Array, b: Array) -> Array:
+    result = np.zeros((ERRORS, ERRORS))
+    for i in range(ERRORS):
+        for k in range(ERRORS):
+            for j in range(ERRORS):
+                result[i, j] += a[i, k] * b[k, j]
+    return result
+
+
+@helper
 def predict(f: Record, x: Record, entries: Any, first: int, newest: int, t: float) -> None:
     """Through the IMU samples in those slots. `x` has the vibration, as the main filter found."""
     dt, f.t = t - f.t, t
@@ -144,17 +154,18 @@ def predict(f: Record, x: Record, entries: Any, first: int, newest: int, t: floa
             noise[TILT + i] = share * max(x.imu_variance[0], f.imu_noise[0]) + unseen + turned
     for i in range(6):
         noise[GYRO_BIAS + i] = 4 * f.bias_wander[i] ** 2 * dt
-    transition = np.dot(slopes, slopes)
+    transition = _matrix_product(slopes, slopes)
     for i in range(ERRORS):
         f.covariance[i, i] += noise[i] / 2
         for j in range(ERRORS):
             transition[i, j] = (i == j) + slopes[i, j] + transition[i, j] / 2
-    cov, alone = np.dot(np.dot(transition, f.covariance), transition.T), f.alone.copy()
+    cov = _matrix_product(_matrix_product(transition, f.covariance), transition.T)
+    alone = f.alone.copy()
     for i in range(ERRORS):
         for j in range(ERRORS):
             f.covariance[i, j] = (cov[i, j] + cov[j, i] + (i == j) * noise[i]) / 2
         for signal in range(2):
-            f.alone[signal, i] = np.dot(transition[i], alone[signal])
+            f.alone[signal, i] = inner(transition[i], alone[signal])
     f.lag_variance = min(f.lag_variance + LAG_WANDER**2 * dt, LAG_SPREAD**2)
 
 

@@ -27,7 +27,7 @@ from wavehold.core.frames import (
 from wavehold.core.state import GRAVITY, Array
 from wavehold.estimation import head, north, resonator, water
 from wavehold.estimation.observation import AXES, Quantity
-from wavehold.util.compiled import helper, put, triple
+from wavehold.util.compiled import helper, inner, product, put, triple
 
 # Where each part of the error state starts.
 POSITION, VELOCITY, TILT, GYRO_BIAS, ACCEL_BIAS, HEAD = 0, 3, 6, 9, 12, 15
@@ -245,7 +245,7 @@ def _linearise(x: Record, seen: Record, since: float, row: Array) -> tuple[float
 @helper
 def _inflate(x: Record, entry: Record, jacobian: Array, innovation: Array) -> None:
     """Widen the covariance to cover the innovation. Only a heading may widen the attitude's."""
-    size = np.dot(innovation, innovation)
+    size = inner(innovation, innovation)
     for i in range(entry.count):
         quantity = entry.observations[i].quantity
         for j in range(GYRO_BIAS if quantity == Quantity.HEADING else TILT):
@@ -394,7 +394,7 @@ def correct(tuning: Record, x: Record, entry: Record) -> None:
         noise[i] = variance * x.noise_scale[sensor]
         if is_compass and not _admits_compass(tuning, x, compass, entry, innovation, noise):
             return
-        nis = innovation[i] ** 2 / (np.dot(row, np.dot(cov, row)) + noise[i])
+        nis = innovation[i] ** 2 / (inner(row, product(cov, row)) + noise[i])
         worst, total = max(worst, nis), total + nis
     outlier = worst > tuning.gate**2 and not is_model
     if quantity == Quantity.VELOCITY:
@@ -417,9 +417,9 @@ def correct(tuning: Record, x: Record, entry: Record) -> None:
     # Schmidt's update: the errors before the first one count, but are left as they are.
     error, first = np.zeros(ERRORS), WATER if quantity == Quantity.WATER_MODEL else 0
     for i in range(count):
-        cross_covariance = np.dot(cov, jacobian[i])
-        innovation_covariance = np.dot(jacobian[i], cross_covariance) + noise[i]
-        remaining = innovation[i] - np.dot(jacobian[i], error)
+        cross_covariance = product(cov, jacobian[i])
+        innovation_covariance = inner(jacobian[i], cross_covariance) + noise[i]
+        remaining = innovation[i] - inner(jacobian[i], error)
         for j in range(first, ERRORS):
             gain = cross_covariance[j] / innovation_covariance
             error[j] += gain * remaining

@@ -15,7 +15,7 @@ import numpy as np
 from wavehold.core.frames import Vector
 from wavehold.core.state import Array
 from wavehold.estimation import resonator
-from wavehold.util.compiled import helper
+from wavehold.util.compiled import helper, inner
 
 # One resonator would leave the orbit too much slow power, in which the IMU's drift could hide.
 STAGES = 2
@@ -164,4 +164,4 @@ def velocity_along(water: Any, axis: Vector, slopes: Array) -> float:
     """The model's velocity along a level world axis. Fills in its slope for each state."""
     for i in range(2):
         slopes[ORBIT[i]] = slopes[CURRENT + i] = slopes[SLIP + i] = axis[i]
-    return float(np.dot(slopes, water.values))
+    return inner(slopes, water.values)

@@ -130,6 +130,14 @@ def _start_practice(stack: ExitStack, options: Options, plan: "Plan") -> tuple[s
     return f"udpin:127.0.0.1:{ports[0]}", process
 
 
+def _announce_compiling() -> None:
+    from wavehold.estimation.kernels import LOADERS
+    from wavehold.util.first_start import is_compiled
+
+    if not all(map(is_compiled, LOADERS)):
+        print("The first start takes a little longer, to compile for this computer.", flush=True)
+
+
 def launch(options: Options) -> None:
     from wavehold.pilot.access import make_access
     from wavehold.pilot.server import open_socket
@@ -157,6 +165,7 @@ def launch(options: Options) -> None:
         theirs.close()
         listener.close()
         print(f"Open {access.url} in a browser. Ctrl-C ends this.", flush=True)
+        _announce_compiling()
         loop = Loop(Flight(plan, dives), link, dvl, ours)
         with _noting_signals() as received:
             loop.run(lambda: not received and (vehicle is None or vehicle.is_alive()))

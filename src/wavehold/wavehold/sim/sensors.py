@@ -32,7 +32,8 @@ def _sample(
     variance, its wander, and the variance that each newton of mean thrust adds.
     """
     samples = np.empty((len(truth), _SAMPLE_WIDTH))
-    for row, draw, sample in zip(truth, draws, samples):  # noqa: B905
+    for i in range(len(truth)):
+        row, draw, sample = truth[i], draws[i], samples[i]
         motion, arm = plant.motion_of(row), mounts[0]
         # Like a real IMU's filter, a sample is the mean over its interval.
         rate, gravity = triple(row, plant.MEAN_RATE), to_body(motion.attitude, (0.0, 0.0, GRAVITY))
@@ -40,7 +41,10 @@ def _sample(
         lever = add(cross(triple(row, plant.SPIN_UP), arm), cross(rate, cross(rate, arm)))
         put(sample, 0, rate)
         put(sample, 3, subtract(add(triple(row, plant.ACCELERATION), lever), gravity))
-        thrust = np.abs(row[plant.THRUST :]).mean()
+        thrust = 0.0
+        for column in range(plant.THRUST, len(row)):
+            thrust += abs(row[column])
+        thrust /= len(row) - plant.THRUST
         for axis in range(6):
             bias[axis] += imu[1, axis] * draw[_IMU_WANDER + axis]
             noise = math.sqrt(imu[0, axis] + imu[2, axis] * thrust)

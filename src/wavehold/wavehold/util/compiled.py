@@ -6,35 +6,41 @@ Controllers stay in numpy: importing numba would double the memory of their node
 import inspect
 import logging
 from collections.abc import Callable
-from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.extending import register_jitable
 
 from wavehold.core import frames
 from wavehold.core.state import Array
+from wavehold.util.linking import PIPELINE
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_OPTIONS = {"error_model": "numpy", "pipeline_class": PIPELINE, "no_cfunc_wrapper": True}
+_NO_CACHE = (
+    "no cache folder can be written, so each start compiles again; name one in NUMBA_CACHE_DIR"
+)
+_uncached: list[Callable[..., Any]] = []
 
 for _, _function in inspect.getmembers(frames, inspect.isfunction):
     register_jitable(_function)
 
 
-@cache
-def _note_no_cache() -> None:
-    logging.getLogger(__name__).warning(
-        "no cache folder can be written, so each start compiles again; name one in NUMBA_CACHE_DIR"
-    )
+def has_cache() -> bool:
+    """Whether the machine code of the kernels so far can be kept."""
+    return not _uncached
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. The machine code is kept between runs."""
     try:
-        return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # the install and the user's cache are both read-only
-        _note_no_cache()
-        return cast(Function, numba.njit(error_model="numpy")(function))
+        if has_cache():
+            logging.getLogger(__name__).warning(_NO_CACHE)
+        _uncached.append(function)
+        return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
 def helper(function: Function) -> Function:
@@ -58,3 +64,20 @@ def triple(row: Array, start: int) -> frames.Vector:
 @helper
 def put(row: Array, start: int, values: frames.Vector) -> None:
     row[start], row[start + 1], row[start + 2] = values
+
+
+@vectorised
+def inner(a: Array, b: Array) -> float:
+    """This and `product` stand in for np.dot, which is slow to compile and has to load BLAS."""
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@helper
+def product(matrix: Array, vector: Array) -> Array:
+    result = np.zeros(len(matrix))
+    for i in range(len(matrix)):
+        result[i] = inner(matrix[i], vector)
+    return result
