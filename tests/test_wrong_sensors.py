@@ -304,7 +304,5 @@ def test_a_frozen_position_is_dated_by_its_own_readings():
     for t in np.arange(0, 8, 0.01):
         place = 0.005 * min(t, 5) + rng.normal(0, 0.0003, 3)
         seen = zip(place, np.eye(3).tolist(), strict=True)
-        check.take(
-            t, [Observation(Quantity.POSITION, x, 1e-6, way, (0, 0, 0)) for x, way in seen]
-        )
+        check.take(t, [Observation(Quantity.POSITION, x, 1e-6, way, (0, 0, 0)) for x, way in seen])
     assert 4.7 < check.onset < 5

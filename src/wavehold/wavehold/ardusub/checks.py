@@ -309,7 +309,7 @@ def check_speed(controller: Controller) -> Check:
     for step in range(SPEED_STEPS):
         state = State(step * controller.period, (0, 0, 1), (1, 0, 0, 0), [0] * 6)
         start = time.perf_counter()
-        controller.step(state, Reference())
+        controller.step(state, Reference(None, state.position, state.attitude))
         times.append(time.perf_counter() - start)
     controller.reset()
     slow = statistics.quantiles(times, n=10)[-1]

@@ -15,7 +15,13 @@ commands = typer.Typer()
 @commands.command()
 def demo(out: options.Out = None) -> None:
     """Hold a simulated BlueROV2 in irregular waves, in one process."""
+    from wavehold.control.registry import make_controller
+    from wavehold.sim.kernels import LOADERS
+    from wavehold.util.first_start import compiling
+
     print("Running in one process, without ROS.", file=sys.stderr)
+    with compiling(*LOADERS):
+        make_controller()  # whose solver is built meanwhile
     sim(out=out, duration=60.0)
 
 

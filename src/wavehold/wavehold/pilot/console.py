@@ -47,7 +47,8 @@ class Console:
         if self._starting:
             return Answer(request == "stop", "still starting; nothing is engaged")
         number = next(self._numbers)
-        self._answers[number] = answer = self._loop.create_future()
+        answer: asyncio.Future[Answer] = self._loop.create_future()
+        self._answers[number] = answer
         self._channel.send(Request(number, time.perf_counter(), request))
         try:
             return await asyncio.wait_for(answer, ANSWER_TIME)
