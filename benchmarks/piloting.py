@@ -22,6 +22,7 @@ from wavehold.ardusub.joystick import DEAD_ZONE, FULL_STICK
 from wavehold.ardusub.protocol import mavlink
 from wavehold.control.registry import make_controller
 from wavehold.control.settings import load_control
+from wavehold.core.frames import to_euler
 from wavehold.core.settings import find
 from wavehold.guidance.orders import Orbit, Route
 from wavehold.sim import plant
@@ -39,14 +40,17 @@ PILOT_SPEED = round(100 * SPEED / (STICK / FULL_STICK / 2 - 1 / 8))
 COLUMNS = ("speed", "across", "depth", "bounce", "route", "orbit")
 
 
-def by_sticks(rig, sea):
+def by_sticks(rig):
+    """The wall lies along the true heading that it has lately held."""
     first, began = len(rig.truths), rig.t
+    held = np.array(rig.truths[-round(PAUSE / rig.sim.plant.tick) :])
+    heading = to_euler(held[:, plant.ATTITUDE : plant.VELOCITY].T)[2].mean()
     for ahead, right, _ in DIRECTIONS:
         rig.sim.station.sticks = (STICK * ahead, STICK * right, *CENTRED[2:])
         rig.run(STROKE).sim.station.sticks = CENTRED
         rig.run(PAUSE)
     truth = np.array(rig.truths[first:])
-    return score_strokes(truth[:, plant.TIME] - began, truth, sea)
+    return score_strokes(truth[:, plant.TIME] - began, truth, heading)
 
 
 def by_order(rig, order):
@@ -72,7 +76,7 @@ def wavehold(ardusub, scenario):
     with closing(co_simulate(scenario, ardusub, settings, dvl_over_mavlink=True)) as sim:
         sim.station.sticks = CENTRED
         rig = Rig(sim, controller, setup, scenario.sea.density).hold(START)
-        figures = by_sticks(rig, scenario.sea)
+        figures = by_sticks(rig)
         orders = Route(waypoints=ROUTE, speed=SPEED), Orbit(radius=RADIUS, speed=SPEED)
         figures += [by_order(rig, order) for order in orders]
         for t, notice in rig.pipeline.notices:
@@ -86,7 +90,7 @@ def poshold(ardusub, scenario, settings):
         rig = Rig(sim, controller, Setup(scenario.vehicle, settings), scenario.sea.density)
         kind = mavlink.MAV_PARAM_TYPE_REAL32
         sim.station.endpoint.mav.param_set_send(1, 1, b"PILOT_SPEED", PILOT_SPEED, kind)
-        return by_sticks(rig.hold_in_mode("POSHOLD", START), scenario.sea)
+        return by_sticks(rig.hold_in_mode("POSHOLD", START))
 
 
 def show(name, values, digits=1):

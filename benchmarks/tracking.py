@@ -75,15 +75,15 @@ def by_sticks(scenario, options):
         supervisor.on_sticks(now, deflection * (elapsed < STROKE) * np.array([*direction, 0, 0, 0]))
 
     t, truth, error = fly(scenario, options, operate, len(DIRECTIONS) * (STROKE + PAUSE))
-    _, across, _, bounce = score_strokes(t, truth, scenario.sea)
+    _, across, _, bounce = score_strokes(t, truth, np.radians(scenario.sea.vehicle_heading))
     steepest = max(map(tilt, truth[:, plant.ATTITUDE : plant.VELOCITY].tolist()))
     return [across, rms(error[:, 2]), bounce, rms(error)], np.degrees(steepest)
 
 
-def score_strokes(t, truth, sea):
+def score_strokes(t, truth, heading):
     """The speed, the RMS error across and in depth from where each set off, and the bounce."""
     position = truth[:, plant.POSITION : plant.ATTITUDE]
-    level = from_euler(0.0, 0.0, np.radians(sea.vehicle_heading))
+    level = from_euler(0.0, 0.0, heading)
     speeds, across, depths, bounces = [], [], [], []
     for stroke, direction in enumerate(DIRECTIONS):
         north, east, _ = to_world(level, direction)

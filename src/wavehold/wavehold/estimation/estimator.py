@@ -206,9 +206,7 @@ class Estimator:
     def _has_compass_turned(self) -> bool:
         x = self._states[(self._unfiltered - 1) % len(self._states)]
         ours = x["external_heading_time"] == -math.inf
-        return bool(
-            ours and (north.has_turned(x["compass"]) or north.has_turned(x["magnetometer"]))
-        )
+        return bool(ours and north.has_turned(x["compass"], x["magnetometer"]))
 
     def _judge(self, source: MotionSource, state: State) -> State:
         """Check its new readings. Gives the state without whatever that shows to be wrong."""

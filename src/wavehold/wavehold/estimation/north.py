@@ -13,7 +13,9 @@ import numpy as np
 from wavehold.core.frames import wrap
 from wavehold.util.compiled import helper
 
-NOTABLE = math.radians(4)  # an offset
+# An offset that is worth naming: of the compass in use, and of one that a magnetometer outranks,
+# which turns nothing and only misleads the ground station's display.
+NOTABLE, NOTABLE_UNUSED = math.radians(4), math.radians(15)
 # Seconds over which its bearing is smoothed, and then smoothed again to show a slide.
 SMOOTHING, SLIDE_TIME = 1.5, 3.0
 # Seconds for which its scatter, and its pull on the estimate, are remembered.
@@ -114,5 +116,7 @@ def turn(c: Any, angle: float) -> None:
     c.offset, c.last_offset = wrap(c.offset + angle), wrap(c.last_offset + angle)
 
 
-def has_turned(c: Any) -> bool:
-    return bool(abs(wrap(float(c["offset"] - c["first_offset"]))) > NOTABLE)
+def has_turned(compass: Any, magnetometer: Any) -> bool:
+    outranked = magnetometer["scatter"] > 0 and compass["t"] - magnetometer["t"] < SLIDE_TIME
+    limits = (compass, NOTABLE_UNUSED if outranked else NOTABLE), (magnetometer, NOTABLE)
+    return any(abs(wrap(float(c["offset"] - c["first_offset"]))) > most for c, most in limits)

@@ -97,7 +97,9 @@ def _fly(scenario: Scenario, settings: ControlSettings, moment: str, case: Case)
             before = error
         if step.t >= watched and supervisor.engaged:
             held, speed = len(rows), max(speed, math.hypot(*truth[plant.VELOCITY : plant.RATE]))
-            mattered = min(mattered, step.t if error - before > matters else math.inf)
+            mattered = min(
+                mattered, step.t if error - before > (case.matters or matters) else math.inf
+            )
         if any(each.code == code for each in supervisor.dropped):
             named = min(named, step.t)
         reason = supervisor.status.reason

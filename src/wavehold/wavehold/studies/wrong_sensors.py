@@ -34,6 +34,7 @@ class Case(NamedTuple):
     from_start: bool = False
     """Whether at engaging it has been wrong all along, and not just for a second."""
     watched: float = 20.0  # seconds
+    matters: float | None = None  # the error from which it must be named, if not its sensor's usual
 
 
 def _dvl(change: Callable[[Any, Spoiling], Any], from_start: bool = True) -> Case:
@@ -94,7 +95,11 @@ CASES = {
     "compass-beside-steel": _compass(lambda seconds: 10 * min(seconds, 3)),
     "compass-slide": _compass(lambda seconds: 0.35 * seconds, watched=60.0),
     "compass-settling": _compass(
-        lambda seconds: 0.35 * seconds, fitted=_FIELD, from_start=True, watched=60.0
+        lambda seconds: 0.35 * seconds,
+        fitted=_FIELD,
+        from_start=True,
+        watched=60.0,
+        matters=math.radians(16),
     ),
     "magnetometer-beside-steel": Case(Magnetic, _beside_steel, _FIELD),
     "pose-frozen": Case(Pose, _frozen_pose, _POSE),
