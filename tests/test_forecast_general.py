@@ -10,7 +10,7 @@ from wavehold.forecast.general.gliders import glider_mission
 from wavehold.forecast.general.missions import powered_missions
 from wavehold.forecast.general.model import KIND, VERSION, forward, general_outlook, shipped_weights
 from wavehold.forecast.general.network import Network
-from wavehold.forecast.trail import trail_from
+from wavehold.forecast.trail import Trail, trail_from
 from wavehold.models.weights import read_weights
 
 
@@ -77,3 +77,19 @@ def test_a_glider_that_is_set_back_at_each_surfacing_is_not_taken_at_its_reckone
     # At the reckoned speed it would be 2160 m too far on average, and more when it is set back.
     assert missed.mean() < 1400
     assert (missed < radius[:, 0]).mean() > 0.9
+
+
+@pytest.mark.parametrize("kind", ["powered", "glider"])
+def test_a_forecast_depends_neither_on_the_horizon_nor_on_later_fixes(kind):
+    random = np.random.default_rng(1)
+    trail = glider_mission(random) if kind == "glider" else next(powered_missions(random, 1))
+    lead = (trail.t[-1] - trail.t[0]) / 40
+    rows = (len(trail.t) * np.array([0.03, 0.1, 0.2, 0.5, 0.9])).astype(int)
+    further = general_outlook(trail, rows, np.array([lead, 100 * lead]))
+    for place, row in enumerate(rows):
+        so_far = Trail(
+            *(x[: row + 1] for x in (trail.t, trail.position, trail.depth, trail.heading))
+        )
+        alone = general_outlook(so_far, np.array([row]), np.array([lead]))
+        for one, other in zip(alone, further, strict=True):
+            assert_allclose(one[0, 0], other[place, 0], rtol=1e-4, atol=1e-3)

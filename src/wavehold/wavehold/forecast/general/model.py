@@ -24,6 +24,7 @@ SOON = 6  # leads back from the last known one, to where the forecast still show
 BEND = 0.15  # a change of velocity by this share ends a straight run
 # A straight run is carried on sooner by this share, and at no less than this share of its speed.
 STRAIGHT_SOONER, STRAIGHT_WAY = 0.65, 0.8
+BEYOND = math.ceil(-math.log(1 - STRAIGHT_SOONER, GROWTH))  # leads
 CHUNK = 2000
 Weights = dict[str, Array]
 
@@ -90,39 +91,51 @@ def _running(trail: Trail, rows: Any, known: Array) -> tuple[Plane, Array]:
     return present, np.exp(-np.square(np.abs(present - longer) / (BEND * np.abs(present) + 1e-9)))
 
 
-def general_outlook(trail: Trail, rows: Any, times: Array) -> Outlook:
-    """`times` rise, and count from each fix. Depth is held past what the track can tell."""
-    leads = GROWTH ** np.arange(max(math.ceil(math.log(times[-1], GROWTH)), 0) + 1)
-    last = np.searchsorted(leads, known_ahead(trail, rows), side="right")[:, None] - 1
-    case, lead = np.nonzero(np.arange(len(leads)) <= last)
+def _smoothed(trail: Trail, rows: Any, leads: Array, last: Any) -> tuple[Plane, Array, Array]:
+    """At each lead the mean velocity, the sink and how fast the area widens. Past `last` they hold.
+
+    At each lead the network sees the past cut up differently, and errs differently. So a mean over
+    neighbouring leads gains as an ensemble would, with no more networks.
+    """
+    asked = np.concatenate([leads[:1] / GROWTH, leads, leads[-1:] * GROWTH])
+    case, lead = np.nonzero(np.arange(len(asked)) <= last + 2)
     parts = [
-        network_outlook(shipped_weights(), trail, rows[case[some]], leads[lead[some]])
+        network_outlook(shipped_weights(), trail, rows[case[some]], asked[lead[some]])
         for some in np.array_split(np.arange(len(case)), len(case) // CHUNK + 1)
     ]
-    # Each lead's place among those that were asked. Later leads repeat the last.
-    first = np.flatnonzero(lead == 0)[:, None]
-    places = first + np.minimum(np.arange(len(leads)), last)
     offset, sink, radius = (np.concatenate(each) for each in zip(*parts, strict=True))
-    velocity, widening = offset / leads[lead], radius / leads[lead]
+    places = np.flatnonzero(lead == 1)[:, None] + np.minimum(np.arange(len(leads)), last)
+    around = places[..., None] + [-1, 0, 1]
+    velocity, widening = ((each / asked[lead])[around].mean(axis=2) for each in (offset, radius))
+    return velocity, sink[places], widening
+
+
+def general_outlook(trail: Trail, rows: Any, times: Array) -> Outlook:
+    """`times` rise, and count from each fix. Depth is held past what the track can tell."""
+    # The leads run on past the last time, lest their end be taken for that of what the track tells.
+    count = max(math.ceil(math.log(times[-1], GROWTH)), 0) + 1 + BEYOND
+    leads = GROWTH ** np.arange(count)
+    last = np.searchsorted(leads, known_ahead(trail, rows), side="right")[:, None] - 1
+    known, needed = leads[last], count - 1 - BEYOND
+    all_trusted = (known * (1 - STRAIGHT_SOONER)).clip(ALWAYS_KNOWN) >= leads[needed]
+    velocity, sink, widening = _smoothed(trail, rows, leads, np.where(all_trusted, needed, last))
 
     # Further on it keeps to its course, making as much way as it was forecast to make. Whatever
     # turns the track held, a vehicle that now runs straight south is then forecast south.
-    known, course = leads[last], velocity[first + (last - SOON).clip(0)]
+    course = np.take_along_axis(velocity, (last - SOON).clip(0), axis=1)
     present, straight = _running(trail, rows, known)
-    way = (np.abs(velocity[first + last]) / np.abs(course).clip(1e-9)).clip(
-        STRAIGHT_WAY * straight, 1
-    )
+    way = (np.abs(velocity[:, -1:]) / np.abs(course).clip(1e-9)).clip(STRAIGHT_WAY * straight, 1)
     onward = way * (course + straight * (present - course))
     trusted = ((known * (1 - STRAIGHT_SOONER * straight)).clip(ALWAYS_KNOWN) / leads).clip(
         max=1
     ) ** 3
-    offset = leads * (onward + trusted * (velocity[places] - onward))
+    offset = leads * (onward + trusted * (velocity - onward))
     told = (known / leads).clip(max=1)
     # And it may have turned any way, so the area comes to widen as fast as the vehicle goes.
-    radius = leads * (widening[places] + (1 - told) * (np.abs(course) - widening[places]).clip(0))
+    radius = leads * (widening + (1 - told) * (np.abs(course) - widening).clip(0))
     radius = np.maximum.accumulate(radius, axis=1)
     return Outlook(
         interpolate_rates(leads, offset, times),
-        interpolate_rates(leads, sink[places], times, power=0) * times.clip(max=1),
+        interpolate_rates(leads, sink, times, power=0) * times.clip(max=1),
         interpolate_rates(leads, radius, times, power=0) * times.clip(max=1),
     )
