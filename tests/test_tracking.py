@@ -151,6 +151,20 @@ def test_a_sure_fit_waits_until_after_the_stop():
     assert fits[0] is not fits[125] is fits[300] is not fits[-1]
 
 
+def test_jolts_under_way_leave_the_fitted_gain_as_it_was():
+    controller, gains = make_controller(), []
+
+    def operate(since, step):
+        step.pipeline.supervisor.on_sticks(step.t, [0.5 * (since > 2), 0, 0, 0, 0, 0])
+        if since > 3 and since % 3 < 0.08:  # as when a joystick's message replaces the command
+            step.plant.command(np.array([-0.3, 0.3, 0.5, 0, 0, 0]))
+        fit = controller.identifier.fit
+        gains.append(fit.inverse_mass.diagonal() * fit.gains.mean())
+
+    fly(coastal("bluerov2-heavy", 24), operate, controller)
+    assert (np.array(gains[100:]) / gains[100]).min() > 0.85
+
+
 def test_it_follows_a_jump_in_the_delay_under_way():
     def steer(t):
         return Reference([0.2, 0, 0, 0, 0, 0]) if t > 14 else scenario.hold_point()

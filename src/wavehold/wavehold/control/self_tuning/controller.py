@@ -50,9 +50,6 @@ EFFORT, SLOW_START = (1e-8, 3e-9), 0.02
 # A sudden roughness of this many times the usual power widens the margin by this much delay.
 # A hold starts with that margin too.
 ALARM, ALARM_MARGIN = 8.0, 0.05
-# Under way a lone jolt, such as a joystick's message that replaces a large command, is no change in
-# the vehicle. It takes two alarms within so many steps to give up a sure fit.
-REPEATED_ALARM = 250
 # A random push lasts this long, since a thruster may need more than a step to start.
 PUSH_STEPS = 2
 # A fit from before this hold, or before a gap, may be off by this share of the first guess's error.
@@ -121,7 +118,6 @@ class SelfTuningMpc(Controller):
         """With no history, at the start of a hold or after a gap in it."""
         self.identifier = Identifier(self._nominal.driven_allocation, self._guess, start)
         self._history, self.features = None, Features()
-        self._keeps_fit, self._alarmed = False, -REPEATED_ALARM
         self.manoeuvre.restart()
         self._correction = Correction(self.model.gates, self.model.gate_bias, self.model.output)
         self._sea, self._roughness = deepcopy(self._cautious), np.zeros((2, 6))
@@ -163,8 +159,10 @@ class SelfTuningMpc(Controller):
         while self._history:
             while self._history.steps < LEAST:
                 yield
-            self._keeps_fit = self._rested < SEARCH_BELOW and (self._keeps_fit or self._is_sure())
-            if self._keeps_fit:
+            if self._rested >= SEARCH_BELOW:
+                self.identifier.kept = None
+            if self._rested < SEARCH_BELOW and self._is_sure():
+                self.identifier.kept = self.identifier.kept or self.identifier.fit
                 # Under way, the thrust mostly answers the flow and drowns the pushes, so a fit
                 # would drift to too low a gain. One that is sure waits until after the stop.
                 self.identifier.skip(self._history.steps - max(self._rested, LEAST), AGED_BY_GAP)
@@ -285,10 +283,7 @@ class SelfTuningMpc(Controller):
         self._roughness += [[0.15], [max(0.004, 1 / (steps + 1))]] * (roughness - self._roughness)
         recent, usual = self._roughness
         if self._caution < 0.5 and (recent > ALARM * usual + 1e-4)[self._driven].any():
-            self._keeps_fit &= steps - self._alarmed > REPEATED_ALARM
-            self._alarmed = steps
-            if not self._keeps_fit:
-                self.identifier.forget(steps - LEAST)
+            self.identifier.forget(steps - LEAST)
             self._caution, self._tuning = 1.0, chain(self._design(rounds=5), self._tune())
 
     def _plan(self, error: Array, held: Array, effect: Array, gain: Array) -> Array:

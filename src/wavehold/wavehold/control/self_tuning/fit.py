@@ -61,6 +61,11 @@ class Fit:
         covariance = self.covariance + share**2 * (guess.covariance - self.covariance)
         return Fit(self.bounded(guess).values, covariance)
 
+    def doubting_delay(self, guess: "Fit") -> "Fit":
+        covariance = self.covariance.copy()
+        covariance[DELAY, DELAY] += guess.covariance[DELAY, DELAY]
+        return Fit(self.values, covariance)
+
     def bounded(self, guess: "Fit") -> Self:
         """Within what is physical, and within six times the `guess` of each axis' gain."""
         fit, own = replace(self, values=self.values.copy()), guess.inverse_mass.diagonal()

@@ -50,6 +50,8 @@ class Identifier:
         self._allocation, self._guess = allocation, guess
         self.fit = self._prior = start or guess
         self._since = 0  # the step before which the vehicle or the link was another
+        self.kept: Fit | None = None
+        """The sure fit with which it set off, while it is under way."""
 
     def update(self, history: History) -> Iterator[None]:
         """One pass over the history, which pauses after each slice of the work."""
@@ -69,7 +71,9 @@ class Identifier:
     def forget(self, step: int) -> None:
         """Something has changed, so start again from that step of the history."""
         self._since = max(step, self._since)
-        self.fit = self._prior = self.fit.aged(self._guess, 1.0)
+        # Under way, a short history would fit too low a gain, and each new start a lower one.
+        start = self.kept.doubting_delay(self._guess) if self.kept else None
+        self.fit = self._prior = start or self.fit.aged(self._guess, 1.0)
 
     def _gather(self, history: History, count: int) -> _Data:
         fit, velocities = self.fit, history.velocities[-count - 1 :].T
