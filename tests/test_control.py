@@ -260,7 +260,7 @@ def test_a_missed_step_is_bridged_and_a_long_gap_restarts_the_history(control):
 def test_wrong_shapes_and_names_are_refused():
     with pytest.raises(WaveholdError, match="velocity needs 6 numbers"):
         at(0, [0, 0, 0])
-    with pytest.raises(WaveholdError, match="unknown controller 'mpc'; choose from: lstm-mpc"):
+    with pytest.raises(WaveholdError, match=r"unknown controller 'mpc'; .* one of: lstm-mpc"):
         lab_controller("mpc")
 
 

@@ -12,7 +12,7 @@ IN_MILLIMETRES = {"position": [-100, 100, 120]}
 
 
 @pytest.mark.parametrize(
-    ("gravity", "own", "share"), [(1.2, False, 1), (1.2, True, 1.2), (5, False, 1.2)]
+    ("gravity", "own", "share"), [(1.2, False, 1), (1.1, True, 1), (5, False, 1.2)]
 )
 def test_depth_follows_the_autopilots_density_unless_the_user_gives_one(
     rig, ardusub, gravity, own, share

@@ -50,6 +50,10 @@ for feature in (cueing_commands, forecast_commands):
     learning.fits.add_typer(feature.fits)
 
 
+class _Interrupt(KeyboardInterrupt):
+    """Python would end on SIGINT if a plain one passed through `exec`, as it can in an import."""
+
+
 @contextmanager
 def _ended_by_signals() -> Iterator[None]:
     """Treat termination like Ctrl-C: clear partial output, then exit with no traceback."""
@@ -57,7 +61,7 @@ def _ended_by_signals() -> Iterator[None]:
 
     def interrupt(number: int, _: object) -> None:
         received.append(number)
-        raise KeyboardInterrupt
+        raise _Interrupt
 
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)  # Windows has no SIGHUP

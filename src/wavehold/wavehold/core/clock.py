@@ -51,7 +51,10 @@ class ForeignStamps:
         if fits := least <= age <= most:
             self._usual_at = arrival
         self._in_a_row = self._in_a_row + 1 if fits == self.foreign else 0
-        lasting = fits or abs(age) > STALL or arrival - self._usual_at > FOREIGN_TIME
+        # `arrival` is on the IMU's stamps, which parameter downloads hold up for any time.
+        held_up = age < least and self._usual_at > -math.inf
+        slow = arrival - self._usual_at > FOREIGN_TIME and not held_up
+        lasting = fits or abs(age) > STALL or slow
         if self._in_a_row >= FOREIGN_COUNT and lasting:
             self.foreign, self._in_a_row, self._clock = not self.foreign, 0, ClockMap()
         if not self.foreign:

@@ -148,7 +148,7 @@ def predict(f: Record, x: Record, entries: Any, first: int, newest: int, t: floa
     for i in range(3):
         axis = scale(to_body(f.attitude, AXES[i]), -dt)
         put(slopes[VELOCITY + i], ACCEL_BIAS, axis)
-        noise[VELOCITY + i] = share * max(x.imu_variance[1], f.imu_noise[1]) + unseen
+        noise[VELOCITY + i] = share * max(x.imu_variance[2], f.imu_noise[1]) + unseen
         if i < 2:
             put(slopes[TILT + i], GYRO_BIAS, axis)
             noise[TILT + i] = share * max(x.imu_variance[0], f.imu_noise[0]) + unseen + turned

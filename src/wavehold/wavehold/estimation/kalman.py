@@ -36,9 +36,9 @@ HEAD_VALUE, ERRORS = HEAD + resonator.VALUE, WATER + water.STATES
 MAX_SENSORS, MAX_OBSERVATIONS = 12, 4
 
 VIBRATION_MEMORY = 0.3
-# Samples over which vibration is measured. The autopilot's filter ties nearer ones together, and
-# would hide two thirds of the accelerometer's. Over so many, a gyro's would be mostly motion.
-GYRO_LAG, ACCEL_LAG = 2, 5
+# Samples over which vibration is measured, since the autopilot's filter ties neighbours together.
+# The near lag takes in little motion. Only the far one shows all that integrating will add up.
+NEAR_LAG, FAR_LAG = 2, 5
 # A velocity sensor's variance is followed over so many readings, within these shares of its own.
 # One outlier counts for no more than this normalised innovation squared.
 NOISE_MEMORY, NOISE_SCALES, MAX_NIS = 50, (0.25, 25.0), 5.0
@@ -81,8 +81,9 @@ STATE = np.dtype(
         ("attitude", float, 4),
         ("rate", float, 3),  # as the gyro last measured it
         ("acceleration", float, 3),
-        ("recent_samples", float, (2 * ACCEL_LAG, 6)),  # of the IMU, newest first
-        ("imu_variance", float, 2),  # of one gyro and one accelerometer sample, as measured
+        ("recent_samples", float, (2 * FAR_LAG, 6)),  # of the IMU, newest first
+        # Of one gyro and one accelerometer sample, and of the latter at the far lag.
+        ("imu_variance", float, 3),
         ("origin_depth", float),  # of the frame in which positions are observed
         *[(name, float) for name in ("began", "external_depth_time", "external_heading_time")],
         *[(name, float, MAX_SENSORS) for name in ("outliers_in_a_row", "rejected", "last_used")],
@@ -140,16 +141,17 @@ def body_variance(tuning: Record, x: Record) -> tuple[Vector, Vector]:
 def _measure_vibration(x: Record, imu: Record, dt: float) -> None:
     """From second differences."""
     past, share = x.recent_samples, min(dt / VIBRATION_MEMORY, 1.0)
-    for part in range(2):
-        squares, lag = 0.0, ACCEL_LAG if part else GYRO_LAG
+    for part in range(3):
+        squares, lag = 0.0, FAR_LAG if part == 2 else NEAR_LAG
         for axis in range(3):
-            column = 3 * part + axis
-            sample = imu.force[axis] if part else imu.rate[axis]
+            column, sample = (3 + axis, imu.force[axis]) if part else (axis, imu.rate[axis])
             squares += (sample - 2 * past[lag - 1, column] + past[2 * lag - 1, column]) ** 2 / 18
-            for age in range(2 * lag - 1, 0, -1):
-                past[age, column] = past[age - 1, column]
-            past[0, column] = sample
         x.imu_variance[part] += share * (squares - x.imu_variance[part])
+    for age in range(2 * FAR_LAG - 1, 0, -1):
+        for column in range(6):
+            past[age, column] = past[age - 1, column]
+    put(past[0], 0, triple(imu.rate, 0))
+    put(past[0], 3, triple(imu.force, 0))
 
 
 @helper

@@ -44,7 +44,8 @@ def paces(smoother: Smoother, state: State, rates: Array, keep_track: bool) -> A
         if (size := math.hypot(*rates[group])) > 1e-9:
             behind = float(lead[group] @ rates[group]) / size
             if keep_track:
-                behind = math.sqrt(max(math.hypot(*lead[group]) ** 2 - min(behind, 0) ** 2, 0))
+                whole, ahead = math.hypot(*lead[group]), min(behind, 0)
+                behind = math.sqrt(max((whole - ahead) * (whole + ahead), 0))
             shares[group] = min(max((MAX_LEAD - behind) / (MAX_LEAD - SLOWING_LEAD), 0), 1)
     # Thrust pitches a hull that cannot hold its pitch, so the pace eases before the tilt's bound.
     shares[:2] *= min(max((MAX_PITCH_ERROR - pitch_error) / (MAX_PITCH_ERROR / 2), 0.1), 1)

@@ -104,7 +104,9 @@ class SelfTuningMpc(Controller):
 
     def reset(self, command: Array | None = None) -> None:
         """The last hold's fit is kept to start from, with less trust, and least if it failed."""
-        if self._history and (self.failed or self._is_sure()):
+        if self._history and self.failed and self._history.steps < SEA_TRUSTED:
+            self._start = None  # a first fit can settle on a wrong delay, and would stay there
+        elif self._history and (self.failed or self._is_sure()):
             self._start = self.identifier.fit.aged(self._guess, 1.0 if self.failed else AGED)
         super().reset(command)
         self._forces, self._rng = self._forces_of(self._command), np.random.default_rng(0)
