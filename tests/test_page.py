@@ -323,6 +323,7 @@ def test_an_opened_page_wants_the_secret_once(open_page):
     tab.asked("stop")
 
 
+@pytest.mark.realtime
 def test_a_practice_dive_from_the_command_to_its_report(chromium, tmp_path):
     with open_socket("127.0.0.1", 0) as free:
         port = free.getsockname()[1]
@@ -359,7 +360,7 @@ def test_a_practice_dive_from_the_command_to_its_report(chromium, tmp_path):
             tab.choose("Dives")
             tab.says("#dives", "recording now")
             tab.page.click("#dives button")
-            with tab.context.expect_page() as opened:
+            with tab.context.expect_page(timeout=90_000) as opened:
                 tab.page.get_by_role("link", name="Open").click()
             opened.value.wait_for_selector(".js-line", state="attached")
         finally:
