@@ -124,7 +124,9 @@ def test_a_replay_over_dds_follows_the_log_and_commands_nothing(tmp_path, observ
         run = np.genfromtxt(tmp_path / source / "run.csv", delimiter=",", names=True)[25:]
         assert run["t"][-1] == pytest.approx(8, abs=0.1)
         # Not the same commands: its steps may fall between the logged ones, and a CSV is the truth.
-        assert np.corrcoef(np.diff([run["cmd_surge"], run["logged_cmd_surge"]]))[0, 1] > 0.4
+        # From one step to the next, the logged ones change mostly with the estimate's noise.
+        commands = np.array([run["cmd_surge"], run["logged_cmd_surge"]])
+        assert np.corrcoef(commands[:, 3:] - commands[:, :-3])[0, 1] > 0.6
         assert np.abs(run["u"] - np.interp(run["t"], logged["t"], logged["u"])).mean() < 0.006
         assert read_log(tmp_path / source / "bag").duration == pytest.approx(8, abs=0.5)
 
