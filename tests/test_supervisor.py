@@ -384,3 +384,11 @@ def test_any_wish_stays_within_the_output_and_current_limits(wish, voltage):
     assert np.abs(pwm).max() <= 380
     assert current(VEHICLE.thrusters, pwm, voltage) <= 60
     assert command @ wish >= 0.1 * wish.clip(-1, 1) @ wish
+
+
+def test_an_answer_that_overtakes_a_stalls_estimates_is_dropped_without_blame():
+    flight = Flight().engaged()
+    flight.commands.clear()
+    assert flight.run(STEP, lag=-0.4).mode == "engaged"
+    assert not flight.commands
+    assert flight.run(0.4, lag=-0.4).mode == "fallback"  # one that stays ahead is of no use

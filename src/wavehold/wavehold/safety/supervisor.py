@@ -342,8 +342,9 @@ class Supervisor:
         if not _finite(request.axes):
             self.fall_back(Event(Code.COMMAND_NOT_FINITE))
         elif not abs(self._state.t - request.t) <= self._timeout:
-            # The estimates that a stall held up come all at once, and overtake a prompt answer.
-            if not self._arrivals[0][1] < request.t < self._state.t:
+            # The estimates that a stall held up come all at once. They may overtake a prompt
+            # answer, or reach the controller before us.
+            if not self._arrivals[0][1] < request.t < self._state.t + MAX_GAP:
                 self.fall_back(Event(Code.COMMAND_LATE))
         else:
             if (skipped := (request.t - self._answered) / self._period - 1) > 0:
