@@ -17,7 +17,7 @@ import struct
 import sys
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -29,6 +29,7 @@ from wavehold.ardusub.joystick import Function
 from wavehold.ardusub.link import free_port
 from wavehold.ardusub.protocol import Endpoint, mavlink
 from wavehold.control.settings import load_control
+from wavehold.core.errors import WaveholdError
 from wavehold.pilot.client import find
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
@@ -43,13 +44,18 @@ STROKES = ((600, 0), (0, 0), (0, 600), (0, 0), (-600, 0), (0, 0), (0, -600), (0,
 def watch(port, pages, ready, failed):
     """In a process of its own: reads as that many pages do, and follows the status."""
 
+    def is_ready():
+        with suppress(WaveholdError):  # the loop pauses while it builds another frame's solver
+            return (fly := find(port)) and fly.status()["refusal"] == ""
+        return False
+
     async def page():
         async with connect(f"ws://127.0.0.1:{port}/api/live", proxy=None) as channel:
             async for _ in channel:
                 pass
 
     async def main():
-        while not ((fly := find(port)) and fly.status()["refusal"] == ""):
+        while not is_ready():
             await asyncio.sleep(0.1)
         ready.set()
         try:
