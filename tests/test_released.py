@@ -221,3 +221,15 @@ def test_every_launch_argument_exists():
 
     arguments = {f"{name} {key}" for name, graph in GRAPHS.items() for key in graph.fields}
     assert released("argument") <= arguments
+
+
+def test_what_the_self_tuning_hold_learned_and_recorded_opens_whole():
+    folder = RELEASE.with_name("0.4.0")
+    stored = load_file(folder / "learned.safetensors")
+    fit = make_controller(model=folder / "learned.safetensors").model.fit
+    assert_array_equal(fit.as_table(), stored["fit"])
+    playback = Playback(read_log(folder / "bag"), "lstm-mpc", None, None, None)
+    result = replay(playback)
+    assert playback.log.counts["/imu/data"] == 100
+    # Not the same commands, since a bag does not hold the link's jitter.
+    assert np.corrcoef(result.command.ravel(), result.logged.ravel())[0, 1] > 0.8
