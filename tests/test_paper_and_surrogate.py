@@ -112,7 +112,7 @@ def test_the_surrogate_keeps_its_waves_long_after_its_logs_end(surrogate, basin)
 
 
 def test_the_surrogate_answers_a_controller_as_the_physical_plant_does(surrogate, basin):
-    for name in ("pid", FIXED_MPC):
+    for name in ("pid", "lstm-mpc"):
         learned, real = (
             simulate(each, lab_controller(name)).score().mae for each in (surrogate, basin)
         )
