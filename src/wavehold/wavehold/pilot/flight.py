@@ -166,9 +166,8 @@ class Flight:
 
     def _follow_frame(self, config: int | None) -> None:
         """An unknown frame leaves the vehicle as it is, so that its check fails."""
-        if config in (None, self._frame_config) or not self.bridge.driver.silent:
+        if config is None or config == self._frame_config or not self.bridge.driver.silent:
             return
-        assert config is not None
         self._frame_config = config
         if self._plan.follows_frame and (vehicle := vehicle_on_frame(config, self._plan.named)):
             setup = replace(self._plan.setup, vehicle=vehicle)

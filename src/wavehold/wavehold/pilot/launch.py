@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from wavehold.pilot.flight import Plan
 
 BLUEOS_LINK = "udpout:192.168.2.2:14550"  # its server for any client, which is on by default
-DENSITY = 1000.0  # only a unit: the bridge scales pressure to the autopilot's own density
 END_TIME = 10.0
 # Windows has no SIGHUP, and only Windows has SIGBREAK.
 _NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
@@ -45,6 +44,7 @@ class Options(NamedTuple):
 
 def _plan(options: Options) -> "Plan":
     from wavehold.ardusub.checks import Setup
+    from wavehold.ardusub.session import FRESH_WATER
     from wavehold.control.registry import open_model
     from wavehold.control.settings import load_control
     from wavehold.pilot.flight import Plan
@@ -61,7 +61,8 @@ def _plan(options: Options) -> "Plan":
     setup = Setup(
         vehicle, settings, model, system=options.system, dvl=options.dvl, sticks_steer=True
     )
-    return Plan(setup, DENSITY, not options.model, bool(options.sim), options.vehicle)
+    # The density is only a unit: the bridge scales pressure to the autopilot's own.
+    return Plan(setup, FRESH_WATER, not options.model, bool(options.sim), options.vehicle)
 
 
 def _dives_folder(out: Path | None) -> Path:
