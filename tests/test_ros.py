@@ -161,7 +161,11 @@ def test_a_node_shares_no_memory_and_listens_on_this_host_only_unless_it_has_pee
     done = subprocess.run(
         [sys.executable, "-c", probe], env=environment, capture_output=True, text=True, timeout=60
     )
-    assert done.stdout.split() == [address, "False"]
+    *addresses, shares_memory = done.stdout.split()
+    assert shares_memory == "False"
+    assert address in addresses
+    # With peers it also sends from each interface that this computer happens to have.
+    assert peers or addresses == [address]
 
 
 def test_the_launch_file_the_layouts_and_the_nodes_are_installed():
