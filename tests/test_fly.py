@@ -1,6 +1,8 @@
 """`wavehold fly` on the simulation's clock: the stand-in autopilot, and no sockets."""
 
+import asyncio
 import json
+import threading
 import time
 from dataclasses import asdict, replace
 from multiprocessing import Pipe
@@ -19,10 +21,11 @@ from wavehold.core.readings import Magnetic
 from wavehold.guidance.orders import HoldAt, Jog, Move, Pause
 from wavehold.logs.reading import read_log
 from wavehold.messages.sensors import decode_readings, encode_readings
+from wavehold.pilot import console
 from wavehold.pilot.dive_report import write_report
 from wavehold.pilot.flight import Flight, Plan
 from wavehold.pilot.loop import Loop
-from wavehold.pilot.protocol import Request
+from wavehold.pilot.protocol import Description, Request
 from wavehold.pilot.recording import FLUSH_PERIOD, Recording
 from wavehold.pilot.search import Search
 from wavehold.report import recorded
@@ -370,3 +373,32 @@ def test_a_file_that_only_places_a_sensor_leaves_the_frame_to_the_autopilot(tmp_
     assert (vehicle.dvl.position, vehicle.body) == ((-0.1, 0, 0.1), load_vehicle("bluerov2").body)
     file.write_text("thrusters: {frame: vectored_6dof}")
     assert vehicle_on_frame(1, str(file)) is vehicle_on_frame(1, "bluerov2-heavy-wu") is None
+
+
+def test_no_solver_is_built_once_the_loop_runs(tmp_path, monkeypatch):
+    step = Flight.step
+
+    def step_without_building(*arguments):
+        monkeypatch.setattr("wavehold.pilot.flight.make_controller", None)
+        return step(*arguments)
+
+    monkeypatch.setattr(Flight, "step", step_without_building)
+    assert Dive(tmp_path, "bluerov2").run(2).shown.vehicle == "BlueROV2"
+
+
+def test_a_disk_that_hangs_costs_bounded_memory_and_shows_on_the_page(flown, tmp_path, monkeypatch):
+    free, written, (ours, theirs) = threading.Event(), [], Pipe()
+    monkeypatch.setattr(console, "MAX_UNWRITTEN", 3)
+    monkeypatch.setattr(Recording, "write", lambda _, each: written.append(free.wait() and each))
+
+    async def shown():
+        beside = console.Console(theirs, tmp_path)
+        for message in (Description(flown.flight.description, EPOCH), *flown.updates[:10], None):
+            await asyncio.to_thread(ours.send, message)
+        await beside.ended.wait()
+        free.set()
+        beside.close()
+        return beside._snapshot
+
+    assert console.SLOW_DISK in asyncio.run(shown()).checks
+    assert len(written) == 3

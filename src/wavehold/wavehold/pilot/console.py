@@ -5,6 +5,7 @@ Whatever its clients or its disk do, the loop does not wait for it.
 
 import asyncio
 import socket
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -21,6 +22,10 @@ from wavehold.pilot.server import serve
 from wavehold.pilot.snapshot import Action, Answer, Finding, Snapshot
 
 SILENCE, ANSWER_TIME = 1.0, 3.0
+MAX_UNWRITTEN = 600  # batches of records that may wait for the disk: a minute's worth
+SLOW_DISK = Finding(
+    "recording", "warning", "the disk is too slow, so it has gaps", "name another with --out"
+)
 NO_ANSWER = Answer(False, "the control loop does not answer")
 
 
@@ -32,7 +37,8 @@ class Console:
         self._numbers, self._search = count(), Search()
         self._recording: Recording | None = None
         self._disk = ThreadPoolExecutor(1)
-        self._starting = True
+        self._backlog = threading.Semaphore(MAX_UNWRITTEN)
+        self._starting, self._has_gaps = True, False
         self.ended = asyncio.Event()
         self._channel = Channel(
             pipe, lambda each: self._loop.call_soon_threadsafe(self._take, each)
@@ -74,12 +80,19 @@ class Console:
                 self._record(records)
 
     def _record(self, records: Records) -> None:
-        if recording := self._recording:
-            self._disk.submit(recording.write, records)
-            checks, fix = self._snapshot.checks, "free some space, and start again"
-            if recording.failure:
-                checks = (*checks, Finding("recording", "warning", recording.failure, fix))
-            self._snapshot = replace(self._snapshot, recording=recording.name, checks=checks)
+        if (recording := self._recording) is None:
+            return
+        if self._backlog.acquire(blocking=False):
+            written = self._disk.submit(recording.write, records)
+            written.add_done_callback(lambda _: self._backlog.release())
+        else:
+            self._has_gaps = True
+        checks, fix = self._snapshot.checks, "free some space, and start again"
+        if recording.failure:
+            checks = (*checks, Finding("recording", "warning", recording.failure, fix))
+        elif self._has_gaps:
+            checks = (*checks, SLOW_DISK)
+        self._snapshot = replace(self._snapshot, recording=recording.name, checks=checks)
 
     def close(self) -> None:
         self._disk.shutdown()

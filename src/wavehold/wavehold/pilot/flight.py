@@ -1,7 +1,8 @@
 """One run of `wavehold fly`, apart from its sockets and its clock."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from wavehold.pilot.protocol import Records, Telemetry, Update
 from wavehold.pilot.readout import Readout
 from wavehold.pilot.snapshot import Action, Answer
 from wavehold.runtime.bridged import BridgedPipeline
+from wavehold.vehicle.mixer import shipped_frames
 from wavehold.vehicle.parameters import vehicle_on_frame
 
 UPDATE_PERIOD = 0.1
@@ -38,20 +40,35 @@ class Plan:
     practice: bool = False
     named: str | None = None  # the pilot's `--vehicle`
 
-    def controller(self, setup: Setup) -> Controller:
-        return make_controller(DEFAULT_CONTROLLER, setup.model, setup.vehicle, setup.settings)
+    def setups(self) -> Iterator[Setup]:
+        """Its own, and then one for each other frame that the autopilot may choose."""
+        yield self.setup
+        for frame in shipped_frames() if self.follows_frame else ():
+            if frame.frame_config != _frame_config(self.setup):
+                with suppress(WaveholdError):  # the pilot's file does not fit that frame
+                    if vehicle := vehicle_on_frame(frame.frame_config, self.named):
+                        yield replace(self.setup, vehicle=vehicle)
+
+
+def _frame_config(setup: Setup) -> int:
+    return setup.vehicle.thrusters.frame.frame_config
+
+
+def _controller(setup: Setup) -> Controller:
+    return make_controller(DEFAULT_CONTROLLER, setup.model, setup.vehicle, setup.settings)
 
 
 class Flight:
     def __init__(self, plan: Plan, backups: Path) -> None:
         self._plan = plan
-        self.bridged = BridgedPipeline(plan.controller(plan.setup), plan.setup, plan.density)
+        # All are built now, since compiling a solver would hold up the loop for seconds.
+        self._frames = {_frame_config(each): (_controller(each), each) for each in plan.setups()}
+        self.bridged = BridgedPipeline(*self._frames[_frame_config(plan.setup)], plan.density)
         self.bridge = self.bridged.bridge
         self._actions, self.readout = Actions(self.bridged, backups), Readout(self.bridged)
-        self._running: list[tuple[Steps, OnAnswer]] = []
+        self._running: tuple[Steps, OnAnswer] | None = None
         self._records, self._recorded = Records(), Status("disengaged", "", -1, None)
         self._updated = self._state_time = -math.inf
-        self._frame_config = plan.setup.vehicle.thrusters.frame.frame_config
         self._told, self._leaving = self.bridged.supervisor.summary, False
 
     @property
@@ -93,31 +110,31 @@ class Flight:
             on_answer(Answer(False, "the last request is still being carried out"))
         else:
             start = {"engage": actions.engage, "fix": actions.fix}.get(request)
-            steps = start() if start else actions.set_armed(request == "arm")
-            self._running.append((steps, on_answer))
+            self._running = start() if start else actions.set_armed(request == "arm"), on_answer
             self._advance()
 
     def leave(self, on_answer: OnAnswer) -> None:
         """Step it until it answers."""
         self._leaving = True
         self._cancel()
-        self._running.append((self._actions.leave(), on_answer))
+        self._running = self._actions.leave(), on_answer
         self._advance()
 
     def _cancel(self) -> None:
-        while self._running:
-            self._running.pop()[1](Answer(False, "a stop came first"))
+        self._finish(Answer(False, "a stop came first"))
 
     def _advance(self) -> None:
-        for steps, on_answer in list(self._running):
-            try:
-                next(steps)
-                continue
-            except StopIteration as done:
-                answer = Answer(True, done.value)
-            except (WaveholdError, OSError) as error:
-                answer = Answer(False, str(error))
-            self._running.remove((steps, on_answer))
+        try:
+            if self._running:
+                next(self._running[0])
+        except StopIteration as done:
+            self._finish(Answer(True, done.value))
+        except (WaveholdError, OSError) as error:
+            self._finish(Answer(False, str(error)))
+
+    def _finish(self, answer: Answer) -> None:
+        if self._running:
+            (_, on_answer), self._running = self._running, None
             on_answer(answer)
 
     def _tell_refusal(self, answer: Answer) -> None:
@@ -166,9 +183,7 @@ class Flight:
 
     def _follow_frame(self, config: int | None) -> None:
         """An unknown frame leaves the vehicle as it is, so that its check fails."""
-        if config is None or config == self._frame_config or not self.bridge.driver.silent:
+        if config not in self._frames or config == _frame_config(self.bridged.setup):
             return
-        self._frame_config = config
-        if self._plan.follows_frame and (vehicle := vehicle_on_frame(config, self._plan.named)):
-            setup = replace(self._plan.setup, vehicle=vehicle)
-            self.bridged.use(self._plan.controller(setup), setup)
+        if self.bridge.driver.silent:
+            self.bridged.use(*self._frames[config])

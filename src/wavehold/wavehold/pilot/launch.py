@@ -9,21 +9,18 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from pkgutil import resolve_name
 from tempfile import TemporaryFile
-from types import FrameType
 from typing import TYPE_CHECKING, NamedTuple
 
 from platformdirs import user_data_path
 
 from wavehold.core.errors import WaveholdError
+from wavehold.util.signals import ending_signals, on_ending_signals
 
 if TYPE_CHECKING:
     from wavehold.pilot.flight import Plan
 
 BLUEOS_LINK = "udpout:192.168.2.2:14550"  # its server for any client, which is on by default
 END_TIME = 10.0
-# Windows has no SIGHUP, and only Windows has SIGBREAK.
-_NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
-ENDING_SIGNALS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
 _PROCESSES = multiprocessing.get_context("spawn")
 
 
@@ -77,7 +74,7 @@ def _dives_folder(out: Path | None) -> Path:
 
 def _run_child(target: str, *arguments: object) -> None:
     """A signal to the whole group leaves it running, since the control loop must end first."""
-    for number in ENDING_SIGNALS:
+    for number in ending_signals():
         signal.signal(number, signal.SIG_IGN)
     try:
         resolve_name(target)(*arguments)
@@ -97,23 +94,6 @@ def _child(target: str, *arguments: object) -> Iterator[BaseProcess]:
     finally:
         process.join(END_TIME)
         process.kill()
-
-
-@contextmanager
-def _noting_signals() -> Iterator[list[int]]:
-    """An exception in the middle of a step could leave the bridge unable to stop the thrusters."""
-    received: list[int] = []
-
-    def note(number: int, _: FrameType | None) -> None:
-        received.append(number)
-
-    heeded = [each for each in ENDING_SIGNALS if signal.getsignal(each) is not signal.SIG_IGN]
-    before = {number: signal.signal(number, note) for number in heeded}
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _start_practice(stack: ExitStack, options: Options, plan: "Plan") -> tuple[str, BaseProcess]:
@@ -168,7 +148,9 @@ def launch(options: Options) -> None:
         print(f"Open {access.url} in a browser. Ctrl-C ends this.", flush=True)
         _announce_compiling()
         loop = Loop(Flight(plan, dives), link, dvl, ours)
-        with _noting_signals() as received:
+        # An exception in the middle of a step could leave the bridge unable to stop the thrusters.
+        received: list[int] = []
+        with on_ending_signals(received.append):
             loop.run(lambda: not received and (vehicle is None or vehicle.is_alive()))
         if vehicle and vehicle.exitcode:
             raise WaveholdError("the simulated vehicle has failed")

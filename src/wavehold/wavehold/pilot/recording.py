@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from copy import copy
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -45,14 +44,14 @@ def _messages(
 
 def _new_dive(dives: Path, suffix: str) -> Path:
     stem = f"{datetime.now():%Y-%m-%d_%H-%M-%S}{suffix}"
-    for number in count(1):
-        folder = dives / (stem if number == 1 else f"{stem}-{number}")
+    folder, number = dives / stem, 1
+    while True:
         try:
             folder.mkdir(parents=True)
+            return folder
         except FileExistsError:
-            continue
-        break
-    return folder
+            number += 1
+            folder = dives / f"{stem}-{number}"
 
 
 class Recording:
@@ -71,7 +70,7 @@ class Recording:
         messages = _messages(records, self._epoch, self._settings["controller"])
         try:
             if self._bag is None:
-                folder = _new_dive(self._dives, "_practice" * self._settings["simulated"])
+                folder = _new_dive(self._dives, "_practice" if self._settings["simulated"] else "")
                 self._bag, self.name = BagWriter(folder / "bag", self._settings), folder.name
             for now, topic, message in sorted(messages, key=lambda each: each[0]):
                 self._bag.write(topic, self._epoch + now, message)

@@ -1,7 +1,6 @@
 """The operator's keys and the status line, each on a thread, since a terminal can block."""
 
 import os
-import signal
 import sys
 import threading
 from collections.abc import Iterable, Iterator
@@ -9,6 +8,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from enum import StrEnum
 from queue import SimpleQueue
 from shutil import get_terminal_size
+
+from wavehold.util.signals import on_ending_signals
 
 
 class Order(StrEnum):
@@ -82,11 +83,8 @@ def operator() -> Iterator[tuple[SimpleQueue[Order], str]]:
 
     with ExitStack() as stack:
         # Ctrl-Z would freeze the poses in mid-motion, so it ends the run like the others.
-        for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK", "SIGTSTP", "SIGQUIT"):
-            number = getattr(signal, name, None)
-            if number and signal.getsignal(number) is not signal.SIG_IGN:
-                before = signal.signal(number, lambda *_: orders.put(Order.QUIT))
-                stack.callback(signal.signal, number, before)
+        quitting = on_ending_signals(lambda _: orders.put(Order.QUIT), "SIGTSTP", "SIGQUIT")
+        stack.enter_context(quitting)
         if console and sys.platform != "win32":
             import termios
             import tty
