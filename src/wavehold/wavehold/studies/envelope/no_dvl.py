@@ -15,7 +15,7 @@ from wavehold.studies.candidate import Candidate
 from wavehold.studies.envelope.runs import FREE, OURS, SETTLING_TIME, TESTED, built
 
 # Nothing is tuned on these.
-SEEDS = (5800, 5801, 5802, 5803)
+SEEDS = (8800, 8801, 8802, 8803)
 # For each wave period, the most that may be left.
 LIMITS = {5.0: 0.3, 9.0: 0.45}
 SECONDS = 120.0
