@@ -158,6 +158,12 @@ def test_dates_and_times_as_spreadsheets_write_them(read, text, times):
         ('[\n{"epoch": 1}]', "this kind of JSON cannot be read"),
         ("wrx;200;0,1;0;0;0,01;2,5;y;0*f9\n", "Water Linked .* spreadsheet"),
         ("$GPGGA;100000;5006;N;412;W;1;8;1;0,5;M;0;M;;*69\n", "NMEA .* spreadsheet"),
+        ("GPS_Epoch_Time(s),outz(mm)\n1700000000000,1\n", "too late for s since 1970.*t: UNIT"),
+        ('{"type": "position_local", "ts": 1700000000000, "x": 1}', "sends ts in seconds"),
+        (
+            "".join(f'{{"velocity_valid": 1, "time_of_validity": {t}}}\n' for t in (200, 400)),
+            "sends time_of_validity in microseconds",
+        ),
         ("NO_OF_FRAMES\t1\nTime\tZ\trov X\tY\tRoll\n0\t1\t2\t3\t4", "Y and Z do not follow"),
     ],
 )
@@ -214,6 +220,20 @@ def test_qgroundcontrol(read):
     )
     with pytest.raises(WaveholdError, match="line 3 has more cells"):  # a battery came late
         read(QGC.replace("09:00:01,", "16.1,09:00:01,"))
+
+
+@pytest.mark.parametrize("words", ["Roll Rate,Altitude Relative", "roll_rate,altitude_relative"])
+def test_an_exports_names_may_be_respelled(read, words):
+    log = read(QGC.replace("rollRate,altitudeRelative", words).replace("gps.", "GPS "))
+    assert_signals(log, rates=[2, NAN, NAN, 1, NAN, NAN], depth=[4.5, 4.6], location=[50.1, -4.2])
+    assert_signals(read("GPS Epoch Time [s],outz [mm]\n1700000000,250\n"), depth=[-0.25])
+    header = "year,month,day,hour,min,sec,msec,x (m),y (m),z \uff08m\uff09"
+    assert_signals(read(f"{header}\n2026,3,1,9,0,0,0,0,0,0.25\n"), depth=[-0.25])
+
+
+def test_a_date_that_is_not_kept_is_pointed_out(read):
+    assert "day or the month first" in read("t,depth\n3/1/2026 9:00,1\n").warnings[0]
+    assert not read("t,depth\n3/14/2026 9:00,1\n").warnings
 
 
 def test_a_map_adds_to_an_export_unless_it_gives_the_time(read):
@@ -343,6 +363,12 @@ def test_water_linked(read, text):
     if not log.format.endswith("CSV"):
         assert_signals(log, position=[1, 2, 3], angles=[0, 5, 90])
         assert log.signals["velocity"].t[0] == pytest.approx(100)
+
+
+def test_a_report_of_an_unknown_type_is_pointed_out(read):
+    kinds = ("position_local", "response", "Position")
+    log = read("\n".join(json.dumps(POSE | {"type": kind}) for kind in kinds), "dvl.txt")
+    assert log.warnings == ["left out the reports of an unknown type: 'Position'"]
 
 
 def test_water_linked_dead_reckoning_as_a_table(read):

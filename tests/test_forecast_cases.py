@@ -25,7 +25,7 @@ from wavehold.forecast.study.losses import drift_results, plan_results
 from wavehold.forecast.track import track_from
 from wavehold.forecast.trail import trail_from
 from wavehold.logs.export import as_columns
-from wavehold.logs.table import read_table, write_table
+from wavehold.logs.table import write_table
 
 FIX, KNOT = (44.0, -9.0), 1852 / 3600
 NOON = datetime(2024, 3, 1, 12, tzinfo=UTC).timestamp()
@@ -338,8 +338,9 @@ def test_the_command_needs_no_model_and_every_file_holds_every_case(tmp_path, sa
         ("plan_", "follows its plan", 100 + 30j),
         ("drift_", "stops and drifts", 103 + 230j * KNOT),
     ):
-        table = read_table(outs[0], [f"{prefix}lat", f"{prefix}lon"])
-        assert abs(offset_between(FIX, centred(*table.values[-1])) - offset) < 12
+        last = np.genfromtxt(outs[0], delimiter=",", names=True)[-1]
+        lat, lon = last[f"{prefix}lat"], last[f"{prefix}lon"]
+        assert abs(offset_between(FIX, centred(lat, lon)) - offset) < 12
         assert f"If it {label}" in said and f"If it {label}" in outs[3].read_text("utf-8")
     features = json.loads(outs[1].read_text())["features"]
     areas = [

@@ -21,7 +21,7 @@ from wavehold.forecast.track import origin_from, track_from
 from wavehold.logs.export import as_columns
 from wavehold.logs.mapping import ColumnMap, load_map
 from wavehold.logs.reading import read_log
-from wavehold.logs.table import read_table, write_table
+from wavehold.logs.table import write_table
 
 DEGREES, RADIANS = "45,-120", f"{np.pi / 4},{-2 * np.pi / 3}"
 
@@ -171,7 +171,7 @@ def test_predict_writes_every_format_and_loads_nothing_slow(files, tmp_path):
     assert "learned to 30 s" in done.stdout
     assert (tmp_path / "ahead.csv").read_text().startswith("t,lat,lon,depth,radius_95\n150.0,")
     expected = forecast_from(survey(30, 150), horizon=40).columns()
-    table = read_table(tmp_path / "ahead.csv", list(expected))
+    table = np.genfromtxt(tmp_path / "ahead.csv", delimiter=",", names=True)
     for name, values in expected.items():
         assert_allclose(table[name], values, atol=1e-7 if name in ("lat", "lon") else 0.01)
     page = (tmp_path / "ahead.html").read_text()
@@ -200,5 +200,5 @@ def test_a_local_track_with_no_depth_or_attitude_trains_and_predicts(tmp_path, c
     assert load_forecast_model(model).horizon == pytest.approx(10, abs=0.2)
     predict([model, track], 5, [tmp_path / "out.csv"], origin="0, 10")
     assert "Position by: general model and constant velocity to 5 s" in capsys.readouterr().out
-    table = read_table(tmp_path / "out.csv", ["lon"])
+    table = np.genfromtxt(tmp_path / "out.csv", delimiter=",", names=True)
     assert table["lon"][-1] == pytest.approx(10 + 2 * 64.5 / 111_319.5, abs=1e-7)

@@ -11,14 +11,19 @@ from wavehold.core.frames import to_euler
 from wavehold.core.settings import validate
 from wavehold.guidance.orders import Route
 from wavehold.logs import text
+from wavehold.logs.csv_log import read_rows
 from wavehold.logs.mapping import ColumnMap, load_map
 from wavehold.logs.reading import read_log
-from wavehold.logs.table import read_table
 from wavehold.sim.sea import load_sea
 from wavehold.vehicle.parameters import load_vehicle
 
+WAVES = ("t", "elevation")
 CLEAN = "t,elevation\n0.0,0.25\n0.5,-1.5\n"
 LOG = "t,u,v,w,p,q,r,cmd_surge,cmd_sway,cmd_heave,cmd_roll,cmd_pitch,cmd_yaw\n"
+
+
+def read_table(path, names):
+    return read_rows(text.read_text(path), ColumnMap(), names).table
 
 
 @pytest.fixture
@@ -54,21 +59,21 @@ def saved(tmp_path):
     ],
 )
 def test_saved_forms_give_the_same_numbers(saved, content):
-    found = read_table(saved(content), ("t", "elevation"))
+    found = read_table(saved(content), WAVES)
     assert (found["t"].tolist(), found["elevation"].tolist()) == ([0, 0.5], [0.25, -1.5])
 
 
 def test_gzip(saved):
-    assert read_table(saved(gzip.compress(CLEAN.encode()), "a.csv.gz"), ["t"])["t"].tolist() == [
+    assert read_table(saved(gzip.compress(CLEAN.encode()), "a.csv.gz"), WAVES)["t"].tolist() == [
         0,
         0.5,
     ]
     joined = gzip.compress(CLEAN[:15].encode()) + gzip.compress(CLEAN[15:].encode())
-    assert read_table(saved(joined, "a.csv.gz"), ["t"])["t"].tolist() == [0, 0.5]
+    assert read_table(saved(joined, "a.csv.gz"), WAVES)["t"].tolist() == [0, 0.5]
     # A browser may unpack a download and keep its name.
-    assert read_table(saved(CLEAN, "b [1]*.csv.gz"), ["t"])["t"].tolist() == [0, 0.5]
+    assert read_table(saved(CLEAN, "b [1]*.csv.gz"), WAVES)["t"].tolist() == [0, 0.5]
     with pytest.raises(WaveholdError, match=r"c\.csv\.gz"):
-        read_table(saved(b"\x1f\x8b" + CLEAN.encode(), "c.csv.gz"), ["t"])
+        read_table(saved(b"\x1f\x8b" + CLEAN.encode(), "c.csv.gz"), WAVES)
 
 
 def test_a_table_cut_short_keeps_its_whole_rows(saved):
@@ -78,7 +83,7 @@ def test_a_table_cut_short_keeps_its_whole_rows(saved):
         saved(rows[: rows.index("\n3000,") + 3]),
         saved(packed[: len(packed) * 2 // 3], "a.csv.gz"),
     ):
-        found = read_table(path, ("t", "elevation"))
+        found = read_table(path, WAVES)
         assert len(found["t"]) >= 3000
         assert_array_equal(found["elevation"], np.arange(len(found["t"])) % 7 + 0.25)
         assert "cut short" in found.warnings[0]
@@ -87,12 +92,12 @@ def test_a_table_cut_short_keeps_its_whole_rows(saved):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "no column 't', 'elevation'; found nothing"),
+        ("", "no column 't'; found nothing"),
         ("t,elevation\n", "no rows"),
-        ("t,elevation\ns,cm\n0,1\n", "'elevation' is in cm"),
+        ("t,elevation\ns,kg\n0,1\n", "'kg' in the column 'elevation'"),
         ("t,height\n0,1\n", "no column 'elevation'; found t, height"),
-        ("t,elevation (cm)\n0,1\n", r"found t, elevation \(cm\)"),
-        ("t,elevation,T\n0,1,2\n", "more than one column is called 't'"),
+        ("t,elevation (V)\n0,1\n", "'V' .* is no unit of elevation"),
+        ("t,elevation,T\n0,1,2\n", "more than one column is called '[tT]'"),
         ("title\nt,elevation\n\n0,1\n1,oops\n", "line 5: 'oops' in 'elevation'"),
         ("t;elevation\n0.5;1,250\n", "line 2: '1,250'"),
         ("t,elevation\n0,0,0,25\n", "do not fit the header"),
@@ -103,14 +108,14 @@ def test_a_table_cut_short_keeps_its_whole_rows(saved):
 )
 def test_bad_tables_are_named(saved, content, message):
     with pytest.raises(WaveholdError, match=message):
-        read_table(saved(content), ("t", "elevation"))
+        read_table(saved(content), WAVES)
 
 
 def test_an_oversized_table_is_refused_even_when_packed(saved, monkeypatch):
     monkeypatch.setattr(text, "MAX_BYTES", 1000)
     for path in (saved(CLEAN * 100), saved(gzip.compress(CLEAN.encode() * 100), "a.csv.gz")):
         with pytest.raises(WaveholdError, match="may hold"):
-            read_table(path, ["t"])
+            read_table(path, WAVES)
 
 
 def test_a_map_converts_names_units_frames_and_motors(saved):

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from wavehold.core.errors import WaveholdError
-from wavehold.core.frames import from_euler, to_body
 from wavehold.core.state import Array
 from wavehold.cueing.settings import PERIOD, Safety
 from wavehold.cueing.vestibular import FORCE, RATE
-from wavehold.logs.gravity import RESTING
+from wavehold.logs.gravity import RESTING, resting_at
 from wavehold.logs.log import SAME_TIME, Log, Signal
 
 MAX_SECONDS = 4 * 3600.0
@@ -95,7 +94,7 @@ def from_log(log: Log, safety: Safety) -> Trace:
         if angles := signals.get("angles"):
             unwrapped = Signal(angles.t, np.unwrap(angles.values, axis=0), angles.source)
             roll, pitch, _ = _resampled(unwrapped, t, silence, np.full(3, np.inf)).T
-            gravity = np.column_stack(to_body(from_euler(roll, pitch, 0.0), RESTING))
+            gravity = np.column_stack(resting_at(roll, pitch))
             motion[:, FORCE] += gravity - RESTING
     if log.format == "CSV" and (lost := log.counts["rows"] - len(clock.t)) > 0:
         notes.append(f"{lost} of its rows lack a number and were left out")

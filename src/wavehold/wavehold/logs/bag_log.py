@@ -101,11 +101,11 @@ def read_bag(path: Path, column_map: ColumnMap) -> Log:
         log.duration = (max(times) - min(times)) / 1e9 if times else 0.0
 
         topics = [topic for topic, count in counts.items() if count]
-        _require_namespace(column_map.namespace, log)
+        _require_namespace(column_map, log)
         sources = choose_sources(topics, column_map, log)
         for source in sources:
             check_message_count(path, source.topic.name, log.counts[source.topic.name])
-        settings = find_topic(SETTINGS_TOPIC, "String", topics, column_map.namespace, log)
+        settings = find_topic(SETTINGS_TOPIC, "String", topics, column_map.topic_prefix, log)
         tables, words = _decode(list(storages.values()), sources, settings, log)
         log.warnings += [
             f"{name} {storage.problem}" for name, storage in storages.items() if storage.problem
@@ -120,9 +120,9 @@ def read_bag(path: Path, column_map: ColumnMap) -> Log:
     return log
 
 
-def _require_namespace(namespace: str, log: Log) -> None:
-    prefix = f"{namespace.strip('/')}/"
-    if prefix != "/" and not any(name.lstrip("/").startswith(prefix) for name in log.counts):
+def _require_namespace(column_map: ColumnMap, log: Log) -> None:
+    prefix, namespace = column_map.topic_prefix, column_map.namespace
+    if prefix != "/" and not any(f"/{name.lstrip('/')}".startswith(prefix) for name in log.counts):
         raise WaveholdError(
             f"{log.name}: no topic in the map's namespace '{namespace}'; "
             f"found {', '.join(log.counts)[:300]}"

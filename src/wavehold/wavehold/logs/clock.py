@@ -8,11 +8,19 @@ import polars as pl
 from wavehold.core.errors import WaveholdError
 from wavehold.core.state import Array
 from wavehold.logs.checks.finding import in_a_map
-from wavehold.logs.dates import DATE, MINUTES_SECONDS, TIME_FORMS, TIME_OF_DAY, TWO_FIELDS
+from wavehold.logs.dates import (
+    AMBIGUOUS_DAY,
+    DATE,
+    MINUTES_SECONDS,
+    TIME_FORMS,
+    TIME_OF_DAY,
+    TWO_FIELDS,
+)
 from wavehold.logs.headers import CALENDAR
 from wavehold.logs.log import (
     DAY,
     EPOCH_SECONDS,
+    LATEST_SECONDS,
     MAX_DISORDER,
     counted_on,
     runs_backwards,
@@ -46,6 +54,11 @@ def _written_times(table: Table, column_map: ColumnMap, stated: str) -> Array:
     form, t = table.units["t"], table["t"]
     if form == DATE:
         return t
+    if form == AMBIGUOUS_DAY:
+        table.warnings.append(
+            f"the date in '{table.labels['t']}' could have the day or the month first, so the time "
+            "counts from that day's midnight; to keep the date, write it as 2024-03-01T10:00:00"
+        )
     if form == TIME_OF_DAY and "date" in table:
         t = t + np.fmax.accumulate(np.nan_to_num(table["date"]))
     if form != TWO_FIELDS:
@@ -80,7 +93,13 @@ def seconds(table: Table, column_map: ColumnMap, stated: str) -> Array:
     # As in a bag, a message's own stamp is better than the recorder's.
     stamped = "stamp" in table and (table["stamp"] > 0).all()
     name = "stamp" if stamped and not runs_backwards(table["stamp"] / 1e9) else "t"
-    return np.asarray(table[name] * column_map.factor("t", stated))
+    t = np.asarray(table[name] * column_map.factor("t", stated))
+    if stated and t[0] > LATEST_SECONDS and not column_map.states_unit("t", ""):
+        raise WaveholdError(
+            f"{table.path}: '{table.labels['t']}' starts at {table[name][0]:.3g}, too late for "
+            f"{stated} since 1970; {in_a_map({'units': {'t': 'UNIT'}})}"
+        )
+    return t
 
 
 def _repeats(table: Table, t: Array) -> Any:

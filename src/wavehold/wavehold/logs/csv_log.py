@@ -12,7 +12,6 @@ from wavehold.logs import qualisys
 from wavehold.logs.checks.finding import in_a_map
 from wavehold.logs.clock import in_order, seconds
 from wavehold.logs.dates import TIME_FORMS
-from wavehold.logs.exports import export_layout
 from wavehold.logs.headers import CALENDAR, OUR_NAMES, is_plain, parse_header
 from wavehold.logs.layout import USE_A_MAP, Layout, header_score, mapped_columns, plain_layout
 from wavehold.logs.log import COLUMNS, Log
@@ -21,6 +20,7 @@ from wavehold.logs.table import Sheet, Table, find_header, read_columns
 from wavehold.logs.text import Text
 from wavehold.logs.track import add_depth_from_altitude
 from wavehold.logs.units import size_of, some_units
+from wavehold.logs.vendor_tables import export_layout
 
 _OF_A_LOG = {*OUR_NAMES, "altitude"} - {"elevation"}
 # No sea is this warm in °C, so the ground station was set to US units.

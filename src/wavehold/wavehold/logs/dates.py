@@ -6,7 +6,8 @@ import polars as pl
 
 # What a column of times is written as. The last could be mm:ss or hh:mm.
 DATE, TIME_OF_DAY, MINUTES_SECONDS, TWO_FIELDS = "date", "h:mm:ss", "mm:ss", "a:b"
-TIME_FORMS = (DATE, TIME_OF_DAY, MINUTES_SECONDS, TWO_FIELDS)
+AMBIGUOUS_DAY = "a/b/y h:mm:ss"  # all on one day, whose day and month could be swapped
+TIME_FORMS = (DATE, TIME_OF_DAY, MINUTES_SECONDS, TWO_FIELDS, AMBIGUOUS_DAY)
 
 _CLOCK = r"^(?:(\d\d?):)?([0-5]?\d):([0-5]\d(?:\.\d*)?)(?: ?([AP])M)?$"
 _DATED = r"^(\d+[-/. ]\w+[-/. ]\d+)[., ]+(\d\d?:\d\d)(:[\d.]+)?( ?[AP]M)?$"
@@ -69,4 +70,4 @@ def as_times(text: pl.Series) -> tuple[pl.Series, str] | None:
     if len(readings) == 1:
         return readings[0] + clock, DATE
     # Within one day, no interval depends on whether the day or the month comes first.
-    return (clock, TIME_OF_DAY) if dates.drop_nulls().n_unique() == 1 else None
+    return (clock, AMBIGUOUS_DAY) if dates.drop_nulls().n_unique() == 1 else None

@@ -43,7 +43,7 @@ class Layout:
         self.length_bytes += range(start, start + 4)
         length: int = struct.unpack_from(f"{self._order}I", self._message, start)[0]
         if length > len(self._message):
-            raise ValueError("a length _fields past the message's end")
+            raise ValueError("a length runs past the message's end")
         return length
 
     def _walk(self, path: str, node: Any, count: int | None = None) -> None:

@@ -1,14 +1,20 @@
 """Acceleration from an accelerometer's readings, which include gravity."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from wavehold.core.frames import from_euler, to_body, to_world
+from wavehold.core.frames import Vector, from_euler, to_body, to_world
 from wavehold.core.state import GRAVITY
 from wavehold.logs.log import Log
 
 RESTING = np.array([0.0, 0.0, -GRAVITY])  # what a level accelerometer reads
+
+
+def resting_at(roll: Any, pitch: Any) -> Vector:
+    """What a tilted accelerometer reads at rest."""
+    return to_body(from_euler(roll, pitch, 0.0), RESTING)
 
 
 def remove_gravity(log: Log) -> None:
@@ -20,7 +26,7 @@ def remove_gravity(log: Log) -> None:
         angles = signals["angles"]
         rows = np.searchsorted(angles.t, readings.t).clip(max=len(angles.t) - 1)
         roll, pitch, _ = angles.values[rows].T
-        resting = np.column_stack(to_body(from_euler(roll, pitch, 0.0), RESTING))
+        resting = np.column_stack(resting_at(roll, pitch))
     else:
         x, y, z = np.median(force, axis=0)
         resting = RESTING

@@ -27,7 +27,7 @@ _ALIASES = {
 _NAMES = {name.replace("_", " "): name for name in (*OUR_NAMES, *CALENDAR)} | {
     alias: name for name, aliases in _ALIASES.items() for alias in aliases.split(", ")
 }
-_BRACKETED = re.compile(r"(.+?)\s*[(\[{](?!\d+[)\]}])(.*)[)\]}]")
+_BRACKETED = re.compile(r"(.+?)\s*[(\[{\uff08](?!\d+[)\]}])(.*)[)\]}\uff09]")
 _SI_SUFFIX = re.compile(r"\s*[(\[](s|m|m/s|rad|rad/s|us|μs|-)[)\]]$")
 _HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])")  # as in rollDeg
 _WORD_END = re.compile(r"[\s_/,]+|(?=°)")

@@ -56,6 +56,7 @@ MAX_VALUE = 1e30  # a larger value comes from damage, and would overflow a sum o
 RESTART_GAP = 5.0  # the least seconds put between the parts of a log whose clock starts again
 DAY = 86400.0
 EPOCH_SECONDS = (1e9, 4e9)  # a time between these counts from 1970
+LATEST_SECONDS = 1e11  # a later stamp counts milliseconds or less since 1970
 
 
 def runs_backwards(t: Array) -> bool:

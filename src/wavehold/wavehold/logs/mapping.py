@@ -103,6 +103,11 @@ class ColumnMap(Settings):
                 raise ValueError(f"{ours} is given the column '{theirs}'; swap lat and lon")
         return self
 
+    @property
+    def topic_prefix(self) -> str:
+        """The namespace, between slashes."""
+        return f"/{self.namespace.strip('/')}/".replace("//", "/")
+
     def with_defaults(self, settings: Mapping[str, Any]) -> Self:
         """With what a format implies, wherever this map is silent."""
         silent = settings.keys() - self.model_fields_set

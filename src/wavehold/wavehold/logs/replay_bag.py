@@ -26,7 +26,7 @@ def write_replay_bag(
     with closing(BagWriter(folder, settings, "/replay")) as bag:
         for row, now in enumerate(t.tolist()):
             if np.isfinite(state := estimate[row]).all():
-                odometry = encode_odometry(State(now, state[:3], state[3:7], state[7:]))
+                odometry = encode_odometry(State.from_row(now, state))
                 bag.write("odometry", now, odometry)
             if np.isfinite(command[row]).all():
                 bag.write("replayed_command", now, encode_command(now, command[row], step_ms[row]))

@@ -64,7 +64,7 @@ def _topics(paths: Sequence[str], known: _Fields) -> dict[str, dict[str, Column]
     return topics
 
 
-def ros_layout(keys: Sequence[str], namespace: str) -> Layout | None:
+def ros_layout(keys: Sequence[str], prefix: str) -> Layout | None:
     clock = next((key for key in ("%time", "__time") if key in keys), None)
     if clock is None:
         return None
@@ -75,7 +75,7 @@ def ros_layout(keys: Sequence[str], namespace: str) -> Layout | None:
         {"frame": "flu", "gravity": True},
         shared_stamps=True,
     )
-    columns, prefix = layout.columns, f"/{namespace.strip('/').lower()}/".replace("//", "/")
+    columns, prefix = layout.columns, prefix.lower()
     chosen = [
         path if f"/{path.lstrip('/')}".startswith(prefix) and not _NOT_MEASURED.search(path) else ""
         for path in paths

@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 from wavehold.core.errors import WaveholdError
 from wavehold.core.state import Array
 from wavehold.logs.cells import as_numbers
-from wavehold.logs.headers import column_key, index_of
-from wavehold.logs.text import Text, read_text
-from wavehold.logs.units import is_unit, size_of
+from wavehold.logs.text import Text
+from wavehold.logs.units import is_unit
 from wavehold.util.files import new_file
 
 # Importing polars makes Ctrl-C wait for blocking calls, such as a wait for a worker. Undo that.
@@ -208,19 +207,6 @@ def read_columns(sheet: Sheet, indices: Mapping[str, int]) -> Table:
     if not len(lines):
         raise WaveholdError(f"{path}: no rows of numbers under the header")
     return Table(path, list(indices), numbers.to_numpy(), lines, warnings, labels, units)
-
-
-def read_table(path: Path, names: Sequence[str]) -> Table:
-    """Columns that are in our units already. Their names match in any letter case."""
-    keys = set(map(column_key, names))
-    sheet = find_header(read_text(path), lambda cells: len(keys & set(map(column_key, cells))))
-    if missing := [name for name in names if column_key(name) not in map(column_key, sheet.header)]:
-        raise sheet.no_column(", ".join(map(repr, missing)))
-    table = read_columns(sheet, {name: index_of(name, sheet.header, path) for name in names})
-    for name, unit in table.units.items():
-        if is_unit(unit) and size_of(unit, name) != 1:
-            raise WaveholdError(f"{path}: '{name}' is in {unit}; give it in SI units")
-    return table
 
 
 def write_csv(path: Path, frame: pl.DataFrame) -> None:

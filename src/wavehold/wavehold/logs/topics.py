@@ -104,10 +104,9 @@ _OVERRIDES = {
 
 
 def find_topic(
-    ending: str, msgtype: str, topics: Collection[Topic], namespace: str, log: Log
+    ending: str, msgtype: str, topics: Collection[Topic], prefix: str, log: Log
 ) -> Topic | None:
-    """The matching topic that is least deeply nested in the namespace; None if there is a tie."""
-    prefix = f"/{namespace.strip('/')}/".replace("//", "/")
+    """The matching topic that is least deeply nested under `prefix`; None if there is a tie."""
     matches = {}
     for topic in topics:
         name = "/" + topic.name.lstrip("/")
@@ -133,7 +132,7 @@ def choose_sources(topics: Collection[Topic], column_map: ColumnMap, log: Log) -
     taken |= {_OVERRIDES[signal] for signal in taken & _OVERRIDES.keys()}
     namespaces = set[str]()
     for ending, msgtype, signals in _KNOWN:
-        if topic := find_topic(ending, msgtype, topics, column_map.namespace, log):
+        if topic := find_topic(ending, msgtype, topics, column_map.topic_prefix, log):
             sources += [
                 Source(signal, topic, paths)
                 for signal, paths in signals.items()

@@ -14,7 +14,7 @@ from wavehold.core.errors import WaveholdError
 from wavehold.core.frames import wrap
 from wavehold.core.readings import Altitude, Dvl, Reading
 from wavehold.core.state import Array
-from wavehold.logs.log import Log
+from wavehold.logs.log import LATEST_SECONDS, Log, usual_step
 from wavehold.logs.odometry import MAX_SPEED, USUAL_AGE
 from wavehold.logs.text import Text
 
@@ -22,6 +22,8 @@ from wavehold.logs.text import Text
 ONE_CLOCK = 3600.0
 # Seconds from a report's transmission to its arrival, and the most that one is worth waiting for.
 TRANSPORT_TIME, MAX_AGE = 0.004, 1.0
+FASTEST_STEP = 0.001  # seconds; no DVL reports so often
+_JSON_TYPES = ("velocity", "position_local", "response")
 _VELOCITY = ("time_of_validity", "time", "velocity_valid", "vx", "vy", "vz")
 _POSE = ("ts", "x", "y", "z", "roll", "pitch", "yaw")
 # The fields of each serial report, under their names in the JSON protocol.
@@ -84,15 +86,22 @@ def _rows(reports: list[Report], kinds: tuple[str, ...], fields: tuple[str, ...]
     return np.empty((0, len(fields)))
 
 
+def _require_own_units(text: Text, t: Array, units: str) -> None:
+    if len(t) and (t[0] > LATEST_SECONDS or 0 < usual_step(t) < FASTEST_STEP):
+        raise WaveholdError(f"{text.path}: its times do not fit a DVL's, which sends {units}")
+
+
 def read_waterlinked(text: Text) -> Log:
     lines = [line for line in text.content[:].splitlines() if line.strip()]
     reports = [*filter(None, map(parse_report, lines))]
     log = Log(text.path.name, "Water Linked DVL")
     log.counts = dict(Counter(str(report["type"]) for report in reports))
-    velocity = _rows(reports, ("velocity", "wrz", "wrx"), _VELOCITY)
+    velocity = _rows(reports, ("velocity", "wrz", "wrx"), (*_VELOCITY, "altitude"))
     pose = _rows(reports, ("position_local", "wrp"), _POSE)
     stamped = np.isfinite(velocity[:, 0]).any()
     t = velocity[:, 0] / 1e6 if stamped else np.nan_to_num(velocity[:, 1]).cumsum() / 1000
+    _require_own_units(text, t, "time_of_validity in microseconds, and time in milliseconds")
+    _require_own_units(text, pose[:, 0], "ts in seconds")
     if len(t) and len(pose) and (not stamped or abs(t[0] - pose[0, 0]) > ONE_CLOCK):
         t += pose[0, 0] - t[0]
     times = np.concatenate([t, pose[:, 0]])
@@ -104,14 +113,15 @@ def read_waterlinked(text: Text) -> Log:
         )
     if damaged := len(lines) - len(reports):
         log.warn(f"cut short or damaged: {damaged} lines hold no intact report")
+    if unknown := [kind for kind in log.counts if kind not in _JSON_TYPES and kind[:2] != "wr"]:
+        log.warn(f"left out the reports of an unknown type: {', '.join(map(repr, unknown))[:200]}")
     log.duration = float(np.nanmax(times) - np.nanmin(times))
     locked = velocity[:, 2] > 0
     if not locked.all():
         log.warn(f"{(~locked).sum()} velocity reports had no bottom lock, and were left out")
-    log.add("velocity", t[locked], velocity[locked, 3:], "velocity reports")
-    altitude = _rows(reports, ("velocity", "wrz", "wrx"), ("altitude",))[:, 0]
-    seen = locked & (altitude > 0)
-    log.add("altitude", t[seen], altitude[seen], "velocity reports")
+    log.add("velocity", t[locked], velocity[locked, 3:6], "velocity reports")
+    seen = locked & (velocity[:, 6] > 0)
+    log.add("altitude", t[seen], velocity[seen, 6], "velocity reports")
     log.add("position", pose[:, 0], pose[:, 1:4], "dead reckoning")
     log.add("angles", pose[:, 0], wrap(np.radians(pose[:, 4:])), "dead reckoning")
     return log

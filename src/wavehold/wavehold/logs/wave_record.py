@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from wavehold.core.errors import WaveholdError
 from wavehold.core.state import Array
 from wavehold.logs.csv_log import read_rows
-from wavehold.logs.exports import SPOTTER
 from wavehold.logs.mapping import load_map
 from wavehold.logs.text import read_text
+from wavehold.logs.vendor_tables import SPOTTER
 
 
 class WaveRecord(NamedTuple):

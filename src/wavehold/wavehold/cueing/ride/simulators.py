@@ -13,7 +13,7 @@ from wavehold.core.frames import add, flip_world, from_euler, scale, to_body
 from wavehold.core.state import GRAVITY, Array
 from wavehold.cueing.ride.scaling import FOOT
 from wavehold.cueing.ride.template import PacketError
-from wavehold.logs.gravity import RESTING
+from wavehold.logs.gravity import resting_at
 
 MOVING = 0.5  # m/s
 # Seconds between two states whose difference is taken as the motion.
@@ -53,7 +53,7 @@ class Decoder:
 def with_gravity(acceleration: Sequence[float], roll: float, pitch: float) -> Sequence[float]:
     if not math.isfinite(roll + pitch):
         return (math.nan,) * 3
-    return add(acceleration, to_body(from_euler(roll, pitch, 0.0), RESTING))
+    return add(acceleration, resting_at(roll, pitch))
 
 
 def _require(holds: bool, packet: bytes, expected: str) -> None:

@@ -17,7 +17,7 @@ from wavehold.logs.checks.finding import (
 )
 from wavehold.logs.checks.kinematics import in_degrees
 from wavehold.logs.checks.limits import TURN
-from wavehold.logs.log import COLUMNS, DAY, EPOCH_SECONDS, Log, thinned
+from wavehold.logs.log import COLUMNS, DAY, EPOCH_SECONDS, LATEST_SECONDS, Log, thinned
 from wavehold.logs.units import PACKED_TIME
 
 TOP_SPEED = 100.0  # m/s, which leaves room for a racing car's trace
@@ -26,7 +26,6 @@ DEEPEST = 11_000.0
 FASTEST_DIVE = 5.0  # m/s
 STEEP = 1.0  # rad of roll or pitch, kept up for a tenth of a log
 ABOVE_WATER = -0.5  # m: a depth sensor's offset is less than this
-LATEST_SECONDS = 1e11  # a later stamp counts milliseconds or less since 1970
 SLOWEST_MOTION = 5.0  # seconds between samples of a rate, an acceleration or a command
 # Fixes that are this many seconds apart and this slow have their time in a smaller unit.
 SLOWEST_FIXES, SLOWEST_SPEED = 100.0, 0.005

@@ -1,7 +1,7 @@
 """The tables that ground stations, sensors and buoys export, each known by its header."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from wavehold.logs.headers import CALENDAR, column_key, parse_header
 from wavehold.logs.layout import Column, Layout
@@ -13,6 +13,11 @@ SPOTTER = "Sofar Spotter CSV"
 Fields = Mapping[str, tuple[str, str]]
 
 
+def _squeezed(label: str) -> str:
+    """'rollRate', 'Roll Rate' and 'roll_rate' differ only in what this removes."""
+    return re.sub(r"[\s_.()\[\]-]", "", label.lower())
+
+
 def _each(ours: str, unit: str, theirs: str) -> Fields:
     pairs = zip(ours.split(), theirs.split(), strict=True)
     return {name: (unit, label) for name, label in pairs}
@@ -21,7 +26,7 @@ def _each(ours: str, unit: str, theirs: str) -> Fields:
 def _found(keys: Sequence[str], fields: Fields) -> dict[str, Column]:
     columns = {}
     for name, (unit, labels) in fields.items():
-        if label := next((each for each in labels.lower().split("|") if each in keys), None):
+        if label := next((each for each in _squeezed(labels).split("|") if each in keys), None):
             columns[name] = Column(keys.index(label), unit)
     return columns
 
@@ -38,7 +43,7 @@ _QGC = {
 }
 
 
-_ONLY_IN_QGC = {"gps.lat", "altituderelative", "altitudeamsl"}
+_ONLY_IN_QGC = {"gpslat", "altituderelative", "altitudeamsl"}
 
 
 def _qgroundcontrol(keys: Sequence[str]) -> Layout | None:
@@ -102,9 +107,9 @@ def _cockpit(keys: Sequence[str]) -> Layout | None:
 def _water_linked(keys: Sequence[str]) -> Layout | None:
     """Its `time` is not a clock, but the milliseconds since the report before."""
     fields: Fields
-    if {"vx", "fom", "velocity_valid"} <= set(keys):
+    if {"vx", "fom", "velocityvalid"} <= set(keys):
         fields = {**_each("u v w", "m/s", "vx vy vz"), "valid": ("", "velocity_valid")}
-        stamped = "time_of_validity" in keys
+        stamped = "timeofvalidity" in keys
         clock = {"t": ("us", "time_of_validity")} if stamped else {"interval": ("ms", "time")}
     elif {"ts", "x", "std"} <= set(keys):
         fields = {
@@ -117,26 +122,20 @@ def _water_linked(keys: Sequence[str]) -> Layout | None:
     return Layout("Water Linked CSV", _found(keys, {**clock, **fields}), {"frame": "frd"})
 
 
-def _spotter(keys: Sequence[str]) -> Layout | None:
-    """The displacements on its card, or those that Sofar's parser makes of them."""
-    parsed = [parse_header(key) for key in keys]
-    if {"gps_epoch_time", "outz(mm)"} <= set(keys):
-        fields = _each("x y z elevation", "mm", "outx(mm) outy(mm) outz(mm) outz(mm)")
-        columns = _found(keys, {"t": ("s", "gps_epoch_time"), **fields})
-    elif {name for name, _ in parsed} - {None} == {*CALENDAR, "x", "y", "z"}:
-        columns = {name: Column(at, unit) for at, (name, unit) in enumerate(parsed) if name}
-        columns["elevation"] = columns["z"]
-    else:
+def _spotter_card(keys: Sequence[str]) -> Layout | None:
+    if not {"gpsepochtime", "outzmm"} <= set(keys):
         return None
-    return Layout(SPOTTER, columns, {"frame": "flu"})
+    fields = _each("x y z elevation", "mm", "outx(mm) outy(mm) outz(mm) outz(mm)")
+    return Layout(SPOTTER, _found(keys, {"t": ("s", "gps_epoch_time"), **fields}), {"frame": "flu"})
 
 
-_EXPORTS: tuple[Callable[[Sequence[str]], Layout | None], ...] = (
-    _qgroundcontrol,
-    _cockpit,
-    _water_linked,
-    _spotter,
-)
+def _spotter_parsed(header: Sequence[str]) -> Layout | None:
+    """The displacements that Sofar's parser makes of those on the card."""
+    parsed = [*map(parse_header, header)]
+    if {name for name, _ in parsed} - {None} != {*CALENDAR, "x", "y", "z"}:
+        return None
+    columns = {name: Column(at, unit) for at, (name, unit) in enumerate(parsed) if name}
+    return Layout(SPOTTER, columns | {"elevation": columns["z"]}, {"frame": "flu"})
 
 
 def export_layout(header: Sequence[str], column_map: ColumnMap) -> Layout | None:
@@ -144,5 +143,7 @@ def export_layout(header: Sequence[str], column_map: ColumnMap) -> Layout | None
     if "t" in column_map.columns or (column_map.rate and column_map.columns) or len(header) < 2:
         return None
     keys = [*map(column_key, header)]
-    layouts = (recognise(keys) for recognise in _EXPORTS)
-    return next(filter(None, layouts), None) or ros_layout(keys, column_map.namespace)
+    squeezed = [*map(_squeezed, keys)]
+    layouts = (each(squeezed) for each in (_qgroundcontrol, _cockpit, _water_linked, _spotter_card))
+    found = next(filter(None, layouts), None)
+    return found or _spotter_parsed(keys) or ros_layout(keys, column_map.topic_prefix)
