@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from wavehold.core.state import Array
-from wavehold.models.lstm import Lstm
+from wavehold.models.lstm import Derivatives, Lstm
 from wavehold.models.motion import Sampling
 from wavehold.models.weights import Stored, kind_of, read_weights, write_weights
 from wavehold.vehicle.parameters import LAB_VEHICLE, Vehicle, load_vehicle
@@ -74,17 +74,21 @@ class WindowedRollout:
         self, output: Array, velocity: Array, plan: Array, basis: Array
     ) -> tuple[Array, Array, Array]:
         """The velocities, their derivatives, and what the output layer saw for the first."""
-        steps, rows = len(plan), 1 + basis.shape[2]
-        samples = np.zeros((steps + 1, rows, 12))
-        samples[0, 0, :6], samples[:steps, 0, 6:] = velocity, plan
-        samples[:steps, 1:, 6:] = basis.swapaxes(1, 2)
+        steps, unknowns = len(plan), basis.shape[2]
+        samples, slopes = np.zeros((steps + 1, 12, 1)), np.zeros((steps + 1, unknowns, 12))
+        samples[0, :6, 0], samples[:steps, 6:, 0] = velocity, plan
+        slopes[:steps, :, 6:] = basis.swapaxes(1, 2)
         seen = []
         for step in range(steps):
-            hidden, cell = np.zeros((2, rows, self._lstm.units))
-            hidden[0], cell[0] = self._hidden[:, step], self._cell[:, step]
-            for sample in samples[max(step + 1 - WINDOW, 0) : step + 1]:
-                self._lstm.differentiate(sample, hidden, cell)
-            samples[step + 1, :, :6] = hidden @ output[:, :-1].T
-            samples[step + 1, 0, :6] += output[:, -1]
-            seen.append(hidden[0])
-        return samples[1:, 0, :6], samples[1:, 1:, :6].swapaxes(1, 2), np.append(seen[0], 1.0)
+            hidden, cell, traces = self._hidden[:, step, None], self._cell[:, step, None], []
+            window = slice(max(step + 1 - WINDOW, 0), step + 1)
+            for sample in samples[window]:
+                hidden, cell, trace = self._lstm.traced(sample, hidden, cell)
+                traces.append(trace)
+            seen.append(np.append(hidden, 1.0))
+            samples[step + 1, :6, 0] = output @ seen[-1]
+            lstm = Derivatives(self._lstm, traces, unknowns)
+            for place, slope in enumerate(slopes[window]):
+                last = lstm.advance(place, slope)
+            slopes[step + 1, :, :6] = last @ output[:, :-1].T
+        return samples[1:, :6, 0], slopes[1:, :, :6].swapaxes(1, 2), seen[0]

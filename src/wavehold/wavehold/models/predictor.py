@@ -7,7 +7,7 @@ import numpy as np
 
 from wavehold.core.frames import normalise, to_body
 from wavehold.core.state import Array
-from wavehold.models.lstm import Lstm
+from wavehold.models.lstm import Derivatives, Lstm, Trace
 from wavehold.models.motion import Model
 
 # A vehicle that the model fits stays below about 6 even in rough water; one that the MPC has
@@ -49,7 +49,21 @@ class Network(Lstm):
 
     def predict(self, window: Array, hidden: Array) -> Array:
         """`window` is (samples, features, cases), and `hidden` has seen its last sample."""
-        return self.linear @ window.reshape(-1, window.shape[-1]) + self.output @ hidden + self.bias
+        linear = self.linear.dot(window.reshape(-1, window.shape[-1]))
+        return np.asarray(linear + self.output.dot(hidden) + self.bias)
+
+
+class _Unknowns:
+    """What a plan's derivative gives every roll-out."""
+
+    def __init__(self, model: Model, basis: Array) -> None:
+        (steps, _, count), motions = basis.shape, model.motions
+        self.basis = basis
+        self.samples = np.zeros((count, steps + 1, motions + 6))
+        self.samples[:, :steps, motions:] = basis.transpose(2, 0, 1) / model.scale[motions:]
+        # An unknown has no effect before the first step that it moves.
+        moved = (basis.any(axis=1) * np.arange(1, count + 1)).max(axis=1, initial=0)
+        self.live: list[int] = np.maximum.accumulate(moved).tolist()
 
 
 class Predictor:
@@ -63,6 +77,9 @@ class Predictor:
         self._model, self._network = model, Network(model)
         self._judged = np.array(model.axes) / model.error[:6]
         self._offset_gain = model.period / offset_time
+        self._motions = motions = model.motions
+        self._mean, self._scale = model.mean[:motions], model.scale[:motions]
+        self._unknowns: _Unknowns | None = None
         self.reset()
 
     def take(self, model: Model) -> None:
@@ -86,14 +103,14 @@ class Predictor:
 
     def expected(self) -> Array:
         """The motion that should follow the last sample."""
-        model, scaled = self._model, self._network.predict(self._window, self._hidden)[:, 0]
-        return (scaled + self._offset) * model.scale[: model.motions] + model.mean[: model.motions]
+        scaled = self._network.predict(self._window, self._hidden)[:, 0]
+        return (scaled + self._offset) * self._scale + self._mean
 
     def observe(self, motion: Array) -> None:
         model = self._model
         if self._seen >= model.window:
             error = motion - self.expected()
-            self._offset += self._offset_gain * error / model.scale[: model.motions]
+            self._offset += self._offset_gain * error / self._scale
             worst = (np.abs(error[:6]) * self._judged).max()
             # Capped, so that one knock is not taken for a lasting misfit.
             self.misfit += (min(worst, 8 * MISFIT_LIMIT) - self.misfit) * model.period / MISFIT_TIME
@@ -108,36 +125,48 @@ class Predictor:
     def roll_out(self, motion: Array, plan: Array, basis: Array) -> tuple[Array, Array]:
         """The motion after each wrench of `plan`, and its derivatives.
 
-        `basis` (steps, 6, unknowns) is the plan's derivative. Row 0 of each array below is the
-        value, and the rest are its derivatives.
+        `basis` (steps, 6, unknowns) is the plan's derivative. It is read only when another array
+        is given than the last time.
         """
-        model, network = self._model, self._network
-        motions, window, width = model.motions, model.window, model.motions + 6
-        steps, rows = len(plan), 1 + basis.shape[2]
-        mean, scale = model.mean, model.scale
+        if self._unknowns is None or self._unknowns.basis is not basis:
+            self._unknowns = _Unknowns(self._model, basis)
+        future, traces = self._follow(motion, plan)
+        slopes = self._differentiate(self._unknowns, traces)
+        return future * self._scale + self._mean, (slopes * self._scale).transpose(1, 2, 0)
 
-        samples = np.zeros((rows, steps + 1, width))
-        samples[0, 0, :motions] = (motion - mean[:motions]) / scale[:motions]
-        samples[0, :steps, motions:] = (plan - mean[motions:]) / scale[motions:]
-        samples[1:, :steps, motions:] = basis.transpose(2, 0, 1) / scale[motions:]
-        flat = samples.reshape(rows, -1)
-        past, bias = self._window[1:].ravel(), network.bias[:, 0] + self._offset
-
-        hidden, cell = np.zeros((2, rows, model.units))
-        hidden[:1], cell[:1] = self._hidden.T, self._cell.T
-        # An unknown has no effect before the first step that it moves.
-        moved = (basis.any(axis=1) * np.arange(2, rows + 1)).max(axis=1, initial=1)
-        for step, live in enumerate(np.maximum.accumulate(moved).tolist()):
+    def _follow(self, motion: Array, plan: Array) -> tuple[Array, list[Trace]]:
+        """The z-scored motion after each wrench, and the LSTM's steps."""
+        model, network, motions = self._model, self._network, self._motions
+        window, offset = len(self._window), self._offset[:, None]
+        samples = np.empty((window + len(plan), motions + 6, 1))
+        samples[: window - 1] = self._window[1:]
+        samples[window - 1, :motions, 0] = (motion - self._mean) / self._scale
+        samples[window - 1 : -1, motions:, 0] = (plan - model.mean[motions:]) / model.scale[
+            motions:
+        ]
+        hidden, cell, traces = self._hidden, self._cell, []
+        for now in range(window, len(samples)):
             if network.has_lstm:
-                network.differentiate(samples[:live, step], hidden[:live], cell[:live])
-            recent = flat[:, max(step + 1 - window, 0) * width : (step + 1) * width]
-            split = window * width - recent.shape[1]
-            predicted = recent @ network.linear[:, split:].T + hidden @ network.output.T
-            predicted[0] += network.linear[:, :split] @ past[step * width :] + bias
-            samples[:, step + 1, :motions] = predicted
+                hidden, cell, trace = network.traced(samples[now - 1], hidden, cell)
+                traces.append(trace)
+            samples[now, :motions] = network.predict(samples[now - window : now], hidden) + offset
+        return samples[window:, :motions, 0], traces
 
-        future = samples[:, 1:, :motions] * scale[:motions]
-        return future[0] + mean[:motions], future[1:].transpose(1, 2, 0)
+    def _differentiate(self, unknowns: _Unknowns, traces: list[Trace]) -> Array:
+        """That motion's derivatives, as (unknowns, steps, motions)."""
+        network, motions, samples = self._network, self._motions, unknowns.samples.copy()
+        count, _, width = samples.shape
+        lstm = Derivatives(network, traces, count) if traces and count else None
+        for step, live in enumerate(unknowns.live):
+            if not live:
+                continue
+            recent = samples[:live, max(step + 1 - len(self._window), 0) : step + 1]
+            linear = network.linear[:, -recent.shape[1] * width :]
+            slopes = recent.reshape(live, -1) @ linear.T
+            if lstm:
+                slopes += lstm.advance(step, samples[:live, step]).dot(network.output.T)
+            samples[:live, step + 1, :motions] = slopes
+        return samples[:, 1:, :motions]
 
 
 def predict_ahead(model: Model, samples: Array, steps: int) -> Array:

@@ -18,6 +18,7 @@ from wavehold.models.predictor import Predictor, predict_ahead
 LEAST_FADING, CLEARANCE = 0.25, 0.2
 # A zero that is further than this from rest comes from the delay, and not from the waves.
 SLOW_GROWTH, SLOW_HERTZ = 1.0, 2.0
+_NO_UNKNOWNS = np.empty((1, 6, 0))
 
 
 def _zeros(model: Model) -> Any:
@@ -73,7 +74,7 @@ class Surrogate:
 
     def following(self, wrench: Array) -> Array:
         """The motion after a period under that wrench. Nothing moves yet."""
-        predicted, _ = self._predictor.roll_out(self.motion, wrench[None], np.empty((1, 6, 0)))
+        predicted, _ = self._predictor.roll_out(self.motion, wrench[None], _NO_UNKNOWNS)
         return np.asarray(predicted[0] + self._errors[(self._row + 1) % len(self._errors)])
 
     def step(self, wrench: Array, following: Array | None = None) -> Array:

@@ -13,7 +13,6 @@ import subprocess
 import sys
 import weakref
 from ctypes import c_void_p
-from dataclasses import replace
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,7 +21,7 @@ from typing import Any, Literal
 import numpy as np
 from platformdirs import user_cache_path
 
-from wavehold.control.mpc.qp import Constraints, SolveError
+from wavehold.control.mpc.qp import Constraints, SolveError, Solver
 from wavehold.core.errors import WaveholdError
 from wavehold.core.state import Array
 
@@ -151,11 +150,11 @@ class _Capsule:
         return status, np.asarray(solution)
 
 
-class AcadosSolver:
+class AcadosSolver(Solver):
     name = "acados"
 
     def __init__(self, constraints: Constraints) -> None:
-        self._constraints = constraints
+        super().__init__(constraints)
         try:
             self._solver = self._load()
         except (ImportError, OSError) as error:
@@ -171,18 +170,14 @@ class AcadosSolver:
         return solver
 
     def set_loads(self, loads: Array) -> None:
-        self._constraints = replace(self._constraints, loads=loads)
-        self._solver.set("limits", b"D", np.vstack([loads] * 2))
+        super().set_loads(loads)
+        self._solver.set("limits", b"D", np.concatenate((loads, loads)))
 
-    def solve(self, hessian: Array, gradient: Array, offset: Array) -> Array:
+    def solve_limited(self, hessian: Array, gradient: Array, offset: Array, free: Array) -> Array:
         limits, solver = self._constraints, self._solver
         lower, upper = limits.hard_bounds(offset)
-        try:
-            optimum = np.linalg.solve(hessian, -gradient)
-        except np.linalg.LinAlgError:
-            raise SolveError("the problem is singular") from None
         solver.set("cost", b"W", hessian)
-        solver.set("cost", b"yref", optimum)
+        solver.set("cost", b"yref", free)
         solver.set("limits", b"lg", np.concatenate([lower, -limits.soft - offset]))
         solver.set("limits", b"ug", np.concatenate([upper, limits.soft - offset]))
         status, solution = solver.solve(limits.loads.shape[1])

@@ -33,7 +33,7 @@ def gauss_newton(
     `error` is (steps, axes) under that plan, and `sensitivity` is (steps, axes, moves).
     """
     jacobian = (sensitivity * weights[:, None]).reshape(-1, len(moves))
-    gradient = ((error * weights).ravel() - jacobian @ moves) @ jacobian
+    gradient = ((error * weights).ravel() - jacobian.dot(moves)).dot(jacobian)
     if not math.isfinite(gradient.sum()):
         raise ControlError(Code.BAD_PREDICTION)
-    return jacobian.T @ jacobian + move_cost, gradient
+    return jacobian.T.dot(jacobian) + move_cost, gradient

@@ -190,13 +190,13 @@ class LstmMpc(Controller):
         held = np.array(
             [*self._in_transit] + [self._wrench] * (len(self._basis) - len(self._in_transit))
         )
-        moves = self._shift @ self._moves
+        moves = self._shift.dot(self._moves)
         for _ in range(self._options.iterations):
             plan = held + self._basis @ moves
             predicted, response = self._predict(motion, plan)
             hessian, gradient = gauss_newton(
                 predicted[:, :6] - wanted, response[:, :6], self._weights, self._move_cost, moves
             )
-            moves = self.solver.solve(hessian, gradient, self._loading @ self._wrench)
+            moves = self.solver.solve(hessian, gradient, self._loading.dot(self._wrench))
         self._moves = moves
-        return np.asarray(self._wrench + self._basis[self._options.extra_delay] @ moves)
+        return np.asarray(self._wrench + self._basis[self._options.extra_delay].dot(moves))

@@ -4,8 +4,8 @@ Minimise z'Hz/2 + g'z, where each |z| is at most 1 and each row of `loads @ z + 
 within a hard limit, and pays a quadratic penalty beyond a soft one.
 """
 
-from dataclasses import dataclass
-from typing import Protocol
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 
 import daqp
 import numpy as np
@@ -33,21 +33,38 @@ class Constraints:
         return np.minimum(-self.hard - offset, -1e-6), np.maximum(self.hard - offset, 1e-6)
 
 
-class Solver(Protocol):
+class Solver(ABC):
     name: str
 
-    def set_loads(self, loads: Array) -> None: ...
+    def __init__(self, constraints: Constraints) -> None:
+        self._constraints = constraints
 
-    def solve(self, hessian: Array, gradient: Array, offset: Array) -> Array: ...
+    def set_loads(self, loads: Array) -> None:
+        self._constraints = replace(self._constraints, loads=loads)
+
+    def solve(self, hessian: Array, gradient: Array, offset: Array) -> Array:
+        """In most steps no limit binds, and then one linear solve gives the exact optimum."""
+        try:
+            free = np.linalg.solve(hessian, -gradient)
+        except np.linalg.LinAlgError:
+            raise SolveError("the problem is singular") from None
+        limits = self._constraints
+        if np.abs(free).max() <= 1 and np.abs(limits.loads.dot(free) + offset).max() <= limits.soft:
+            return free
+        return self.solve_limited(hessian, gradient, offset, free)
+
+    @abstractmethod
+    def solve_limited(self, hessian: Array, gradient: Array, offset: Array, free: Array) -> Array:
+        """`free` is the optimum without the limits."""
 
 
-class DaqpSolver:
+class DaqpSolver(Solver):
     """Needs no compiler. Each soft limit gets one signed slack variable."""
 
     name = "daqp"
 
     def __init__(self, constraints: Constraints) -> None:
-        self._constraints = constraints
+        super().__init__(constraints)
         rows, self._size = constraints.loads.shape
         self._hessian = constraints.penalty * np.eye(self._size + rows)
         self._rows = np.zeros((2 * rows, self._size + rows))
@@ -55,9 +72,10 @@ class DaqpSolver:
         self.set_loads(constraints.loads)
 
     def set_loads(self, loads: Array) -> None:
-        self._rows[:, : self._size] = np.vstack([loads] * 2)
+        super().set_loads(loads)
+        self._rows[:, : self._size] = np.concatenate((loads, loads))
 
-    def solve(self, hessian: Array, gradient: Array, offset: Array) -> Array:
+    def solve_limited(self, hessian: Array, gradient: Array, offset: Array, free: Array) -> Array:
         limits, size = self._constraints, self._size
         self._hessian[:size, :size] = hessian
         lower, upper = limits.hard_bounds(offset)
