@@ -103,8 +103,7 @@ def test_it_finds_the_delay_the_start_time_and_a_weak_thruster():
 
 def test_the_loop_keeps_its_stated_margin(default):
     _, controller = default
-    dynamics = controller._dynamics
-    loops = [dynamics.loop(controller._mean_latency, delay) for delay in dynamics.fit.delays]
+    loops = controller._dynamics.loops(controller._mean_latency)
     lead = loops[0].first_move @ controller._sea.weights[:, :, ::-1]
     responses = np.repeat([loop.response for loop in loops], 3, axis=0)
     complementary = np.abs(responses * np.fft.rfft(lead, sea.POINTS))

@@ -104,6 +104,9 @@ class Controller(ABC):
     def applied(self, command: Array) -> None:  # noqa: B027
         """Tell it what reached the thrusters after its last step, if not its own command."""
 
+    def prepare(self) -> None:  # noqa: B027
+        """Do now what the next step needs no state for, so that it answers sooner. Optional."""
+
     def save(self, folder: Path) -> None:  # noqa: B027
         """Leave what it has learned, if anything, in a run's folder."""
 

@@ -4,6 +4,7 @@
                       + the sea's forecast + the LSTM
 
 Fitting the vehicle and designing the sea's predictor are spread over the steps, a slice in each.
+A caller that has time between steps can have `prepare` do the next slice then.
 """
 
 import math
@@ -125,7 +126,12 @@ class SelfTuningMpc(Controller):
         self._sea, self._roughness = deepcopy(self._cautious), np.zeros((2, 6))
         self._thrust, self._gains = self._nominal, self._guess.gains
         self._adopt_fit()
-        self._tuning = self._tune()
+        self._tuning, self._prepared = self._tune(), False
+
+    def prepare(self) -> None:
+        if self._history and not (self._prepared or self.failed):
+            next(self._tuning)
+            self._prepared = True
 
     def applied(self, command: Array) -> None:
         if command.tolist() != self._command.tolist():
@@ -149,7 +155,7 @@ class SelfTuningMpc(Controller):
         }
 
     def _forces_of(self, command: Array) -> Array:
-        return self._nominal.forces(self._nominal.mixer.mix(command))
+        return self._nominal.command_forces(command)
 
     def _is_sure(self) -> bool:
         settled = self._history is not None and self._history.steps > 2 * SEA_TRUSTED
@@ -198,7 +204,7 @@ class SelfTuningMpc(Controller):
         dynamics, options, (spectra, trust) = self._dynamics, self._options, self._spectra()
         yield
         unsure = dynamics.uncertainty()
-        loops = [dynamics.loop(self._mean_latency, delay) for delay in dynamics.fit.delays]
+        loops = dynamics.loops(self._mean_latency)
         delay = options.delay_margin + ALARM_MARGIN * self._caution
         self._margin = (
             options.gain_margin + delay * sea.FREQUENCIES + SIGMAS * np.expm1(unsure.clip(max=2))
@@ -225,7 +231,8 @@ class SelfTuningMpc(Controller):
         if not (all(map(usable, velocities)) and math.isfinite(elapsed + state.latency)):
             raise ControlError(Code.BAD_INPUT)
         history = self._remember(state, wanted, round(elapsed / PERIOD))
-        next(self._tuning)
+        self.prepare()
+        self._prepared = False
         dynamics, options = self._dynamics, self._options
         explained, held = dynamics.explain(history)
         unexplained = history.velocities[-sea.TAPS :] - explained[: sea.TAPS]
@@ -245,7 +252,7 @@ class SelfTuningMpc(Controller):
 
         if history.steps % PUSH_STEPS == 0:
             self._push = self._push_size(history.steps) * self._rng.uniform(-1, 1, 6) * math.sqrt(3)
-        wrench = dynamics.mass @ (held + self._plan(error, held, effect, gain) + self._push)
+        wrench = dynamics.mass.dot(held + self._plan(error, held, effect, gain) + self._push)
         if not math.isfinite(load := self._thrust.load(wrench)):
             raise ControlError(Code.BAD_PREDICTION)
         command, _ = self._thrust.invert(wrench / max(load / self._limits.thrust, 1.0))
@@ -282,17 +289,18 @@ class SelfTuningMpc(Controller):
     def _watch(self, unexplained: Array, steps: int) -> None:
         """An oscillation grows within a second, so caution cannot wait for the next fit."""
         roughness = np.square(unexplained[-1] - 2 * unexplained[-3] + unexplained[-5])
-        self._roughness += [[0.15], [max(0.004, 1 / (steps + 1))]] * (roughness - self._roughness)
-        recent, usual = self._roughness
-        if self._caution < 0.5 and (recent > ALARM * usual + 1e-4)[self._driven].any():
+        recent, usual = self._roughness[0], self._roughness[1]
+        recent += 0.15 * (roughness - recent)
+        usual += max(0.004, 1 / (steps + 1)) * (roughness - usual)
+        if self._caution < 0.5 and ((recent - ALARM * usual) * self._driven).max() > 1e-4:
             self.identifier.forget(steps - LEAST)
             self._caution, self._tuning = 1.0, chain(self._design(rounds=5), self._tune())
 
     def _plan(self, error: Array, held: Array, effect: Array, gain: Array) -> Array:
         """The first change of acceleration. The solver is needed only where a limit binds."""
-        moves, loading, slew = -gain @ error, self._dynamics.loading, self._slew
-        loads = (held + RAMP_ENDS @ moves) @ loading.T
-        if np.abs(loads).max() < self._soft_limit and (np.abs(moves) <= slew).all():
+        moves, loading, slew = -gain.dot(error), self._dynamics.loading, self._slew
+        loads = (held + RAMP_ENDS.dot(moves)).dot(loading.T)
+        if np.abs(loads).max() < self._soft_limit and (np.abs(moves) - slew).max() <= 0:
             return np.asarray(moves[0])
         # The unknowns are now shares of the slew limit, and the cost's curvature is about 1.
         sensitivity = (effect[:, None, :, None] * np.diag(slew)[:, None]).reshape(AHEAD, 6, -1)

@@ -20,4 +20,4 @@ class Correction:
     def step(self, inputs: Array) -> Array:
         """What to add to the forecast of each axis' velocity."""
         self._hidden, self._cell = self._lstm.remember(inputs, self._hidden, self._cell)
-        return np.asarray(MAX_CORRECTION * np.tanh(self._output @ self._hidden))
+        return np.asarray(MAX_CORRECTION * np.tanh(self._output.dot(self._hidden)))

@@ -19,6 +19,11 @@ _LEAST_SIZES = np.array([[3e-4], [3e-4], [1e-4], [1e-3], [1e-2]])
 _OTHER_AXES = 1 - np.eye(6)
 
 
+def _limit(values: Array, bound: float) -> Array:
+    """In place. On so few values, `np.clip` takes much longer."""
+    return np.asarray(np.minimum(np.maximum(values, -bound, out=values), bound, out=values))
+
+
 class Features:
     def __init__(self) -> None:
         self._steps = 0
@@ -70,8 +75,8 @@ class Features:
             (thrust - self._last_thrust) * PERIOD,
         )
         inputs[5:12] /= self.unit
-        np.clip(inputs[:12], -MAX_INPUT, MAX_INPUT, out=inputs[:12])
-        inputs[12:22] = self._coupling(inputs[[0, 5]], signals, share)
+        _limit(inputs[:12], MAX_INPUT)
+        inputs[12:22] = self._coupling(inputs[:6:5], signals, share)
         inputs[23:25] = self._quality(state.variance, share)
         inputs[22] = signals[0] * inputs[23]
         inputs[25:27], inputs[27, :3] = np.log(sizes[1:3] / self.unit), 1.0
@@ -80,19 +85,19 @@ class Features:
         self._signals[1:], self._signals[0] = self._signals[:-1], signals
         self._forecasts[1:], self._forecasts[0] = self._forecasts[:-1], forecast[:LEAD]
         self._last_thrust = thrust
-        return np.clip(inputs, -MAX_INPUT, MAX_INPUT, out=inputs)
+        return _limit(inputs, MAX_INPUT)
 
     def _coupling(self, errors: Array, signals: Array, share: float) -> Array:
         """What each signal on the other axes says of the coming errors, to judge by the past."""
-        products = errors[:, None, :, None] * self._signals[[0, -1], :, None] * _OTHER_AXES
+        products = errors[:, None, :, None] * self._signals[:: LEAD - 1, :, None] * _OTHER_AXES
         self._correlations += share * (products - self._correlations)
         return np.asarray(2 * (self._correlations @ signals[:, :, None]).reshape(10, 6))
 
     def _quality(self, variance: Array | None, share: float) -> Array:
         """How much the estimate has just improved, as at a DVL's reading, and how poor it is."""
-        if variance is None or not (variance.min() > 0 and variance.max() < np.inf):
+        if variance is None or not all(0 < each < np.inf for each in variance.tolist()):
             return np.zeros((2, 6))
         now = np.log(variance)
         last, usual = self._log_variances or (now, now)
         self._log_variances = now, usual + share * (now - usual)
-        return np.array([3 * (last - now).clip(-1, 1), 2 * (now - usual)])
+        return np.array((3 * _limit(last - now, 1.0), 2 * (now - usual)))

@@ -1,6 +1,7 @@
 """What is known of the vehicle and its link: a few physical numbers, and how sure they are."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -52,6 +53,10 @@ class Fit:
         """The share of its curve that each thruster gives."""
         return self.values[GAINS:]
 
+    @cached_property
+    def information(self) -> Array:
+        return np.linalg.inv(self.covariance)
+
     def as_table(self) -> Array:
         """For a file: the values, and below them their covariance."""
         return np.vstack([self.values, self.covariance])
@@ -81,9 +86,10 @@ class Fit:
         """How each axis' answer to each thruster changes with each unknown."""
         motors = len(self.gains)
         slopes = np.zeros((6, motors, len(self.values)))
+        effects = (allocation * self.gains).T
         for axis in range(6):
             first = INVERSE_MASS + 6 * axis
-            slopes[axis, :, first : first + 6] = (allocation * self.gains).T
+            slopes[axis, :, first : first + 6] = effects
         slopes[:, range(motors), range(GAINS, GAINS + motors)] = self.inverse_mass @ allocation
         return slopes
 

@@ -9,7 +9,7 @@ from collections import deque
 import numpy as np
 
 from wavehold.control.preview import turning
-from wavehold.control.self_tuning.history import AHEAD, PAST, History
+from wavehold.control.self_tuning.history import AHEAD, PAST, History, Tape
 from wavehold.control.self_tuning.response import DRAG, LEAK
 from wavehold.control.self_tuning.sea import TAPS, SeaPredictor
 from wavehold.core.state import Array
@@ -26,6 +26,7 @@ MAX_SHORTFALL = 0.1
 _STEPS = np.arange(AHEAD)
 _DECAY = LEAK ** (_STEPS + 1)
 _RESPONSE = np.tril(LEAK ** (_STEPS[:, None] - _STEPS)) * (1 - LEAK) / DRAG
+_OWN_AXIS = np.eye(6).repeat(3, axis=0)
 # The velocity that a term has left counts as gone below this.
 _GONE = 1e-5
 
@@ -45,7 +46,7 @@ class Manoeuvre:
 
     def restart(self) -> None:
         """For a new history. The coefficients stay."""
-        self._past: Array = np.zeros((PAST, 6, 3))  # the velocity that each term accounts for
+        self._past = Tape(np.zeros((PAST, 6, 3)))  # the velocity that each term accounts for
         self._coming: Array = np.zeros((AHEAD, 6, 3))
         self._forecasts: deque[tuple[Array, Array]] = deque(maxlen=LEAD)
         self._idle = PAST  # steps since the terms died away
@@ -54,13 +55,13 @@ class Manoeuvre:
         """Take a step. Gives the part of the velocity that the manoeuvre then accounts for."""
         if self._idle >= PAST:
             return np.zeros(6)
-        self._past[:-1], self._past[-1] = self._past[1:], self._coming[0]
-        return self._combine(self._past[-1])
+        self._past.append(self._coming[0])
+        return self._combine(self._coming[0])
 
     def foresee(self, reference: Array, changes: Array, velocity: Array) -> Array:
         """That part in the coming steps, given the reference velocity and its coming changes."""
-        moving = np.count_nonzero(reference) or np.count_nonzero(changes)
-        if not moving and (self._idle or np.abs(self._past[-1]).max() < _GONE):
+        moving = any(reference.tolist()) or changes.any()
+        if not moving and (self._idle or np.abs(self._past.rows[-1]).max() < _GONE):
             self._idle += 1
             self._coming[:] = 0.0
             return np.zeros((AHEAD, 6))
@@ -68,7 +69,8 @@ class Manoeuvre:
         during = reference.clip(np.minimum(lowest, 0), np.maximum(highest, 0)) + changes / 2
         during[1:] += changes[:-1] / 2
         terms = np.stack([during, during * np.abs(during), turning(during)], axis=2)
-        self._coming = _DECAY[:, None, None] * self._past[-1] - np.tensordot(_RESPONSE, terms, 1)
+        forced = _RESPONSE.dot(terms.reshape(AHEAD, -1)).reshape(terms.shape)
+        self._coming = _DECAY[:, None, None] * self._past.rows[-1] - forced
         self._idle = 0
         return self._combine(self._coming)
 
@@ -77,7 +79,7 @@ class Manoeuvre:
         if self._idle:
             self._forecasts.clear()
             return
-        past, weights = self._past[-TAPS:], sea.weights[:, LEAD - 1]
+        past, weights = self._past.rows[-TAPS:], sea.weights[:, LEAD - 1]
         whole = unexplained + self._combine(past)
         if len(self._forecasts) == LEAD:
             expected, expected_terms = self._forecasts[0]
@@ -90,7 +92,7 @@ class Manoeuvre:
             self._covariance = self._covariance - gain[:, :, None] * cross[:, None]
             self._covariance += (self._prior - self._covariance) / MEMORY
             self.coefficients += change
-            history.velocities -= np.einsum("tak,ak->ta", self._past, change)
+            history.velocities[:] -= _weighted(self._past.rows, change)
         self._forecasts.append(
             (
                 np.einsum("at,ta->a", weights, whole) - whole[-1],
@@ -99,4 +101,11 @@ class Manoeuvre:
         )
 
     def _combine(self, terms: Array) -> Array:
-        return np.asarray(np.einsum("...ak,ak->...a", terms, self.coefficients))
+        return _weighted(terms, self.coefficients)
+
+
+def _weighted(terms: Array, coefficients: Array) -> Array:
+    """The sum of each axis' terms (..., 6, 3), as one matrix product."""
+    return np.asarray(
+        terms.reshape(*terms.shape[:-2], -1).dot(_OWN_AXIS * coefficients.reshape(-1, 1))
+    )

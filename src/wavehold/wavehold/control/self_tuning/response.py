@@ -22,7 +22,8 @@ def step_response(t: Array, lag: float | Array) -> Array:
 
 def pulse_response(delay: float | Array, lag: float | Array, steps: int) -> Array:
     """The velocity 0 to `steps` - 1 periods after a command that lasts one period."""
-    return np.diff(step_response(np.arange(-1, steps) * PERIOD - delay, lag))
+    rise = step_response(np.arange(-1, steps) * PERIOD - delay, lag)
+    return rise[..., 1:] - rise[..., :-1]
 
 
 def increments(delay: float | Array, lag: float | Array) -> Array:

@@ -4,7 +4,9 @@ Each axis has a Wiener predictor for the spectrum of its last half minute. Where
 not bear the stated error of its model, the predictor is told of more noise until it does.
 """
 
-from typing import NamedTuple
+import statistics
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view as windows
@@ -26,7 +28,7 @@ _ANY_SEA /= _ANY_SEA.mean()
 # Current and buoyancy, which drift slowly. The spike at zero leaves no steady error.
 _STEADY = 1 / (FREQUENCIES**2 + 0.09) / (1 + FREQUENCIES**2) + 100 * POINTS * (FREQUENCIES == 0)
 _WAVE_BAND = 1 / (1 + (FREQUENCIES / 18) ** 12)
-_ABOVE_WAVES = (FREQUENCIES > 14) & (FREQUENCIES < 40)
+_ABOVE_WAVES = slice(*np.searchsorted(FREQUENCIES, (14, 40)))
 
 
 class _Kind(NamedTuple):
@@ -48,16 +50,25 @@ class Loop(NamedTuple):
     effort: Array  # the squared acceleration that a unit of velocity takes there
 
 
+def power(spectrum: Any) -> Array:
+    return np.asarray(spectrum.real**2 + spectrum.imag**2)
+
+
+@cache
+def _taper(length: int) -> tuple[Array, Array]:
+    """And what turns the power of tapered changes into that of the velocity."""
+    taper = np.hanning(length + 2)[1:-1]
+    return taper, 1 / (taper @ taper * power(1 - LEAK * ONE_STEP))
+
+
 def spectra(changes: Array) -> Array:
     """Of the velocity on each axis, from its changes in each step."""
     length = min(changes.shape[1], SEGMENT)
-    taper = np.hanning(length + 2)[1:-1]
+    taper, scale = _taper(length)
     segments = windows(changes - changes.mean(axis=1, keepdims=True), length, axis=1)
-    power = np.abs(np.fft.rfft(segments[:, :: -length // 3] * taper, POINTS)) ** 2
-    weights = FADE ** np.arange(power.shape[1])
-    return np.asarray(
-        weights @ power / (weights.sum() * taper @ taper * np.abs(1 - LEAK * ONE_STEP) ** 2)
-    )
+    powers = power(np.fft.rfft(segments[:, :: -length // 3] * taper, POINTS))
+    weights = FADE ** np.arange(powers.shape[1])
+    return np.asarray(weights / weights.sum() @ powers * scale)
 
 
 class SeaPredictor:
@@ -82,21 +93,23 @@ class SeaPredictor:
         """`trust` is the weight of `spectrum` against that of any sea. `margin` is the relative
         error that the loop must bear at each frequency; it takes a few `rounds` to reach."""
         kind = _TRANSLATION if axis < 3 else _ROTATION
-        floor = kind.floor * 1.3 * np.median((spectrum / kind.floor)[_ABOVE_WAVES])
+        # Numpy's median would take several times as long.
+        level = statistics.median((spectrum / kind.floor)[_ABOVE_WAVES].tolist())
+        floor = kind.floor * (1.3 * level)
         waves = np.maximum(spectrum - kind.noise_share * floor, 0.0) * _WAVE_BAND
-        variance = waves.mean() + kind.least_motion**2
+        variance = float(waves.sum()) / len(waves) + kind.least_motion**2
         unknown = 1.003 - trust + kind.least_motion**2 / variance
         real = (trust * waves + kind.real_share * floor) / variance + unknown * _ANY_SEA + _STEADY
         noise = kind.noise_share * floor / variance + effort * loop.effort
-        correlation, extra = np.fft.irfft(real), self._margin_noise[axis]
+        extra = self._margin_noise[axis]
         for _ in range(rounds):
-            measured = correlation + np.fft.irfft(noise + extra)
-            weights = np.linalg.solve(measured[_TOEPLITZ], correlation[_LEADS])
+            correlation, error = np.fft.irfft(np.array((real, noise + extra)))
+            weights = np.linalg.solve((correlation + error)[_TOEPLITZ], correlation[_LEADS])
             # The small-gain theorem: the loop is stable while this is below 1.
             excess = np.abs(loop.response * np.fft.rfft(weights @ loop.first_move, POINTS)) * margin
             extra = ((extra + noise) * excess.clip(0.6, 3.0) ** 2 - noise).clip(0.0, 1e4)
-            if excess.max() < 1.1:
+            if (worst := excess.max()) < 1.1:
                 break
         self._margin_noise[axis] = extra
-        if excess.max() < 1.3:  # or else the last design stays, and the next goes on from here
+        if worst < 1.3:  # or else the last design stays, and the next goes on from here
             self.weights[axis] = weights.T[:, ::-1]
