@@ -397,6 +397,15 @@ def test_a_route_in_the_estimators_frame_turns_the_short_way_and_may_leave_the_h
     assert dive.supervisor.intention == "holding 3.50 m deep, heading 190 degrees"
 
 
+def test_a_route_is_over_as_soon_as_a_hold_drops_it():
+    dive = Dive()
+    assert not dive.supervisor.order(dive.t, Orbit(radius=2))
+    dive.run(3)
+    assert not dive.supervisor.order(dive.t, HoldAt())
+    assert dive.supervisor.progress.task == "moving"
+    assert dive.supervisor.intention.startswith("holding 3.00 m deep")
+
+
 def test_an_order_as_text_is_checked():
     assert parse_order('move {"forward": 1}') == Move(forward=1)
     assert parse_order("pause") == Pause()

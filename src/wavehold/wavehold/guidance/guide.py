@@ -89,6 +89,7 @@ class Guide:
             leader.tilt = None
         elif order == HoldAt():
             leader.path = leader.paused = leader.tilt = None
+            leader.doing = "moving"  # while it brakes, it is no longer on a route
             self._stop_following()
         else:
             self._require_free_sticks()
