@@ -28,11 +28,8 @@ class Mode(StrEnum):
 
 class PlatformController:
     def __init__(self, workspace: Workspace, planner: Planner, settings: CueingSettings) -> None:
-        self.platform, self.planner, self._safety = (
-            MotionPlatform(workspace),
-            planner,
-            settings.safety,
-        )
+        self.platform, self.planner = MotionPlatform(workspace), planner
+        self._safety = settings.safety
         self._scale, self._spike = np.array(settings.scale), settings.safety.spikes()
         self._ease_speed = EASE_SPEED * workspace.table[SPEED]
         self._ease_speed[3:] = np.minimum(self._ease_speed[3:], workspace.tilt_rate)
@@ -85,8 +82,10 @@ class PlatformController:
         """`reference` is the vehicle's motion now, then any preview; or None, for `problem`."""
         if reference is not None:
             valid = np.abs(reference) <= self._spike
-            if valid[0].all():  # a spike in the preview is zeroed until it arrives
-                reference, problem = np.where(valid, reference, 0.0) * self._scale, ""
+            if all(valid[0].tolist()):
+                if len(reference) > 1:  # a spike in the preview is zeroed until it arrives
+                    reference = np.where(valid, reference, 0.0)
+                reference, problem = reference * self._scale, ""
             elif np.isfinite(reference[0]).all():
                 reference, problem = None, "a crash-sized spike"
             else:
@@ -123,7 +122,7 @@ class PlatformController:
             self._fade = min(self._fade + PERIOD / self._safety.fade, 1.0)
             try:
                 command = self.planner.step(self.platform, self._fade * reference)
-                if math.isfinite(command.sum()):
+                if math.isfinite(sum(command.tolist())):
                     return command
                 self._ease("the solve failed (its answer is not a number)")
             except (SolveError, np.linalg.LinAlgError) as error:

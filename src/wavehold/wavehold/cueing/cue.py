@@ -17,7 +17,8 @@ def cue_trace(
 ) -> None:
     method, out = setup.settings.method, out or next_run_folder("cue")
     controllers = {str(method): setup.controller(method, preview, policy)}
-    controllers.setdefault("washout", setup.controller("washout"))  # the baseline
+    if method != "washout":
+        controllers["washout"] = setup.controller("washout")  # the baseline
     settings = setup.description() | {"preview": preview}
     with new_folder(out) as folder:
         runs = {}

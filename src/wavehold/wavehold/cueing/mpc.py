@@ -155,10 +155,11 @@ class Channel:
         if self._loaded != wanted:
             self._problem = self.problems[horizon].with_centring(self.centring)
         problem = self._problem
-        gradient, (lower, upper) = problem.gradient.dot(self.params), self.bounds
-        gradient -= self.centring[2] * self.rest_angle * problem.centring_gradients[:, ANGLE, 2]
+        gradient, lower, upper = problem.gradient.dot(self.params), self.bounds[0], self.bounds[1]
+        if self.rest_angle:
+            gradient -= self.centring[2] * self.rest_angle * problem.centring_gradients[:, ANGLE, 2]
         if self._loaded == wanted:
-            self._solver.update(f=gradient, bupper=upper, blower=lower)
+            self._solver.update(None, gradient, None, upper, lower)
         elif warm:
             self._solver.update(problem.hessian, gradient, problem.limited, upper, lower)
         else:
@@ -171,7 +172,7 @@ class Channel:
                 raise SolveError(f"DAQP refused the problem with status {status}")
         plan, _, status, _ = self._solver.solve()
         self._loaded = wanted
-        if status > 0 and math.isfinite(plan[0] + plan[self.moves]):
+        if status > 0 and math.isfinite(plan.item(0) + plan.item(self.moves)):
             return np.asarray(plan)
         self.reset()
         if warm:
@@ -195,10 +196,8 @@ class CueingMpc:
         moves = settings.preview_moves if preview else settings.moves
         self.cells = move_edges(choices[-1], moves)
         self._reserve, weights = Reserve(workspace, settings, preview), output_weights(settings)
-        self._predictor, self.channels = (
-            MotionPredictor(self.cells, preview, settings, foresight),
-            [],
-        )
+        self._predictor = MotionPredictor(self.cells, preview, settings, foresight)
+        self.channels = []
         for axes in CHANNELS:
             responses = Responses(axes[2], self.cells)
             problems = {each: responses.problem(each, moves, weights, settings) for each in choices}
@@ -223,7 +222,7 @@ class CueingMpc:
             self._modes, self._sensed = platform.modes.copy(), platform.sensed.copy()
         self._reserve.step(reference[0, :2], platform.sensed, self._sensed)
         room, errors = free_travel(workspace.table, platform.pose), platform.modes - self._modes
-        command = np.zeros(6)
+        command, rates = [0.0] * 6, platform.velocity.tolist()
         for channel in self.channels:  # yaw comes first, since it narrows the tilt rates
             problem, (along, about, gravity) = channel.problems[horizon], channel.axes
             channel.centring = self._reserve.centring[along]
@@ -247,9 +246,12 @@ class CueingMpc:
             )
             plan, first_rate = channel.solve(horizon), channel.moves
             low, high = channel.bounds[:, first_rate].tolist()  # DAQP keeps them only to 1e-6
-            command[along] = plan[0]
-            command[about] = min(max(plan[first_rate], low), high)
+            command[along], command[about] = (
+                plan.item(0),
+                min(max(plan.item(first_rate), low), high),
+            )
         self._vehicle = reference[0]
         sense(self._modes, self._vehicle, self._sensed)
-        command[3:] = (command[3:] - platform.velocity[3:]) / PERIOD
-        return command
+        for about in range(3, 6):
+            command[about] = (command[about] - rates[about]) / PERIOD
+        return np.array(command)

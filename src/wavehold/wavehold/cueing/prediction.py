@@ -24,7 +24,7 @@ from wavehold.cueing.history import (
 )
 from wavehold.cueing.settings import LONGEST_HORIZON, PERIOD, Mpc
 from wavehold.models.weights import Stored, read_weights, write_layers
-from wavehold.util.compiled import helper, kernel
+from wavehold.util.compiled import helper, inner, kernel
 
 SHIPPED_FORESIGHT = Path(__file__).parent.parent / "models" / "cueing-foresight.safetensors"
 KIND, VERSION = "cueing foresight", 2
@@ -37,7 +37,9 @@ SWEEPS = 4  # of Gauss-Seidel in an update, from the last weights
 YAW = 5
 # For surge and sway the network has seen the same past. The regression is held to its guess up to
 # this much more, the more of the far leads goes unforeseen: a wave's rhythm frees it.
-FORESEEN_CAUTION, FAR, RECENT_UPDATES = 15, slice(-5, None), 50
+FORESEEN_CAUTION, FAR_LEADS, RECENT_UPDATES = 15, 5, 50
+# An axis's running sums: its regressors' power, their count, and the far leads' miss and swing.
+POWER, COUNT, MISSED, SWING = range(4)
 Layers = tuple[Array, Array, Array, Array, Array]
 
 
@@ -111,6 +113,15 @@ def _guess(layers: Layers, features: Array) -> Array:
     return _layer(output, hidden, True)
 
 
+@helper
+def _corrected(regressors: Array, weights: Array, lead: int) -> float:
+    """One axis's guess at that lead, with the regression's correction."""
+    total = (1 + weights[lead, BANDS]) * regressors[BANDS + lead]
+    for band in range(BANDS):
+        total += weights[lead, band] * regressors[band]
+    return float(total)
+
+
 @kernel
 def _forecast(
     motion: Array,
@@ -134,40 +145,68 @@ def _forecast(
         regressors[0, BANDS + lead], regressors[1, BANDS + lead] = guess[lead], guess[LEADS + lead]
         regressors[YAW, BANDS + lead] = fading[lead] * motion[YAW]
         for axis in range(6):
-            total = (1 + weights[axis, lead, BANDS]) * regressors[axis, BANDS + lead]
-            for band in range(BANDS):
-                total += weights[axis, lead, band] * regressors[axis, band]
-            forecast[lead, axis] = total
+            forecast[lead, axis] = _corrected(regressors[axis], weights[axis], lead)
+
+
+@helper
+def _unforeseen(regressors: Array, actual: Array, weights: Array, running: Array) -> float:
+    """The share of the far leads' swing that the present weights have lately missed."""
+    missed = swing = 0.0
+    for lead in range(LEADS - FAR_LEADS, LEADS):
+        missed += (actual[lead] - _corrected(regressors, weights, lead)) ** 2
+        swing += (actual[lead] - regressors[BANDS - 1]) ** 2
+    running[MISSED] += (missed - running[MISSED]) / RECENT_UPDATES
+    running[SWING] += (swing - running[SWING]) / RECENT_UPDATES
+    return float(min(running[MISSED] / (running[SWING] + 1e-30), 1.0))
+
+
+@helper
+def _regress(terms: Array, forgetting: float, ridge: float, moments: Array, weights: Array) -> None:
+    """Recursive ridge regression of the last term. `moments` is the augmented normal matrix."""
+    for row in range(TERMS):
+        for column in range(TERMS + 1):
+            moments[row, column] = forgetting * moments[row, column] + terms[row] * terms[column]
+    for _ in range(SWEEPS):
+        for row in range(TERMS):
+            left = moments[row, TERMS] - ridge * weights[row]
+            for column in range(TERMS):
+                left -= moments[row, column] * weights[column]
+            weights[row] += left / (moments[row, row] + ridge)
 
 
 @kernel
-def _update_regression(
+def _learn(
+    axis: int,
+    step: int,
     regressors: Array,
-    actual: Array,
+    past: Array,
     forgetting: float,
-    ridges: Array,
+    caution: Array,
+    running: Array,
     moments: Array,
     weights: Array,
 ) -> None:
-    """Recursive ridge regression. For each lead, `moments` is the augmented normal matrix."""
-    terms = np.empty(TERMS + 1)
-    for band in range(BANDS):
-        terms[band] = regressors[band]
+    """Regress on the step one horizon ago. Before that exists, its regressors are zero."""
+    slot, actual, terms = step % LONGEST_HORIZON, np.zeros(LEADS), np.empty(TERMS + 1)
+    then, own = regressors[slot, axis], running[axis]
     for lead in range(LEADS):
-        terms[BANDS], terms[TERMS] = (
-            regressors[BANDS + lead],
-            actual[lead] - regressors[BANDS + lead],
-        )
-        own = moments[lead]
-        for row in range(TERMS):
-            for column in range(TERMS + 1):
-                own[row, column] = forgetting * own[row, column] + terms[row] * terms[column]
-        for _ in range(SWEEPS):
-            for row in range(TERMS):
-                left = own[row, TERMS] - ridges[lead] * weights[lead, row]
-                for column in range(TERMS):
-                    left -= own[row, column] * weights[lead, column]
-                weights[lead, row] += left / (own[row, row] + ridges[lead])
+        for ahead in range(LEAD_EDGES[lead], LEAD_EDGES[lead + 1]):
+            actual[lead] += past[(slot + 1 + ahead) % LONGEST_HORIZON, axis]
+        actual[lead] /= LEAD_EDGES[lead + 1] - LEAD_EDGES[lead]
+    own[POWER] = forgetting * own[POWER] + inner(then[:BANDS], then)
+    own[COUNT] = forgetting * own[COUNT] + (step >= LONGEST_HORIZON)
+    # Scale the ridge by recent power too: a fit to a quiet road fails in a hard stop.
+    power, recent = own[POWER] / max(own[COUNT], 1), range(0, LONGEST_HORIZON, UPDATE_STEPS)
+    for row in recent:
+        power += inner(regressors[row, axis, :BANDS], regressors[row, axis]) / len(recent)
+    if axis < 2:
+        power *= 1 + FORESEEN_CAUTION * _unforeseen(then, actual, weights[axis], own) ** 2
+    for band in range(BANDS):
+        terms[band] = then[band]
+    for lead in range(LEADS):
+        terms[BANDS], terms[TERMS] = then[BANDS + lead], actual[lead] - then[BANDS + lead]
+        ridge = caution[lead] * power / BANDS + 1e-9
+        _regress(terms, forgetting, ridge, moments[axis, lead], weights[axis, lead])
 
 
 def _averaging(edges: Edges, steps: int) -> Array:
@@ -187,12 +226,12 @@ class MotionPredictor:
             foresight.statistics,
             foresight.gains,
         )
-        self._over_leads = _averaging(LEAD_EDGES, LONGEST_HORIZON)
+        over_leads = _averaging(LEAD_EDGES, LONGEST_HORIZON)
         over_cells = _averaging(cells, preview + 1 + LONGEST_HORIZON)
         self._from_reference = over_cells[:, : preview + 1].copy()
-        self._from_forecast = over_cells[:, preview + 1 :] @ (self._over_leads > 0).T
+        self._from_forecast = over_cells[:, preview + 1 :] @ (over_leads > 0).T
         fading = np.exp(-PERIOD * np.arange(1, LONGEST_HORIZON + 1) / settings.persistence)
-        self._fading = self._over_leads @ fading
+        self._fading = over_leads @ fading
         self._forgetting = 1 - UPDATE_STEPS * PERIOD / settings.memory
         # A longer lead has fewer independent samples, and so stays nearer to the guess.
         self._caution = settings.caution * (PERIOD * LEAD_EDGES[1:]) ** 2 / (UPDATE_STEPS * PERIOD)
@@ -202,54 +241,20 @@ class MotionPredictor:
         self._steps, self._history = 0, tuple(new_history())
         self._weights, self._forecast = np.zeros((6, LEADS, TERMS)), np.zeros((LEADS, 6))
         self._regressors = np.zeros((LONGEST_HORIZON, 6, BANDS + LEADS))
-        # Written twice over, so that the latest stretch is always one slice.
-        self._past = np.zeros((6, 2, LONGEST_HORIZON))
+        self._past, self._running = np.zeros((LONGEST_HORIZON, 6)), np.zeros((6, 4))
         self._moments = np.zeros((6, LEADS, TERMS, TERMS + 1))
-        self._far_powers = np.zeros((2, 2))
-        self._power, self._updates = [0.0] * 6, [0.0] * 6
 
     def step(self, reference: Array) -> Array:
         """From the present row and the preview's rows: a row for each cell."""
-        slot, latest = self._steps % LONGEST_HORIZON, reference[-1]
-        self._past.T[slot] = latest
-        axis, off_turn = divmod(self._steps % UPDATE_STEPS, UPDATE_STEPS // 6)
+        step, slot, latest = self._steps, self._steps % LONGEST_HORIZON, reference[-1]
+        self._past[slot] = latest
+        axis, off_turn = divmod(step % UPDATE_STEPS, UPDATE_STEPS // 6)
         if not off_turn:
-            self._update(axis, slot)
-        parts = self._steps, self._history, self._layers, self._fading, self._weights
-        _forecast(latest, *parts, self._regressors[slot], self._forecast)
+            given = self._regressors, self._past, self._forgetting, self._caution
+            _learn(axis, step, *given, self._running, self._moments, self._weights)
+        parts = self._history, self._layers, self._fading, self._weights
+        _forecast(latest, step, *parts, self._regressors[slot], self._forecast)
         self._steps += 1
         return np.asarray(
             self._from_reference.dot(reference) + self._from_forecast.dot(self._forecast)
-        )
-
-    def _unforeseen(self, axis: int, slot: int, actual: Array) -> float:
-        """The share of the far leads' swing that the present weights have lately missed."""
-        regressors, weights = self._regressors[slot, axis], self._weights[axis, FAR]
-        missed = actual - (1 + weights[:, BANDS]) * regressors[FAR]
-        missed -= weights[:, :BANDS].dot(regressors[:BANDS])
-        swing, powers = actual - regressors[BANDS - 1], self._far_powers[axis]
-        powers += (np.array([missed.dot(missed), swing.dot(swing)]) - powers) / RECENT_UPDATES
-        return float(min(powers[0] / (powers[1] + 1e-30), 1.0))
-
-    def _update(self, axis: int, slot: int) -> None:
-        """Regress on the step one horizon ago. Before that exists, its regressors are zero."""
-        regressors, recent = (
-            self._regressors[slot, axis],
-            self._regressors[::UPDATE_STEPS, axis, :BANDS],
-        )
-        self._power[axis] = self._forgetting * self._power[axis] + regressors[:BANDS].dot(
-            regressors[:BANDS]
-        )
-        self._updates[axis] = self._forgetting * self._updates[axis] + (
-            self._steps >= LONGEST_HORIZON
-        )
-        # Scale the ridge by recent power too: a fit to a quiet road fails in a hard stop.
-        power = self._power[axis] / max(self._updates[axis], 1)
-        power += np.vdot(recent, recent) / len(recent)
-        actual = self._over_leads.dot(self._past[axis].ravel()[slot + 1 :][:LONGEST_HORIZON])
-        if axis < 2:
-            power *= 1 + FORESEEN_CAUTION * self._unforeseen(axis, slot, actual[FAR]) ** 2
-        ridges = self._caution * (power / BANDS) + 1e-9
-        _update_regression(
-            regressors, actual, self._forgetting, ridges, self._moments[axis], self._weights[axis]
         )
