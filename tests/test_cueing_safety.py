@@ -14,7 +14,9 @@ from wavehold.core.settings import changed
 from wavehold.core.state import GRAVITY
 from wavehold.cueing.controller import Mode
 from wavehold.cueing.factory import Setup
-from wavehold.cueing.live import LiveInput, LiveSession, Scheduler
+from wavehold.cueing.live import LiveSession
+from wavehold.cueing.live_input import LiveInput
+from wavehold.cueing.scheduler import Scheduler
 from wavehold.cueing.study.limits import stress
 from wavehold.cueing.traces import generated
 from wavehold.cueing.workspace import Workspace, advance, states_along

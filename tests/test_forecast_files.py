@@ -13,8 +13,9 @@ from forecast_rig import forecast_from, log_of, small_model
 from wavehold import WaveholdError
 from wavehold.core.settings import validate
 from wavehold.forecast.commands import predict, train
-from wavehold.forecast.export import write_geojson, write_gpx
 from wavehold.forecast.geodesy import centred
+from wavehold.forecast.geojson import write_geojson
+from wavehold.forecast.gpx import write_gpx
 from wavehold.forecast.model import load_forecast_model, save_forecast
 from wavehold.forecast.simulated import survey
 from wavehold.forecast.track import origin_from, track_from

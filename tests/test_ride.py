@@ -53,11 +53,11 @@ class Rig:
 
     def run(self, steps, packet=BRAKING, order=None):
         if order:
-            self.relay.obey(self.now, order)
+            self.relay.on_order(self.now, order)
         for _ in range(steps):
             self.now += 0.01
             if packet:
-                self.relay.hear(self.now, packet, "127.0.0.1")
+                self.relay.on_packet(self.now, packet, "127.0.0.1")
             self.relay.step(self.now)
         return self.session.controller.mode
 
@@ -104,7 +104,7 @@ def test_a_lost_source_eases_the_platform_to_the_centre(packet, reason):
 def test_a_second_computer_is_not_mixed_in():
     rig = Rig()
     rig.run(10, order=Order.ENGAGE)
-    rig.relay.hear(rig.now, CRASH, "127.0.0.2")
+    rig.relay.on_packet(rig.now, CRASH, "127.0.0.2")
     assert rig.run(1) is Mode.CUEING
 
 

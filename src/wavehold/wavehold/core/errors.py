@@ -1,5 +1,7 @@
 """The one exception that users are meant to see."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 
@@ -13,6 +15,15 @@ class WaveholdError(ValueError):
 
     def __init__(self, message: str) -> None:
         super().__init__(printable(message))
+
+
+@contextmanager
+def errors_in(source: object) -> Iterator[None]:
+    """Start the message of an error in the block with the file or the setting that caused it."""
+    try:
+        yield
+    except WaveholdError as error:
+        raise WaveholdError(f"{source}: {error}") from None
 
 
 def require_extra(module: str, extra: str, purpose: str) -> None:

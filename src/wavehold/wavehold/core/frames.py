@@ -101,6 +101,16 @@ def to_euler(q: Any) -> Vector:
     )
 
 
+def body_rates(roll: Any, pitch: Any, euler_rates: Any) -> Vector:
+    """From the rates at which roll, pitch and yaw change."""
+    sin_roll, cos_roll, level = np.sin(roll), np.cos(roll), euler_rates[2] * np.cos(pitch)
+    return (
+        euler_rates[0] - euler_rates[2] * np.sin(pitch),
+        cos_roll * euler_rates[1] + sin_roll * level,
+        cos_roll * level - sin_roll * euler_rates[1],
+    )
+
+
 def tilt(q: Any) -> float:
     """Radians from level."""
     return 2 * math.atan2(math.hypot(q[1], q[2]), math.hypot(q[0], q[3]))
@@ -108,6 +118,10 @@ def tilt(q: Any) -> float:
 
 def wrap(angle: Any) -> Any:
     return (angle + math.pi) % (2 * math.pi) - math.pi
+
+
+def wrap_degrees(angle: Any) -> Any:
+    return (angle + 180) % 360 - 180
 
 
 def flip_body(v: Any) -> Vector:

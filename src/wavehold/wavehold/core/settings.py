@@ -34,10 +34,8 @@ CONFIG = Path(__file__).parent.parent / "config"
 MAX_FILE_BYTES = 100_000
 MAX_QUOTED = 60  # characters of the user's text in a message
 # These replace pydantic's messages, which name Python types.
-_SECTION, _LIST = (
-    "should be a section of 'name: value' lines",
-    "should be a list in brackets, such as [1, 2]",
-)
+_SECTION = "should be a section of 'name: value' lines"
+_LIST = "should be a list in brackets, such as [1, 2]"
 _WHOLE, _TRUTH = "should be a whole number", "should be true or false"
 _MESSAGES = {
     "model_type": _SECTION,

@@ -9,7 +9,7 @@ import numpy as np
 
 from wavehold import __version__
 from wavehold.control.mpc.qp import SolveError
-from wavehold.core.errors import WaveholdError
+from wavehold.core.errors import WaveholdError, errors_in
 from wavehold.core.settings import changed
 from wavehold.cueing.controller import PlatformController
 from wavehold.cueing.horizons import SHIPPED_POLICY, Horizons, LstmHorizons, load_policy
@@ -32,10 +32,8 @@ class Setup:
     @classmethod
     def load(cls, platform: str | Path, path: Path | str | None, method: str | None = None) -> Self:
         settings, described = load_cueing(path), load_platform(platform)
-        try:
+        with errors_in(platform):
             workspace = Workspace(described)
-        except WaveholdError as error:
-            raise WaveholdError(f"{platform}: {error}") from None
         return cls(workspace, changed(settings, method=method) if method else settings)
 
     def controller(

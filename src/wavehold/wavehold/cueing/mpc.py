@@ -246,10 +246,8 @@ class CueingMpc:
             )
             plan, first_rate = channel.solve(horizon), channel.moves
             low, high = channel.bounds[:, first_rate].tolist()  # DAQP keeps them only to 1e-6
-            command[along], command[about] = (
-                plan.item(0),
-                min(max(plan.item(first_rate), low), high),
-            )
+            command[along] = plan.item(0)
+            command[about] = min(max(plan.item(first_rate), low), high)
         self._vehicle = reference[0]
         sense(self._modes, self._vehicle, self._sensed)
         for about in range(3, 6):

@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from wavehold.core.frames import from_euler, to_body
+from wavehold.core.frames import body_rates, from_euler, to_body
 from wavehold.core.state import GRAVITY, Array
 from wavehold.cueing.settings import PERIOD
-from wavehold.util.compiled import helper, kernel
+from wavehold.util.compiled import helper, kernel, triple
 
 OTOLITH_GAIN, OTOLITH_LEAD, OTOLITH_LAGS = 0.4, 13.2, (5.3, 0.016)
 CANAL_LAGS = (5.3, 30.0)
@@ -60,10 +60,7 @@ def platform_motion(state: Array, motion: Array) -> None:
     motion[0], motion[1], motion[2] = felt_force(
         from_euler(roll, pitch, yaw), state[2, 0], state[2, 1], state[2, 2]
     )
-    level_turn = state[1, 5] * math.cos(pitch)
-    motion[3] = state[1, 3] - state[1, 5] * math.sin(pitch)
-    motion[4] = state[1, 4] * math.cos(roll) + level_turn * math.sin(roll)
-    motion[5] = level_turn * math.cos(roll) - state[1, 4] * math.sin(roll)
+    motion[3], motion[4], motion[5] = body_rates(roll, pitch, triple(state[1], 3))
 
 
 @kernel

@@ -15,10 +15,8 @@ from wavehold.forecast.model import ForecastModel
 from wavehold.forecast.track import Track
 from wavehold.forecast.trained import Predictions, predict_cases
 
-TRIAL_LEAD, TRIAL_MEMORY = (
-    1 / 6,
-    8,
-)  # in horizons: how far a trial looks ahead, and how long it counts
+# In horizons: how far a trial looks ahead, and how long it counts.
+TRIAL_LEAD, TRIAL_MEMORY = 1 / 6, 8
 TRIALS_A_LEAD = 3
 PRIOR_SHARE, PRIOR_TRIALS = 0.3, 1.5
 LEAST_SHARE = 0.5  # of the radius and depth, in which a trained model knows the vehicle better

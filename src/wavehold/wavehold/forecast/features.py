@@ -159,9 +159,7 @@ class Frame:
         (speed, dive), spans = scales(past, self.usual).T[..., None], np.diff(leads, prepend=0)
         # Fade the learned depth out for a dive longer than any in training.
         familiar = (self.widest / depth_range(past).clip(1e-9)).clip(max=1)[:, None] ** 4
-        extrapolated = (
-            sink[..., 0] - sink[..., 1]
-        )  # the present rate alone, with no pull to the mean
+        extrapolated = sink[..., 0] - sink[..., 1]  # the present rate, with no pull to the mean
         return LinearPath(
             np.abs(legs),
             np.angle(legs),

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from wavehold.core.errors import WaveholdError
+from wavehold.core.frames import wrap_degrees
 from wavehold.core.state import Array
 from wavehold.forecast.geodesy import moved
 from wavehold.forecast.plane import Plane
@@ -77,7 +78,7 @@ class Flow:
         east: Any = 0.0
         if len(self.lat) > 1 or len(self.east_of_fix) > 1:
             lat, lon = moved(self.fix, offset)
-            east = (lon - self.fix[1] + 180) % 360 - 180
+            east = wrap_degrees(lon - self.fix[1])
         sides: list[list[tuple[Any, Any]]] = []
         for axis, value in zip(
             (self.t, self.depth, self.lat, self.east_of_fix), (t, depth, lat, east), strict=True

@@ -22,24 +22,7 @@ EXAMPLES = {"current": "'0.3 m/s towards 120'", "wind": "'15 kn from 270'"}
 FASTEST = {"current": 6.0, "wind": 70.0}  # m/s
 # A file may miss the last fix by this, or by one of its steps. A grid may be a day's mean.
 STALE_SERIES, STALE_GRID = 3 * 3600.0, 12 * 3600.0
-POINTS = [
-    "N",
-    "NNE",
-    "NE",
-    "ENE",
-    "E",
-    "ESE",
-    "SE",
-    "SSE",
-    "S",
-    "SSW",
-    "SW",
-    "WSW",
-    "W",
-    "WNW",
-    "NW",
-    "NNW",
-]
+POINTS = "N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW".split()  # noqa: SIM905
 _NAMED_POINTS = {"north": "N", "east": "E", "south": "S", "west": "W"}
 _SPOKEN = re.compile(
     r"(\d+(?:[.,]\d*)?|\.\d+)\s*(\S+?),?\s+(from|towards?|to)\s+"

@@ -55,10 +55,8 @@ def search_areas(
     water, air = (None if each is None else Flow.steady(complex(*each)) for each in (current, wind))
     sea = Sea(water, air)
     last = np.array([len(trail.t) - 1])
-    outlook, reach = (
-        partial(general_outlook, trail, last),
-        Reach.of(trail, last, None, sea.fastest_current),
-    )
+    outlook = partial(general_outlook, trail, last)
+    reach = Reach.of(trail, last, None, sea.fastest_current)
     areas = []
     for fate in (drifts(trail, sea, ahead), carries_on(trail, outlook, reach, sea, ahead)):
         centre, outline = (trail.position[-1] + each for each in (fate.offset[0], fate.outlines[0]))

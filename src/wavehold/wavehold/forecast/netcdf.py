@@ -9,8 +9,10 @@ import netCDF4
 import numpy as np
 
 from wavehold.core.errors import WaveholdError
+from wavehold.core.frames import wrap_degrees
 from wavehold.core.state import Array
 from wavehold.forecast.flow import Flow, Loss
+from wavehold.logs.checks.course import METRES_A_DEGREE
 from wavehold.logs.units import size_of
 
 # The eastward and northward parts: by CF's standard names, and then as some services call them.
@@ -26,7 +28,6 @@ NAMES = {
     "wind": [("u10", "v10"), ("eastward_wind", "northward_wind"), ("x_wind", "y_wind")],
 }
 FASTEST_DRIFT, NEARBY = 3.0, 20_000.0  # m/s and m: only the part within this reach is read
-METRES_A_DEGREE = 111_000.0
 WIND_HEIGHT = 10.0
 MAX_VALUES = 30_000_000
 
@@ -50,14 +51,8 @@ def _role(axis: Any) -> str:
         return "lat"
     if re.fullmatch(r"degrees?_?e(ast)?", unit) or name in ("lon", "longitude"):
         return "east_of_fix"
-    return (
-        "depth"
-        if unit
-        and size_of(unit, "depth")
-        and name not in ("x", "y")
-        and getattr(axis, "axis", "Z") == "Z"
-        else ""
-    )
+    vertical = name not in ("x", "y") and getattr(axis, "axis", "Z") == "Z"
+    return "depth" if vertical and size_of(unit, "depth") else ""
 
 
 def _around(values: Array, low: float, high: float) -> Any:
@@ -86,7 +81,7 @@ def _axis(kind: str, role: str, axis: Any, path: Path, loss: Loss) -> tuple[Arra
     reach, (lat, lon) = (NEARBY + FASTEST_DRIFT * loss.horizon) / METRES_A_DEGREE, loss.fix
     here = lat
     if role == "east_of_fix":
-        values, here, reach = (values - lon + 180) % 360 - 180, 0.0, reach / np.cos(np.radians(lat))
+        values, here, reach = wrap_degrees(values - lon), 0.0, reach / np.cos(np.radians(lat))
     # A single point, such as a mooring's, serves the water around it.
     cell = np.median(np.diff(np.sort(values))) if len(values) > 1 else 1.0
     if np.abs(values - here).min() > cell:

@@ -117,10 +117,8 @@ def follows(
         first, off_line = int((plan.number == next_number).argmax()), 0.0
     else:
         raise WaveholdError(f"the plan has no waypoint {next_number}")
-    corners, speeds = (
-        np.append(0, plan.position[first:]),
-        _leg_speeds(plan, first, trail, top_speed),
-    )
+    corners = np.append(0, plan.position[first:])
+    speeds = _leg_speeds(plan, first, trail, top_speed)
     legs, random = np.diff(corners), np.random.default_rng(SEED + 1)
     lengths, waits = np.abs(legs), plan.wait[first:].clip(max=10 * ahead[-1])
     over_ground, through_water = lengths / speeds, lengths / _in_current(legs, speeds, trail, sea)

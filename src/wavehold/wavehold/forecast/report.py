@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from wavehold.forecast.export import forecast_lines, position, track_rows
 from wavehold.forecast.fates import Fate
 from wavehold.forecast.geodesy import moved, offset_between
 from wavehold.forecast.plane import Plane
 from wavehold.forecast.prediction import Forecast
+from wavehold.forecast.summary import forecast_lines, position, track_rows
 from wavehold.forecast.track import Track
 from wavehold.report.page import Chart, Trace, line, stacked, write_page
 from wavehold.report.scores import Grid

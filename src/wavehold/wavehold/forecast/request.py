@@ -10,13 +10,14 @@ import numpy as np
 
 from wavehold.core.errors import WaveholdError
 from wavehold.forecast.drift import Sea
-from wavehold.forecast.export import SUFFIXES, forecast_lines, write_forecast
+from wavehold.forecast.export import SUFFIXES, write_forecast
 from wavehold.forecast.flow import Loss
 from wavehold.forecast.flow_files import FASTEST, read_flow
 from wavehold.forecast.model import load_forecast_model
 from wavehold.forecast.plan_files import FASTEST as FASTEST_VEHICLE
 from wavehold.forecast.plan_files import read_plan
 from wavehold.forecast.prediction import Circumstances, predict, times_ahead
+from wavehold.forecast.summary import forecast_lines
 from wavehold.forecast.track import Track, origin_from, read_track
 from wavehold.logs.export import require_output
 from wavehold.logs.log import EPOCH_SECONDS
@@ -81,10 +82,8 @@ def _circumstances(request: Request, track: Track) -> Circumstances:
     loss = Loss((lat, lon), track.t[-1], utc, horizon, np.nanmax(depths))
     sea = None
     if (request.current, request.wind, request.current_error) != (None,) * 3:
-        current, wind = (
-            read_flow("current", request.current, loss),
-            read_flow("wind", request.wind, loss),
-        )
+        current = read_flow("current", request.current, loss)
+        wind = read_flow("wind", request.wind, loss)
         sea = Sea(current, wind, request.current_error)
     endurance = math.inf if request.endurance is None else request.endurance
     return Circumstances(sea, plan, request.next_waypoint, request.speed, endurance)
@@ -95,10 +94,8 @@ def answer(request: Request) -> None:
     *model_file, track_file = request.paths
     model = load_forecast_model(*model_file) if model_file else None
     ahead = times_ahead(model, request.horizon, request.every)
-    end, origin = (
-        math.inf if request.until is None else request.until,
-        origin_from(request.origin or ""),
-    )
+    end = math.inf if request.until is None else request.until
+    origin = origin_from(request.origin or "")
     track, log_warnings = read_track(track_file, request.column_map, origin, end)
     known = _circumstances(request, track)
     found = predict(model, track, track.end + ahead, known)

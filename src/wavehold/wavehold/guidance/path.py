@@ -18,10 +18,8 @@ REJOIN_REACH = 2.0
 
 def displacement(offset: Offset, heading: float) -> tuple[float, float, float, float]:
     cos, sin = math.cos(heading), math.sin(heading)
-    north, east = (
-        cos * offset.forward - sin * offset.right,
-        sin * offset.forward + cos * offset.right,
-    )
+    north = cos * offset.forward - sin * offset.right
+    east = sin * offset.forward + cos * offset.right
     return north, east, offset.down, math.radians(offset.turn)
 
 

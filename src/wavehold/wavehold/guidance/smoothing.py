@@ -13,6 +13,7 @@ import numpy as np
 
 from wavehold.core.frames import (
     Quaternion,
+    body_rates,
     conjugate,
     from_euler,
     multiply,
@@ -42,14 +43,8 @@ def attitude_of(pose: Any) -> Quaternion:
 
 def body_velocity(pose: Any, rates: Any) -> tuple[Any, ...]:
     """For a pose that changes at those rates. Takes single values or columns."""
-    sin_roll, cos_roll = np.sin(pose[ROLL]), np.cos(pose[ROLL])
-    about_down = rates[HEADING] * np.cos(pose[PITCH])
-    return (
-        *to_body(attitude_of(pose), rates),
-        rates[ROLL] - rates[HEADING] * np.sin(pose[PITCH]),
-        cos_roll * rates[PITCH] + sin_roll * about_down,
-        cos_roll * about_down - sin_roll * rates[PITCH],
-    )
+    turning = body_rates(pose[ROLL], pose[PITCH], (rates[ROLL], rates[PITCH], rates[HEADING]))
+    return *to_body(attitude_of(pose), rates), *turning
 
 
 def pose_rates(pose: Array, velocity: Sequence[float]) -> Array:

@@ -27,7 +27,7 @@ from wavehold.logs.fields import decode_fields
 from wavehold.logs.log import Log
 from wavehold.logs.mapping import ColumnMap
 from wavehold.logs.records import McapStorage, Ros1Storage
-from wavehold.logs.statuses import Words, read_words
+from wavehold.logs.statuses import StatusFields, read_statuses
 from wavehold.logs.storage import CUT_SHORT, SqliteStorage, Storage, Topic, temporary_file, zstd
 from wavehold.logs.topics import MAVROS_TYPES, Source, choose_sources, find_topic
 from wavehold.messages.types import SETTINGS_TOPIC, decode, typestore
@@ -106,7 +106,7 @@ def read_bag(path: Path, column_map: ColumnMap) -> Log:
         for source in sources:
             check_message_count(path, source.topic.name, log.counts[source.topic.name])
         settings = find_topic(SETTINGS_TOPIC, "String", topics, column_map.topic_prefix, log)
-        tables, words = _decode(list(storages.values()), sources, settings, log)
+        tables, statuses = _decode(list(storages.values()), sources, settings, log)
         log.warnings += [
             f"{name} {storage.problem}" for name, storage in storages.items() if storage.problem
         ]
@@ -116,7 +116,7 @@ def read_bag(path: Path, column_map: ColumnMap) -> Log:
             log.warn(f"the index lists {listed} messages on {name}, and {read} were read")
     if path.is_dir() and log.format != Ros1Storage.format:
         _compare_with_metadata(path / "metadata.yaml", log)
-    add_signals(log, sources, tables, column_map, words)
+    add_signals(log, sources, tables, column_map, statuses)
     return log
 
 
@@ -193,7 +193,7 @@ def _read_settings(message: bytes, topic: Topic, log: Log) -> None:
 
 def _decode(
     storages: list[Storage], sources: list[Source], settings: Topic | None, log: Log
-) -> tuple[Tables, list[Words]]:
+) -> tuple[Tables, list[StatusFields]]:
     """Decode what `sources` name and each status, and read the run's settings into `log`."""
     ros1 = log.format == Ros1Storage.format
     topics = {source.topic.name: source.topic for source in sources}
@@ -204,14 +204,14 @@ def _decode(
         known += [path for path in dict.fromkeys(source.paths) if path not in known]
     pending: dict[str, tuple[list[int], list[bytes]]] = {name: ([], []) for name in topics}
     blocks: dict[str, list[Array]] = {name: [] for name in topics}
-    words: list[Words] = []
-    statuses = [each.topic.name for each in sources if each.signal == "hold" and not ros1]
+    statuses: list[StatusFields] = []
+    status_topics = [each.topic.name for each in sources if each.signal == "hold" and not ros1]
 
     def flush(name: str) -> None:
         times, messages = pending[name]
         fields = decode_fields(types[name], topics[name].msgtype, messages, paths[name], ros1)
-        if name in statuses:
-            words.extend(read_words(types[name], topics[name].msgtype, messages))
+        if name in status_topics:
+            statuses.extend(read_statuses(types[name], topics[name].msgtype, messages))
         seconds, nanoseconds = np.divmod(np.array(times, dtype=np.int64), 10**9)
         blocks[name].append(np.vstack([seconds + nanoseconds * 1e-9, fields.T]))
         pending[name] = [], []
@@ -236,4 +236,4 @@ def _decode(
         flush(name)
         columns = np.hstack(blocks.pop(name))
         tables[name] = dict(zip(["arrival", *paths[name]], columns, strict=True))
-    return tables, words
+    return tables, statuses

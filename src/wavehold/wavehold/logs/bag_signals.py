@@ -7,7 +7,7 @@ from wavehold.core.frames import to_euler
 from wavehold.core.state import Array
 from wavehold.logs.log import COLUMNS, Log, Origin, runs_backwards
 from wavehold.logs.mapping import ColumnMap, from_rep103, to_our_units
-from wavehold.logs.statuses import Words, changes
+from wavehold.logs.statuses import StatusFields, changes
 from wavehold.logs.topics import Source
 from wavehold.messages.odometry import UNMEASURED
 
@@ -66,7 +66,11 @@ def _note_origins(log: Log, source: Source, column_map: ColumnMap) -> None:
 
 
 def add_signals(
-    log: Log, sources: list[Source], tables: Tables, column_map: ColumnMap, words: list[Words]
+    log: Log,
+    sources: list[Source],
+    tables: Tables,
+    column_map: ColumnMap,
+    statuses: list[StatusFields],
 ) -> None:
     clocks = _clocks(tables, log)
     for name, table in tables.items():
@@ -105,6 +109,6 @@ def add_signals(
             flags, position, attitude, twist = np.split(values, [2, 5, 9], axis=1)
             pose = from_rep103("position", position), from_rep103("attitude", attitude)
             log.add("hold", t, np.hstack([flags, *pose, from_rep103("twist", twist)]), name)
-            log.statuses = changes(t, words) if words else []
+            log.statuses = changes(t, statuses) if statuses else []
         else:
             log.add(source.signal, t, from_rep103(source.signal, values), name, arrival)

@@ -11,10 +11,12 @@ from wavehold.core.state import Array
 from wavehold.logs.log import LoggedStatus
 
 # The fields of a LoggedStatus after its time; None for a damaged message.
-Words = tuple[str, str, int, bool] | None
+StatusFields = tuple[str, str, int, bool] | None
 
 
-def read_words(store: Typestore, msgtype: str, messages: Iterable[bytes]) -> Iterator[Words]:
+def read_statuses(
+    store: Typestore, msgtype: str, messages: Iterable[bytes]
+) -> Iterator[StatusFields]:
     for message in messages:
         try:
             fields = vars(store.deserialize_cdr(message, msgtype))
@@ -24,7 +26,7 @@ def read_words(store: Typestore, msgtype: str, messages: Iterable[bytes]) -> Ite
             yield None
 
 
-def changes(t: Array, words: Sequence[Words]) -> list[LoggedStatus]:
-    known = (each for each in zip(np.fmax.accumulate(t).tolist(), words, strict=True) if each[1])
+def changes(t: Array, statuses: Sequence[StatusFields]) -> list[LoggedStatus]:
+    known = (each for each in zip(np.fmax.accumulate(t).tolist(), statuses, strict=True) if each[1])
     firsts = (next(group) for _, group in groupby(known, lambda each: each[1]))
     return [LoggedStatus(time, *each) for time, each in firsts if each]

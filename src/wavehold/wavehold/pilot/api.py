@@ -223,9 +223,8 @@ def _vehicle_routes(access: Access, dispatcher: Dispatcher, feed: Feed) -> APIRo
         limit = MAX_ROUTE_BYTES if name == "route" else MAX_BODY_BYTES
         body = b"" if fields else await _body(request, limit)
 
-        if (
-            body.count(b"{") + body.count(b"[") > MAX_WAYPOINTS + 2
-        ):  # parsing would stall the server
+        # Parsing more than a route can hold would stall the server.
+        if body.count(b"{") + body.count(b"[") > MAX_WAYPOINTS + 2:
             raise WaveholdError(f"a route may have {MAX_WAYPOINTS} waypoints at most")
 
         def read() -> tuple[Any, float]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from wavehold.ardusub.checks import Check
 from wavehold.core.events import Code
-from wavehold.core.frames import to_euler, wrap
+from wavehold.core.frames import to_euler, wrap_degrees
 from wavehold.core.state import AXES, Array, Autopilot
 from wavehold.pilot.snapshot import Finding, HoldError, Place, Snapshot, Task
 from wavehold.runtime.bridged import BridgedPipeline
@@ -100,7 +100,7 @@ class Readout:
             self._errors.clear()
             return None
         across = math.hypot(place.north - wanted.north, place.east - wanted.east)
-        turn = math.degrees(wrap(math.radians(place.heading - wanted.heading)))
+        turn = wrap_degrees(place.heading - wanted.heading)
         self._errors.append((across if aided else 0.0, place.depth - wanted.depth, turn))
         count = math.sqrt(len(self._errors))
         across, depth, turn = (

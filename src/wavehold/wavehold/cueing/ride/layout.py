@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from wavehold.core.errors import WaveholdError
+from wavehold.core.errors import WaveholdError, errors_in
 from wavehold.core.frames import flip_body
 from wavehold.core.settings import Settings, read_yaml, setting, validate
 from wavehold.cueing.ride.scaling import ACCELERATION, RATES, Stated, conversions
@@ -65,8 +65,6 @@ def find_simulator(name: str) -> Simulator:
     if not (path := Path(name)).is_file():
         raise WaveholdError(f"'{name}' is neither a file nor one of: {', '.join(SIMULATORS)}")
     stated = validate(LayoutFile, read_yaml(path), path)
-    try:
+    with errors_in(path):
         layout = StatedLayout(stated)
-    except WaveholdError as error:
-        raise WaveholdError(f"{path}: {error}") from None
     return Simulator(lambda: layout, None)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from wavehold.core.errors import WaveholdError
+from wavehold.core.errors import WaveholdError, errors_in
 from wavehold.core.settings import Settings, read_yaml, setting, validate
 from wavehold.core.state import Array
 from wavehold.cueing.ride.scaling import LEGS, POSE, Span, Stated, conversions
@@ -112,7 +112,5 @@ class PlatformFormat:
 
 def load_format(path: Path, workspace: Workspace) -> PlatformFormat:
     stated = validate(FormatFile, read_yaml(path), path)
-    try:
+    with errors_in(path):
         return PlatformFormat(stated, workspace)
-    except WaveholdError as error:
-        raise WaveholdError(f"{path}: {error}") from None

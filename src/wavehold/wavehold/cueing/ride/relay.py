@@ -36,7 +36,7 @@ class Relay:
         self._steps = self._packets = 0
         self._unsent: Array | None = None
 
-    def hear(self, now: float, packet: bytes, sender: str) -> None:
+    def on_packet(self, now: float, packet: bytes, sender: str) -> None:
         source = self._session.source
         lapsed = now - self._motion_at > source.silence
         if sender != self._sender and not lapsed:  # two vehicles must not be mixed
@@ -58,7 +58,7 @@ class Relay:
             self._complained = now
             self._say(line)
 
-    def obey(self, now: float, order: Order) -> None:
+    def on_order(self, now: float, order: Order) -> None:
         session, controller = self._session, self._session.controller
         try:
             if order is Order.ENGAGE:

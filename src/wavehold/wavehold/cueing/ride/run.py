@@ -63,9 +63,9 @@ def _loop(
         time.sleep(PERIOD - (clock() - began) % PERIOD)
         now = clock()
         for packet, sender in listener.receive():
-            relay.hear(now, packet, sender)
+            relay.on_packet(now, packet, sender)
         while not orders.empty():
-            relay.obey(now, orders.get())
+            relay.on_order(now, orders.get())
         relay.step(now)
         if now - shown > READOUT_SECONDS:
             shown = now

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from wavehold.core.errors import WaveholdError
+from wavehold.core.errors import WaveholdError, errors_in
 from wavehold.core.settings import Number, Settings, setting, validate
 from wavehold.core.state import ATTITUDE_COLUMNS, GRAVITY, POSITION_COLUMNS
 
@@ -85,8 +85,6 @@ def conversions(stated: Stated, travel: Mapping[str, Span | None]) -> dict[str, 
         entry = (stated.get(groups[name]) or {}) | (stated.get(name) or {})
         where = f"values.{name if name in stated else groups[name]}"
         scaling = validate(Scaling, entry, where)
-        try:
+        with errors_in(where):
             found[name] = _conversion(scaling, GROUPS[groups[name]][1], span)
-        except WaveholdError as error:
-            raise WaveholdError(f"{where}: {error}") from None
     return found

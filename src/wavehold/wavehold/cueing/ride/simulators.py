@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wavehold.core.frames import add, flip_world, from_euler, scale, to_body
+from wavehold.core.frames import add, body_rates, flip_world, from_euler, scale, to_body
 from wavehold.core.state import GRAVITY, Array
 from wavehold.cueing.ride.scaling import FOOT
 from wavehold.cueing.ride.template import PacketError
@@ -207,12 +207,7 @@ class FlightGear(Decoder):
         roll, pitch, *values = struct.unpack_from(">36x2f12x3f8x3f12x3f", packet)
         if self._frozen(packet[:112], scale(values[3:], FOOT)):
             return NoMotion.REPEATED
-        rolling, pitching, turning = values[:3]
-        rate = add(
-            to_body(from_euler(roll, pitch, 0.0), (0.0, 0.0, turning)),
-            to_body(from_euler(roll, 0.0, 0.0), (rolling, pitching, 0.0)),
-        )
-        return Motion(scale(values[6:], FOOT), rate)
+        return Motion(scale(values[6:], FOOT), body_rates(roll, pitch, values[:3]))
 
 
 @dataclass(frozen=True)

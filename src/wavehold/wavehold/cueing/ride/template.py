@@ -47,7 +47,7 @@ class Field:
     radix: int = 10
 
     def __str__(self) -> str:
-        return f"{{{self.name}{':' * bool(self.spec)}{self.spec}}}"
+        return f"{{{self.name}:{self.spec}}}" if self.spec else f"{{{self.name}}}"
 
     @property
     def count(self) -> int:

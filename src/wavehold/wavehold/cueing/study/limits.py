@@ -60,10 +60,8 @@ def stress(controller: PlatformController, steps: int, seed: int) -> tuple[Run, 
         rows = np.pad(motion, ((0, ahead), (0, 0)), mode="wrap")
         for row in range(len(motion)):
             controller.step(None if chance > 0.96 else rows[row : row + 1 + ahead])
-            poses[done + row], vehicle[done + row] = (
-                controller.platform.pose,
-                controller.platform.vehicle,
-            )
+            poses[done + row] = controller.platform.pose
+            vehicle[done + row] = controller.platform.vehicle
             spent[controller.reason or "cueing"] += 1
         done += len(motion)
     return Run.along(controller.platform.workspace, vehicle, poses), spent

@@ -17,8 +17,7 @@ STEPS = round(SECONDS / PERIOD)
 CRAWL = 0.3  # m/s, which stands for waiting at a stop
 
 
-def _between(random: Generator, low: float, high: float) -> float:
-    """Uniform in the logarithm."""
+def _log_uniform(random: Generator, low: float, high: float) -> float:
     return math.exp(random.uniform(math.log(low), math.log(high)))
 
 
@@ -58,12 +57,15 @@ def _fastest(limit: Array, bends: Array, grip: Array, pull: Array, brake: Array)
 
 def _route(random: Generator, metres: float, top: float, racing: bool) -> tuple[Array, Array]:
     """The curvature and the speed limit at each metre."""
-    tightest = _between(random, 8, 40 if racing else 8 + top**2 / 2)
-    straights, stops = _between(random, 0.5, 10) * top, 0 if racing else random.uniform(-0.3, 0.7)
+    tightest = _log_uniform(random, 8, 40 if racing else 8 + top**2 / 2)
+    straights, stops = (
+        _log_uniform(random, 0.5, 10) * top,
+        0 if racing else random.uniform(-0.3, 0.7),
+    )
     leftward, pieces, limits = random.uniform(0.25, 0.75), list[Array](), list[Array]()
     while sum(map(len, pieces)) < metres:
         straight = np.zeros(int(straights * random.exponential()) + 2)
-        side, radius = 1 - 2 * (random.random() < leftward), tightest * _between(random, 1, 8)
+        side, radius = 1 - 2 * (random.random() < leftward), tightest * _log_uniform(random, 1, 8)
         corner = np.full(int(min(radius * random.uniform(0.3, 3.2), 15 * top)), side / radius)
         if random.random() < 0.25:  # a chicane or a change of lane
             corner = np.repeat([side, -side], int(top * random.uniform(0.7, 2.5))) / radius
@@ -81,15 +83,15 @@ def _route(random: Generator, metres: float, top: float, racing: bool) -> tuple[
 
 def road(random: Generator, racing: bool, laps: bool) -> Array:
     """A driver who keeps to a grip of their own, which varies, on a random road or circuit."""
-    top = _between(random, *(15, 75) if racing else (9, 36))
-    grip = _between(random, *(3.5, 15) if racing else (1, 4.5))
+    top = _log_uniform(random, *(15, 75) if racing else (9, 36))
+    grip = _log_uniform(random, *(3.5, 15) if racing else (1, 4.5))
     metres = int(SECONDS * top) + 100
     length = top * random.uniform(10, 50) if laps else metres
     curvature, limit = (np.resize(each, metres) for each in _route(random, length, top, racing))
-    curvature = gaussian_filter1d(curvature, top * _between(random, 0.1, 0.9))
+    curvature = gaussian_filter1d(curvature, top * _log_uniform(random, 0.1, 0.9))
     if random.random() < 0.5:
         limit[0] = 3.0
-    unsteady = _between(random, *(0.02, 0.12) if racing else (0.08, 0.35))
+    unsteady = _log_uniform(random, *(0.02, 0.12) if racing else (0.08, 0.35))
     grips, pull, brake = (
         grip * share * np.exp(unsteady * _wander(random, metres, 5 * top))
         for share in (1, random.uniform(0.3, 1), random.uniform(0.5, 1.3))
@@ -97,7 +99,7 @@ def road(random: Generator, racing: bool, laps: bool) -> Array:
     speeds = _fastest(limit, np.abs(curvature), grips, pull, brake)
     t, passed = PERIOD * np.arange(STEPS), np.cumsum(1 / speeds)
     speed, bend = (np.interp(t, passed - passed[0], each) for each in (speeds, curvature))
-    surge = _lagged(np.gradient(speed, PERIOD), _between(random, 0.1, 0.6 if racing else 2))
+    surge = _lagged(np.gradient(speed, PERIOD), _log_uniform(random, 0.1, 0.6 if racing else 2))
     return np.column_stack([surge, speed**2 * bend])
 
 
@@ -106,37 +108,39 @@ def _oscillations(random: Generator) -> Array:
     motion, waves = np.zeros((STEPS, 2)), random.random() < 0.3
     for axis in (0, 1):
         for _ in range(1 if waves else 2):
-            hertz = _between(random, *(0.08, 1) if waves else (0.02, 0.6))
-            part = _resonant(random, hertz, _between(random, *(0.03, 0.3) if waves else (0.2, 2)))
+            hertz = _log_uniform(random, *(0.08, 1) if waves else (0.02, 0.6))
+            part = _resonant(
+                random, hertz, _log_uniform(random, *(0.03, 0.3) if waves else (0.2, 2))
+            )
             if random.random() < 0.5:
-                part = _lagged(part, _between(random, 0.05, 0.3) / hertz)
+                part = _lagged(part, _log_uniform(random, 0.05, 0.3) / hertz)
             bursts = random.uniform(0, 0.8) * _wander(random, STEPS, random.uniform(300, 1500))
-            motion[:, axis] += _between(random, 0.2, 1) * part * np.exp(bursts)
+            motion[:, axis] += _log_uniform(random, 0.2, 1) * part * np.exp(bursts)
     return motion
 
 
 def _events(random: Generator) -> Array:
     """Pulses and swerves of a few kinds, with rests between, or one level after another."""
-    motion, rest = np.zeros((STEPS, 2)), _between(random, 30, 1200)
+    motion, rest = np.zeros((STEPS, 2)), _log_uniform(random, 30, 1200)
     kinds = [
-        (random.integers(2), _between(random, 60, 1200), random.choice([1, 1, 2, 2, 3]))
+        (random.integers(2), _log_uniform(random, 60, 1200), random.choice([1, 1, 2, 2, 3]))
         for _ in range(random.integers(2, 6))
     ]
     starts = rest * random.exponential(size=2)
     while starts.min() < STEPS and random.random() > 1e-3:
         axis, length, swings = kinds[random.integers(len(kinds))]
-        steps = int(length / swings**0.5 * _between(random, 0.6, 1.6))
-        arch = np.sin(np.linspace(0, np.pi, steps)).clip(0) ** _between(random, 0.05, 2)
+        steps = int(length / swings**0.5 * _log_uniform(random, 0.6, 1.6))
+        arch = np.sin(np.linspace(0, np.pi, steps)).clip(0) ** _log_uniform(random, 0.05, 2)
         event = np.outer(random.uniform(0.5, 1, swings) * (-1) ** np.arange(swings), arch).ravel()
         stretch = motion[int(starts[axis]) :, axis][: len(event)]
         stretch += random.normal() * event[: len(stretch)]
         starts[axis] += len(event) + rest * random.exponential()
-    return _lagged(motion, _between(random, 0.05, 0.8))
+    return _lagged(motion, _log_uniform(random, 0.05, 0.8))
 
 
 def _manoeuvre(random: Generator, seed: int) -> Array:
     """Half to twice as fast as it is driven."""
-    rows = (_between(random, 0.5, 2) * np.arange(STEPS)).astype(int)
+    rows = (_log_uniform(random, 0.5, 2) * np.arange(STEPS)).astype(int)
     name = str(random.choice(list(MANOEUVRES)[:3]))
     return manoeuvre(name, seed, PERIOD * (rows[-1] + 1))[rows, :2]
 
@@ -156,10 +160,12 @@ def _as_measured(random: Generator, motion: Array) -> Array:
         (0.6, (4, 30), (0.03, 1.2)),
     ):
         if random.random() < chance:
-            shape = _between(random, *hertz), _between(random, 0.2, 1)
+            shape = _log_uniform(random, *hertz), _log_uniform(random, 0.2, 1)
             rough = np.exp(random.uniform(0, 0.6) * _wander(random, STEPS, 400))
             parts = np.column_stack([_resonant(random, *shape) * rough for _ in range(2)])
-            motion = motion + size * _between(random, *sizes) * random.uniform(0.5, 1, 2) * parts
+            motion = (
+                motion + size * _log_uniform(random, *sizes) * random.uniform(0.5, 1, 2) * parts
+            )
     if random.random() < 0.2:
         motion = motion + size * random.normal(size=2)
     if random.random() < 0.3:

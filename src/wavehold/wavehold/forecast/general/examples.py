@@ -9,7 +9,7 @@ from numpy.random import Generator
 from wavehold.core.state import Array
 from wavehold.forecast.general.features import features
 from wavehold.forecast.general.gliders import glider_mission
-from wavehold.forecast.general.missions import powered_missions, spread
+from wavehold.forecast.general.missions import log_uniform, powered_missions
 from wavehold.forecast.trail import Trail
 
 LEADS, CASES = 4, 24  # from each mission, and at each of those leads
@@ -30,7 +30,7 @@ class Examples(NamedTuple):
 
 
 def _examples(random: Generator, trail: Trail, shortest: float, longest: float) -> Examples:
-    leads = spread(random, shortest, longest, LEADS)[:, None]
+    leads = log_uniform(random, shortest, longest, LEADS)[:, None]
     # Each lead's cases come from one stretch, and often from the start, where little is known.
     room = trail.t[-1] - trail.t[0] - leads
     width = np.minimum(25 * leads, room)

@@ -32,10 +32,8 @@ def hedged(
 
     starts = now - TRIALS * lead
     tried, starts = starts > since + SPANS[0] * lead, starts.clip(since)
-    truth, count = (
-        run((starts + lead).clip(max=now), lead),
-        tried.sum(axis=1, keepdims=True).clip(1),
-    )
+    truth = run((starts + lead).clip(max=now), lead)
+    count = tried.sum(axis=1, keepdims=True).clip(1)
     errors = np.column_stack(
         [(np.abs(run(starts, span * lead) - truth) ** 2 * tried).sum(axis=1) for span in SPANS]
     )

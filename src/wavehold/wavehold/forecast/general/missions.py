@@ -19,8 +19,7 @@ FOLLOW, AIM, HOLD = range(3)  # steer onto the line, at its end, or along its be
 Leg = tuple[float, float, float]  # the turn onto it, its length and its curvature
 
 
-def spread(random: Generator, low: float, high: float, size: int | None = None) -> Array:
-    """Evenly in the logarithm."""
+def log_uniform(random: Generator, low: float, high: float, size: int | None = None) -> Array:
     return np.asarray(np.exp(random.uniform(np.log(low), np.log(high), size)))
 
 
@@ -31,8 +30,8 @@ def wander(random: Generator, t: Array, memory: float) -> Plane:
 
 
 def _pattern(random: Generator) -> list[Leg]:
-    side, line = random.choice([-1, 1]), float(spread(random, 20, 200))
-    across, count = min(line, float(spread(random, 10, 70))), random.integers(2, 9)
+    side, line = random.choice([-1, 1]), float(log_uniform(random, 20, 200))
+    across, count = min(line, float(log_uniform(random, 10, 70))), random.integers(2, 9)
     kind = random.choice(8, p=[0.26, 0.08, 0.05, 0.05, 0.22, 0.11, 0.18, 0.05])
     legs: list[Leg] = []
     for number in range(count):
@@ -53,9 +52,9 @@ def _pattern(random: Generator) -> list[Leg]:
                 for _ in range(2)
             ]
     if kind == 5:  # a transit
-        legs = [(0, float(spread(random, 60, 1200)), 0)]
+        legs = [(0, float(log_uniform(random, 60, 1200)), 0)]
     elif kind == 6:  # an arc or a circle
-        radius = float(spread(random, 8, 200))
+        radius = float(log_uniform(random, 8, 200))
         legs = [(0, radius * random.uniform(1, 7), side / radius)]
     return [(random.uniform(-np.pi, np.pi) * random.random() ** 0.5, *legs[0][1:]), *legs[1:]]
 
@@ -69,7 +68,7 @@ def _plan(random: Generator) -> Array:
         depth = random.uniform(0, 20) if random.random() < 0.5 else depth
         rows += [(*leg, speed, depth, FOLLOW if leg[2] else mode) for leg in _pattern(random)]
         if random.random() < 0.05:  # it stops for a while
-            rows.append((0, float(spread(random, 1, 10)), 0, 0.0, depth, HOLD))
+            rows.append((0, float(log_uniform(random, 1, 10)), 0, 0.0, depth, HOLD))
     return np.array(rows[:LEGS])
 
 
@@ -77,7 +76,7 @@ def _steer(random: Generator, count: int) -> tuple[Plane, Array, Array]:
     """Position, heading and depth, with a row for each vehicle."""
 
     def draw(low: float, high: float) -> Array:
-        return spread(random, low, high, count)
+        return log_uniform(random, low, high, count)
 
     def some(share: float) -> Array:
         return (random.random(count) < share).astype(float)
@@ -135,8 +134,8 @@ def sensed(random: Generator, trail: Trail, noise: float, compass_noise: float) 
     """With noisy and missing fixes, and perhaps no depth or heading."""
     count, step = len(trail.t), trail.t[1] - trail.t[0]
     kept = random.random(count) > random.choice([0, 0, 0, 0.1, 0.4])
-    scatter = wander(random, trail.t, step * float(spread(random, 0.5, 10)))
-    depth = trail.depth + random.normal(0, spread(random, 0.003, 0.1), count)
+    scatter = wander(random, trail.t, step * float(log_uniform(random, 0.5, 10)))
+    depth = trail.depth + random.normal(0, log_uniform(random, 0.003, 0.1), count)
     heading = trail.heading + random.normal(0, compass_noise, count)
     return Trail(
         trail.t[kept],
@@ -149,24 +148,30 @@ def sensed(random: Generator, trail: Trail, noise: float, compass_noise: float) 
 def powered_missions(random: Generator, count: int) -> Iterator[Trail]:
     for position, heading, depth in zip(*_steer(random, count), strict=True):
         large = random.random() < 0.25  # on long lines, which look the same from further off
-        seconds = float(spread(random, 2, 100) if large else spread(random, 0.5, 2))
-        metres = seconds * float(spread(random, 0.2, 3) if random.random() < 0.3 else 1.8)
+        seconds = float(log_uniform(random, 2, 100) if large else log_uniform(random, 0.5, 2))
+        metres = seconds * float(log_uniform(random, 0.2, 3) if random.random() < 0.3 else 1.8)
         t = STEP * np.arange(len(depth))
         swell = np.sin(2 * np.pi * t / random.uniform(4, 14) + 2 * wander(random, t, 30).real)
-        orbit = spread(random, 0.002, 0.1) * np.exp(2j * np.pi * random.random()) * swell
+        orbit = log_uniform(random, 0.002, 0.1) * np.exp(2j * np.pi * random.random()) * swell
         position = (
-            position + orbit + spread(random, 0.002, 0.03) * STEP * wander(random, t, 60).cumsum()
+            position
+            + orbit
+            + log_uniform(random, 0.002, 0.03) * STEP * wander(random, t, 60).cumsum()
         )
         if random.random() < 0.2:  # it dives and climbs by turns
-            phase = t / spread(random, 30, 300) + random.random()
+            phase = t / log_uniform(random, 30, 300) + random.random()
             depth = depth + random.uniform(2, 10) * (
                 np.arcsin(0.97 * np.sin(2 * np.pi * phase)) + 1.5
             )
         if random.random() < 0.07:  # an ROV need not face the way it goes
             heading = heading * random.integers(2) + wander(random, t, 40).real
         heading = heading + random.normal(0, 0.03) + 0.2 * np.abs(orbit).max() * swell
-        depth = metres * (depth + spread(random, 0.005, 0.3) * wander(random, t, 15).real)
+        depth = metres * (depth + log_uniform(random, 0.005, 0.3) * wander(random, t, 15).real)
         some = slice(random.integers(400), None, random.choice([1, 2, 2, 2, 2, 4, 10]))
         exact = Trail(seconds * t[some], metres * position[some], depth[some], heading[some])
-        noise = spread(random, 0.001, 0.03) if random.random() < 0.7 else spread(random, 0.03, 2)
-        yield sensed(random, exact, metres * float(noise), float(spread(random, 0.0005, 0.03)))
+        noise = (
+            log_uniform(random, 0.001, 0.03)
+            if random.random() < 0.7
+            else log_uniform(random, 0.03, 2)
+        )
+        yield sensed(random, exact, metres * float(noise), float(log_uniform(random, 0.0005, 0.03)))

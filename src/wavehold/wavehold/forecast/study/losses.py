@@ -11,7 +11,7 @@ from wavehold.forecast.drift import Sea
 from wavehold.forecast.fates import Fate, drifts
 from wavehold.forecast.flow import Flow
 from wavehold.forecast.general.gliders import HOUR, TIDE
-from wavehold.forecast.general.missions import spread, wander
+from wavehold.forecast.general.missions import log_uniform, wander
 from wavehold.forecast.plan import Plan, follows
 from wavehold.forecast.plane import Plane, encloses
 from wavehold.forecast.trail import trail_from
@@ -33,10 +33,12 @@ def _any_way(random: Generator) -> complex:
 
 def _drifted(random: Generator, t: Array, current: Plane, wind: Plane, depth: float) -> Plane:
     """Through eddies and a current that fades with depth, with a leeway that jibes."""
-    waves = 2 * np.pi / spread(random, 500, 30_000, EDDIES) * np.exp(7j * random.random(EDDIES))
-    phases, periods = random.uniform(0, 7, EDDIES), spread(random, 3, 72, EDDIES) * HOUR
-    swirl = 1j * waves / np.abs(waves) * spread(random, 0.03, 0.12) * np.sqrt(2 / EDDIES)
-    deep = (depth - spread(random, 0.05, 0.5) * t).clip(0)
+    waves = (
+        2 * np.pi / log_uniform(random, 500, 30_000, EDDIES) * np.exp(7j * random.random(EDDIES))
+    )
+    phases, periods = random.uniform(0, 7, EDDIES), log_uniform(random, 3, 72, EDDIES) * HOUR
+    swirl = 1j * waves / np.abs(waves) * log_uniform(random, 0.03, 0.12) * np.sqrt(2 / EDDIES)
+    deep = (depth - log_uniform(random, 0.05, 0.5) * t).clip(0)
     jibes = (random.random(len(t)) < 0.1 * STEP / HOUR).cumsum() + random.integers(2)
     leeway = random.uniform(0.003, 0.03) * np.exp(1j * random.uniform(0, 0.7) * (-1) ** jibes)
     carried = current * (0.6 + 0.4 * np.exp(-deep / 30)) + (deep == 0) * leeway * wind
@@ -50,7 +52,7 @@ def _drifted(random: Generator, t: Array, current: Plane, wind: Plane, depth: fl
 def drift_results(seed: int) -> list[Result]:
     """The user has a forecast of the current and wind, wrong in phase, strength and bearing."""
     random, t = np.random.default_rng(seed), np.arange(0, DRIFT_TIMES[-1] + STEP, STEP)
-    mean, axis = (spread(random, 0.03, 0.4) * _any_way(random) for _ in range(2))
+    mean, axis = (log_uniform(random, 0.03, 0.4) * _any_way(random) for _ in range(2))
     phase, breeze = random.uniform(0, 7), 8 * random.weibull(2) * _any_way(random)
 
     def tidal(late: float) -> Plane:
@@ -79,27 +81,27 @@ def drift_results(seed: int) -> list[Result]:
 def plan_results(seed: int) -> list[Result]:
     """A survey, run with a limited turn rate in a current that the user does not know."""
     random = np.random.default_rng(seed)
-    line, spacing, speed = spread(random, 100, 800), spread(random, 15, 80), random.uniform(0.8, 2)
+    line, spacing, speed = (
+        log_uniform(random, 100, 800),
+        log_uniform(random, 15, 80),
+        random.uniform(0.8, 2),
+    )
     corner = np.arange(200)  # more than it has the time for
     waypoints = (line * ((corner + 1) // 2 % 2) + 1j * spacing * (corner // 2)) * _any_way(random)
     t = np.arange(random.integers(200, 1500) + PLAN_TIMES[-1] + 1)
-    stream = spread(random, 0.02, 0.25) * (_any_way(random) + 0.3 * wander(random, t, 600))
+    stream = log_uniform(random, 0.02, 0.25) * (_any_way(random) + 0.3 * wander(random, t, 600))
     thrust = speed * (1 + 0.03 * wander(random, t, 200).real)
-    fastest_turn, places, heading, goal = (
-        float(spread(random, 0.1, 0.4)),
-        [-0.3 * waypoints[1]],
-        0.0,
-        0,
-    )
+    fastest_turn = float(log_uniform(random, 0.1, 0.4))
+    places = [-0.3 * waypoints[1]]
+    heading = 0.0
+    goal = 0
     for water, push in zip(stream[1:].tolist(), thrust.tolist(), strict=False):
         goal += abs(waypoints[goal] - places[-1]) < 1.5 * speed / fastest_turn
         error = cmath.phase((waypoints[goal] - places[-1]) * cmath.exp(-1j * heading))
         heading += (turn := min(max(0.3 * error, -fastest_turn), fastest_turn))
         places.append(places[-1] + water + push * (1 - abs(turn)) * cmath.exp(1j * heading))
-    lost, path = (
-        len(t) - 1 - int(PLAN_TIMES[-1]),
-        np.array(places) - places[-1 - int(PLAN_TIMES[-1])],
-    )
+    lost = len(t) - 1 - int(PLAN_TIMES[-1])
+    path = np.array(places) - places[-1 - int(PLAN_TIMES[-1])]
     # Once it is lost, nothing corrects its dead reckoning.
     truth = path[lost + PLAN_TIMES.astype(int)] * (1 + random.normal(0, 0.015, 2) @ [1, 1j])
     trail = trail_from(t[: lost + 1], path[: lost + 1].real, path[: lost + 1].imag)

@@ -151,10 +151,8 @@ def run_study(
     cluster: str | None,
 ) -> None:
     fleet, settings = fleet_from(tracks), changed(load_forecast(settings_file), seed=FIRST_SEED)
-    groups, seeds = (
-        filter(None, (fleet.first, fleet.second, fleet.unseen)),
-        range(FIRST_SEED, FIRST_SEED + losses),
-    )
+    groups = filter(None, (fleet.first, fleet.second, fleet.unseen))
+    seeds = range(FIRST_SEED, FIRST_SEED + losses)
     with running("lost-vehicle", out, cluster) as run:
         scored = chain(*run.map("tracks", partial(track_scores, settings=settings), groups))
         lost = run.map("drifts", drift_results, seeds) + run.map("plans", plan_results, seeds)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from wavehold.core.frames import wrap_degrees
 from wavehold.core.state import Array
 from wavehold.forecast.blend import blend_at
 from wavehold.forecast.cases import Future
@@ -43,7 +44,7 @@ def errors_on(model: ForecastModel, track: Track, times: Array) -> Columns:
         (*METHODS, CHOSEN), (*found.by_method, Future(offset, sink)), strict=True
     ):
         (lat, lon), miss = moved(origins, each.offset), each.offset - truth.offset
-        degrees = lat - true_lat, (lon - true_lon + 180) % 360 - 180
+        degrees = lat - true_lat, wrap_degrees(lon - true_lon)
         errors = (*degrees, miss.real, miss.imag, np.abs(miss), each.sink - truth.sink)
         table |= {column(method, name): each for name, each in zip(QUANTITIES, errors, strict=True)}
     known = np.isfinite(truth.offset) & np.isfinite(truth.sink)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from wavehold.core.frames import wrap_degrees
 from wavehold.core.state import Array
 from wavehold.logs.checks.finding import labels
 from wavehold.logs.log import Log, thinned
@@ -23,7 +24,7 @@ def _hops(log: Log) -> tuple[Array, Any]:
         return t, np.nan_to_num(np.diff(north + 1j * east))
     fixed = (north != 0) | (east != 0)  # a receiver with no fix says 0, 0
     t, north, east = t[fixed], north[fixed], east[fixed]
-    across = ((np.diff(east) + 180) % 360 - 180) * np.cos(np.radians(north[1:]))
+    across = wrap_degrees(np.diff(east)) * np.cos(np.radians(north[1:]))
     return t, METRES_A_DEGREE * (np.diff(north) + 1j * across)
 
 
