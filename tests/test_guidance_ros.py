@@ -108,6 +108,8 @@ def test_a_pilot_with_six_thrusters_and_a_ros_dvl_presses_the_button_and_steers(
 
     observer.node.create_timer(0.1, measure)
     arguments = f"link:=udpin:127.0.0.1:{port}", "controller:=pid", "timeout:=0.5", "sticks:=true"
+    (own := tmp_path / "my-rov.yaml").write_text("dvl: {delay: 0.12}")  # it names no frame
+    arguments += (f"vehicle:={own}",)
     with over_udp(autopilot, port) as station, graph(tmp_path / "out", *arguments, name="vehicle"):
         station.sticks = CENTRED
         observer.wait(lambda: heard and heard[-1].blocked == "the vehicle is disarmed")
@@ -131,3 +133,4 @@ def test_a_pilot_with_six_thrusters_and_a_ros_dvl_presses_the_button_and_steers(
         assert observer.state("disengaged").reason.startswith("stopped by the operator")
     settings = read_log(tmp_path / "out" / "bag").settings
     assert settings["vehicle"]["thrusters"]["frame"]["frame_config"] == 1
+    assert (settings["vehicle"]["dvl"]["delay"], settings["vehicle"]["body"]["mass"]) == (0.12, 10)

@@ -20,7 +20,7 @@ from wavehold.messages.sensors import SENSOR_TOPICS
 from wavehold.messages.types import TOPICS
 from wavehold.models.motion import Model
 from wavehold.util.files import next_run_folder, require_unused, write_json
-from wavehold.vehicle.parameters import DEFAULT_VEHICLE, vehicle_for_frame
+from wavehold.vehicle.parameters import DEFAULT_VEHICLE, Vehicle, vehicle_on_frame
 from wavehold_ros.arguments import SETTINGS_FILE, SIMULATED_SECONDS, VEHICLE_LINK, Arguments
 from wavehold_ros.context import (
     DISCOVERY_VARIABLE,
@@ -318,13 +318,13 @@ def plan_graph(name: str, given: Mapping[str, Any]) -> Graph:
         raise WaveholdError(str(error)) from None
 
 
-def _vehicle_by_frame(arguments: Arguments) -> str | None:
+def _vehicle_by_frame(arguments: Arguments) -> Vehicle | None:
     """Asks the autopilot. If that does not answer, the bridge checks the default's frame later."""
     from wavehold.ardusub.bridge import Bridge
     from wavehold.ardusub.checks import Setup
     from wavehold.ardusub.link import MAVROS, DirectLink
 
-    if arguments.vehicle or arguments.model or MAVROS.fullmatch(arguments.link):
+    if arguments.model or MAVROS.fullmatch(arguments.link):
         return None
     _, vehicle, settings = arguments.parts()
     bridge = Bridge(Setup(vehicle, settings, system=arguments.system), arguments.timeout)
@@ -336,7 +336,7 @@ def _vehicle_by_frame(arguments: Arguments) -> str | None:
             link.write(bridge.take_packets())
             if bridge.session and (config := bridge.session.frame_config) is not None:
                 same = config == vehicle.thrusters.frame.frame_config
-                return None if same else vehicle_for_frame(config)
+                return None if same else vehicle_on_frame(config, arguments.vehicle or None)
     return None
 
 
@@ -362,8 +362,10 @@ def make_graph(name: str, given: Mapping[str, Any]) -> Graph:
         and isinstance(arguments, Arguments)
         and (found := _vehicle_by_frame(arguments))
     ):
-        print(f"The autopilot's frame is that of {found}", file=sys.stderr)
-        graph = plan_graph(name, {**given, "vehicle": found, "out": arguments.out})
+        print(f"The autopilot's frame is {found.thrusters.frame.name}", file=sys.stderr)
+        file = Path(arguments.out, "inputs", "vehicle.yaml")
+        write_json(file, found.model_dump(mode="json"))  # JSON is YAML too
+        graph = _vehicle(changed(arguments, vehicle=str(file)))
     for path, content in graph.files.items():
         write_json(path, content)
     return graph
