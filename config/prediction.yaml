@@ -3,6 +3,7 @@ rollout: 6
 look_back: true
 units: 128
 updates: 10000
+optimiser: adamw
 learning_rate: 0.015
 weight_decay: 0.2
 noise_floor: [0, 0, 0, 0, 0, 0]

@@ -2,12 +2,13 @@
 max_rate: 25
 window: 2
 units: 64
-updates: 3000
+updates: 1200
 rollout: 1
 run_up: 12
 look_back: false
-learning_rate: 0.008
-weight_decay: 0.05
+optimiser: soap
+learning_rate: 0.016
+weight_decay: 0.3
 noise_floor: null
 delay_margin: 0.016
 gain_margin: 0.1

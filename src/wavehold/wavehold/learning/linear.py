@@ -11,21 +11,27 @@ RIDGES = (1e-7, 1e-5, 1e-3)
 WINDOW_SHARES = (0.125, 0.25, 0.5, 0.75, 1)
 
 
-def lagged_rows(part: Array, lags: int) -> Array:
-    """A row for each run of that many samples, oldest first, and then a 1."""
-    runs = sliding_window_view(part, lags, axis=0).transpose(0, 2, 1)
-    return np.column_stack([runs.reshape(len(runs), -1), np.ones(len(runs))])
-
-
 def moments(parts: Sequence[Array], window: int) -> Array:
-    """The mean outer product of [a window of samples, the next sample, 1]."""
-    size = (window + 1) * parts[0].shape[1] + 1
-    total = np.zeros((size, size))
+    """The mean outer product of [a window of samples, the next sample, 1].
+
+    Moving both lags on by one drops the product at a stretch's start and adds one at its end, so
+    only the first lag takes a pass over the samples.
+    """
+    parts, width = [part for part in parts if len(part) > window], parts[0].shape[1]
+    size = (window + 1) * width
+    total = np.zeros((size + 1, size + 1))
     for part in parts:
-        for first in range(0, len(part) - window, 4096):
-            rows = lagged_rows(part[first : first + 4096 + window], window + 1)
-            total += rows.T @ rows
-    return np.asarray(total / total[-1, -1])
+        runs = sliding_window_view(part, len(part) - window, axis=0)  # lag, column, time
+        total[:width, :size] += np.hstack(list(runs[0] @ runs.transpose(0, 2, 1)))
+        sums = np.cumsum(np.vstack([runs[0].sum(axis=1), part[runs.shape[2] :] - part[:window]]), 0)
+        total[:, -1] += np.append(sums, runs.shape[2])
+    starts = np.array([part[:window].ravel() for part in parts])
+    ends = np.array([part[len(part) - window :].ravel() for part in parts])
+    change = ends.T @ ends - starts.T @ starts
+    for first in range(width, size, width):
+        earlier = slice(first - width, first), slice(first - width, size - width)
+        total[first : first + width, first:size] = total[earlier] + change[earlier]
+    return np.asarray((np.triu(total) + np.triu(total, 1).T) / total[-1, -1])
 
 
 class LinearFit:

@@ -11,6 +11,7 @@ from wavehold.core.state import Array
 from wavehold.learning.linear import moments
 from wavehold.learning.settings import TrainingSettings
 from wavehold.models.motion import Model
+from wavehold.util.optimisers import AdamW, Optimiser, Soap
 from wavehold.util.train_loop import as_array, begin, descend, lstm_weights
 
 BATCH = 24
@@ -22,6 +23,8 @@ VALIDATION_CHUNK = 400
 CHECKS = 20
 # How fast the linear path moves, against the LSTM. For one step, least squares is nearly right.
 ONE_STEP_PACE, ROLLOUT_PACE = 0.02, 0.5
+# Under SOAP, the same for the output layer, which starts from nothing.
+HEAD_PACE = 4.0
 # Directions of the inputs with less variance than this are not stretched to make up for it.
 LEAST_VARIANCE = 0.1
 # The signs of velocity (and of wrench), and of gravity's direction, in a vehicle that is
@@ -134,6 +137,15 @@ class Residual(nn.Module):
                 past = past[:, 1:]
         return torch.stack(future, dim=1) - actual[:, ::STRIDE].transpose(0, 1).flatten(0, 1)
 
+    def soap(self) -> list[Optimiser]:
+        """Each gate has its own directions. The linear path's are whitened already."""
+        gates = self.lstm.get_parameter
+        return [
+            Soap(list(map(gates, ("weight_ih_l0", "weight_hh_l0", "bias_ih_l0"))), blocks=4),
+            Soap([self.head.weight, self.head.bias], pace=HEAD_PACE),
+            AdamW([self.change]),
+        ]
+
     def export(self, model: Model) -> Model:
         (gates, bias), spread = lstm_weights(self.lstm), as_array(self.spread)
         inputs, _, recurrent = np.split(
@@ -232,5 +244,6 @@ def fit_network(
         return sum(float(loss(unseen.at(each), same)) for each in torch.split(unseen.tiling, BATCH))
 
     pace = settings.learning_rate, settings.weight_decay
-    descend(network, batch_loss, validate, settings.updates, *pace, CHECKS, advance)
+    optimisers = network.soap() if settings.optimiser == "soap" else ()
+    descend(network, batch_loss, validate, settings.updates, *pace, CHECKS, advance, optimisers)
     return network.export(model)

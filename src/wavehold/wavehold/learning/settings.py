@@ -1,6 +1,7 @@
 """The training settings file."""
 
 from pathlib import Path
+from typing import Literal
 
 from wavehold.core.settings import (
     CONFIG,
@@ -24,8 +25,9 @@ class TrainingSettings(Settings):
         "Samples that the LSTM sees before it is scored, within the window.", ge=1
     )
     look_back: bool = setting("Let the LSTM see the sample before too, for 12 or 15 more units.")
-    learning_rate: Positive = setting("Adam's peak step size.", le=1)
-    weight_decay: NonNegative = setting("AdamW's pull of the weights towards zero.", le=1)
+    optimiser: Literal["soap", "adamw"] = setting("`soap` needs far fewer updates than `adamw`.")
+    learning_rate: Positive = setting("The optimiser's peak step size.", le=1)
+    weight_decay: NonNegative = setting("The optimiser's pull of the weights towards zero.", le=1)
     noise_floor: PerAxis | None = setting(
         "Velocity noise that a 25 Hz fit must bear; null takes the least that keeps the margins.",
         "m/s, rad/s",

@@ -2,13 +2,14 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from wavehold.core.state import Array
+from wavehold.util.optimisers import AdamW, Optimiser
 
 CHECKS = 50  # validations in one training
 
@@ -43,8 +44,12 @@ def descend(
     weight_decay: float = 0.05,
     checks: int = CHECKS,
     advance: Callable[[], None] = lambda: None,
+    optimisers: Sequence[Optimiser] = (),
 ) -> float:
-    """AdamW on a cosine schedule. Keeps the weights that validate best, the first included."""
+    """On a cosine schedule, by AdamW unless `optimisers` are given.
+
+    Keeps the weights that validate best, the first included.
+    """
 
     def validate() -> float:
         network.eval()
@@ -53,18 +58,17 @@ def descend(
         network.train()
         return loss
 
-    optimiser = torch.optim.AdamW(
-        network.parameters(), learning_rate, weight_decay=weight_decay, fused=True
-    )
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, updates)
+    weights = list(network.parameters())
+    optimisers = optimisers or [AdamW(weights)]
     best_loss, best_weights = validate(), copy.deepcopy(network.state_dict())
     every = math.ceil(updates / checks)
     for remaining in reversed(range(updates)):
-        optimiser.zero_grad()
+        network.zero_grad()
         torch.autograd.backward(batch_loss())
-        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimiser.step()
-        schedule.step()
+        nn.utils.clip_grad_norm_(weights, 1.0)
+        rate = learning_rate * (1 - math.cos(math.pi * (remaining + 1) / updates)) / 2
+        for optimiser in optimisers:
+            optimiser.step(rate, weight_decay)
         if remaining % every == 0 and (loss := validate()) < best_loss:
             best_loss, best_weights = loss, copy.deepcopy(network.state_dict())
         advance()
