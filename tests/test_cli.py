@@ -18,7 +18,7 @@ from wavehold.logs.export import as_columns
 from wavehold.logs.reading import read_log
 from wavehold.logs.table import write_table
 from wavehold.messages.control import command_from
-from wavehold.models.motion import SHIPPED_MODEL
+from wavehold.models.motion import SHIPPED_MODEL, load_model
 from wavehold.util.metrics import cvar, mae, rmse
 
 ROOT = Path(__file__).parent.parent
@@ -112,6 +112,16 @@ def test_study_gives_a_case_for_each_controller_and_seed(cli, tmp_path):
         for name in ("lstm-mpc", "pid")
     }
     assert_allclose(results["ratios"]["pid"], means["lstm-mpc"] / means["pid"])
+
+
+def test_a_recorded_run_is_inspected_and_learned_as_its_own_vehicle(cli, tmp_path):
+    six = "--vehicle", "bluerov2"
+    cli("sim", *six, "--controller=identify", "--baselines=none", "--duration=40", "--out=six")
+    assert not json.loads(cli("inspect", "six/bag", "--json").stdout)["training"]["left_to_pid"]
+    (tmp_path / "quick.yaml").write_text("updates: 0")
+    done = cli("train", "six/bag", "--out", "m.safetensors", "--settings", "quick.yaml")
+    assert done.returncode == 0, done.stderr
+    assert len(load_model(tmp_path / "m.safetensors").vehicle.thrusters.positions) == 6
 
 
 def test_train_evaluate_and_fly(cli, tmp_path, vehicle, control):

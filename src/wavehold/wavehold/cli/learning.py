@@ -21,7 +21,7 @@ def train(
     column_map: options.MapName = None,
     vehicle: Annotated[
         str | None,
-        Option(metavar="NAME|FILE", help="By default bluerov2-heavy, or that of --from."),
+        Option(metavar="NAME|FILE", help="By default that of --from, or else the log's."),
     ] = None,
     settings: options.TrainingFile = None,
     base: Annotated[

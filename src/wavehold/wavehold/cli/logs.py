@@ -17,7 +17,9 @@ commands = typer.Typer()
 def inspect(
     log: options.OneLog,
     column_map: options.MapName = None,
-    vehicle: options.VehicleName = "bluerov2-heavy",
+    vehicle: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="By default the log's, or bluerov2-heavy.")
+    ] = None,
     report: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the plots to this .html file.")
     ] = None,
@@ -27,6 +29,7 @@ def inspect(
     from wavehold.learning.inspection import inspect_log
     from wavehold.logs.export import require_output
     from wavehold.logs.reading import read_with_warnings
+    from wavehold.logs.vehicle import logged_vehicle
     from wavehold.report.dive import dive_answer, holds_in
     from wavehold.report.logs import inspection_grids, inspection_lines, write_inspection
     from wavehold.report.terminal import show_all
@@ -35,8 +38,9 @@ def inspect(
 
     if report:
         require_output(report, log, ".html")
-    parameters, data = load_vehicle(vehicle), read_with_warnings(log, column_map)
-    found = inspect_log(data, parameters)
+    given = load_vehicle(vehicle) if vehicle else None
+    data = read_with_warnings(log, column_map)
+    found = inspect_log(data, given or logged_vehicle(data))
     if report:
         with new_result(report) as target:
             write_inspection(target, data, found)

@@ -24,6 +24,7 @@ from wavehold.learning.preparation import prepare
 from wavehold.learning.settings import load_training
 from wavehold.learning.training import OSCILLATING, train
 from wavehold.logs.reading import read_with_warnings
+from wavehold.logs.vehicle import logged_vehicle
 from wavehold.models.motion import Model, load_model, save_model
 from wavehold.models.paper import PaperModel, save_paper_model
 from wavehold.models.weights import require_replaceable
@@ -33,7 +34,7 @@ from wavehold.report.scores import check_grid, prediction_grid
 from wavehold.report.terminal import progress_bars, show
 from wavehold.util.files import new_result
 from wavehold.util.parallel import workers
-from wavehold.vehicle.parameters import DEFAULT_VEHICLE, LAB_VEHICLE, load_vehicle
+from wavehold.vehicle.parameters import LAB_VEHICLE, load_vehicle
 from wavehold.vehicle.thrust import ThrustMap
 
 
@@ -75,8 +76,9 @@ def train_on_logs(
     options, base = load_training(settings), load_model(earlier) if earlier else None
     if base and vehicle:
         raise WaveholdError("--from keeps its model's vehicle, so it takes no --vehicle")
-    parameters = base.vehicle if base else load_vehicle(vehicle or DEFAULT_VEHICLE)
+    given = load_vehicle(vehicle) if vehicle else base.vehicle if base else None
     logs = [read_with_warnings(path, column_map) for path in paths]
+    parameters = given or logged_vehicle(logs[-1])
     recorded = None if control else logs[-1].settings.get("control")
     controls = stored_control(recorded, logs[-1].name) if recorded else load_control(control)
     data = prepare(logs, parameters, options, base)

@@ -4,11 +4,9 @@ from pathlib import Path
 
 from wavehold.learning.inspection import inspect_log
 from wavehold.logs.log import Log
+from wavehold.logs.vehicle import logged_vehicle
 from wavehold.report.logs import write_inspection
-from wavehold.vehicle.parameters import load_vehicle, stored_vehicle
 
 
 def write_dive_report(path: Path, log: Log) -> None:
-    flown = log.settings.get("vehicle")
-    vehicle = stored_vehicle(flown, log.name) if flown else load_vehicle()
-    write_inspection(path, log, inspect_log(log, vehicle))
+    write_inspection(path, log, inspect_log(log, logged_vehicle(log)))

@@ -31,13 +31,14 @@ from wavehold.core.state import (
 )
 from wavehold.guidance.hold import hold_at
 from wavehold.logs.log import COLUMNS, RATE_TOLERANCE, SAME_TIME, Log, require_fast_enough
+from wavehold.logs.vehicle import logged_vehicle
 from wavehold.runtime.logged_readings import (
     LoggedReadings,
     as_logged,
     has_sensors,
 )
 from wavehold.runtime.pipeline import Pipeline
-from wavehold.vehicle.parameters import Vehicle, load_vehicle, stored_vehicle, vehicle_for_frame
+from wavehold.vehicle.parameters import load_vehicle
 
 # Seconds that the estimate gets to settle before its pose becomes the one to hold.
 SETTLING_TIME = 1.0
@@ -115,12 +116,6 @@ def _is_shipped(sha256: object) -> bool:
     return any(sha256 == open_model(None, name).sha256 for name in (DEFAULT_CONTROLLER, FIXED_MPC))
 
 
-def _of_logged_frame(log: Log, usual: Vehicle) -> Vehicle:
-    config = log.parameters.get("FRAME_CONFIG", usual.thrusters.frame.frame_config)
-    differs = config != usual.thrusters.frame.frame_config and config in range(256)
-    return load_vehicle(name) if differs and (name := vehicle_for_frame(int(config))) else usual
-
-
 class _LoggedSea(Settings, extra="ignore"):
     density: Number = Field(default=1000.0, ge=900, le=1300)
 
@@ -151,12 +146,10 @@ class Playback:
         )
         if vehicle:
             self.vehicle = load_vehicle(vehicle)
-        elif "vehicle" in own:
-            self.vehicle = stored_vehicle(own["vehicle"], log.name)
+        elif model and "vehicle" not in own:
+            self.vehicle = self.model.vehicle
         else:
-            self.vehicle = (
-                self.model.vehicle if model else _of_logged_frame(log, self.model.vehicle)
-            )
+            self.vehicle = logged_vehicle(log, self.model.vehicle)
         self.density = validate(_LoggedSea, own.get("sea") or {}, log.name).density
         seed = own["seed"] if isinstance(own.get("seed"), int) else None
         self.controller: Controller = make_controller(
