@@ -10,7 +10,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from wavehold.ardusub.link import MAVROS, DirectLink, Link
 from wavehold.core.errors import WaveholdError
 
-VERSION_1, VERSION_2, FRAMING_OK = 0xFE, 0xFD, 1
+VERSION_1, FRAMING_OK = 0xFE, 1
 _FIELDS = ("magic", "len", "incompat_flags", "compat_flags", "seq", "sysid", "compid")
 
 

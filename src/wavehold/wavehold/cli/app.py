@@ -5,7 +5,6 @@ import gc
 import io
 import logging
 import os
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +19,7 @@ from wavehold.cli.studies import studies
 from wavehold.core.errors import WaveholdError
 from wavehold.cueing import commands as cueing_commands
 from wavehold.forecast import commands as forecast_commands
+from wavehold.util.signals import on_ending_signals
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -59,16 +59,13 @@ def _ended_by_signals() -> Iterator[None]:
     """Treat termination like Ctrl-C: clear partial output, then exit with no traceback."""
     received: list[int] = []
 
-    def interrupt(number: int, _: object) -> None:
+    def interrupt(number: int) -> None:
         received.append(number)
         raise _Interrupt
 
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        number = getattr(signal, name, None)  # Windows has no SIGHUP
-        if number and signal.getsignal(number) is not signal.SIG_IGN:  # nohup ignores it
-            signal.signal(number, interrupt)
     try:
-        yield
+        with on_ending_signals(interrupt):
+            yield
     finally:
         if received:  # a library may have turned the interrupt into an error of its own
             sys.exit(128 + received[0])

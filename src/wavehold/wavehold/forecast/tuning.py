@@ -18,7 +18,7 @@ from wavehold.forecast.settings import ForecastSettings
 from wavehold.forecast.training import FLOOR, Dataset, errors_of, rms_over_cases, train_member
 from wavehold.forecast.whales import AdaptiveWhaleSampler, WhaleSampler
 from wavehold.util.files import write_json
-from wavehold.util.search import BATCH, Trial, Values, at_random, bayesian, search
+from wavehold.util.search import BATCH, Trial, Values, at_random, bayesian, nearest_within, search
 
 # A trial trains a network on each half of the cases, for half the updates, and scores the other.
 FOLDS = 2
@@ -74,10 +74,7 @@ def tune(
         raise WaveholdError(f"'{sampler}' is not a search; choose from {', '.join(SAMPLERS)}")
     if journal:
         _check_journal(journal, dataset, settings)
-    first = {
-        name: min(max(getattr(settings, name), kind.low), kind.high)  # type: ignore[attr-defined]
-        for name, kind in SPACE.items()
-    }
+    first = nearest_within(SPACE, settings)
     return search(
         partial(cost_of, dataset, settings),
         SPACE,

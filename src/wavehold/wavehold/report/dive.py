@@ -133,7 +133,8 @@ def hold_grid(holds: list[Hold], origin: float) -> Grid:
             *errors(hold),
             hold.ended,
             f"for {lasting(hold.fallback)}: {'; '.join(hold.fallback_reasons)}"
-            * bool(hold.fallback_reasons),
+            if hold.fallback_reasons
+            else "",
         ]
         for number, hold in enumerate(holds, start=1)
     ]

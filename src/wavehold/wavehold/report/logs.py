@@ -138,9 +138,10 @@ def write_inspection(path: Path, log: Log, found: dict[str, Any]) -> None:
     sections: list[Grid | Chart] = [*signals, *charts, counts]
     if holds := list(holds_in(log)):  # a pilot has no use for what training needs to know
         rest = Grid("For training", [""], [[each] for each in facts])
-        drawn = [hold_chart(holds, origin, seconds)] * any(len(each.t) for each in holds)
+        drawn = [hold_chart(holds, origin, seconds)] if any(len(each.t) for each in holds) else []
         sections, facts = [hold_grid(holds, origin), *drawn, *sections, rest], []
-        facts += ["This dive was simulated."] * (log.settings.get("simulated") is True)
+        if log.settings.get("simulated") is True:
+            facts.append("This dive was simulated.")
     write_page(path, title, facts, sections, log.warnings, log.settings, dive_answer(log, holds))
 
 

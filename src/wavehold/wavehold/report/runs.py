@@ -41,7 +41,7 @@ def _velocity_chart(runs: Mapping[str, Run], since: float) -> Chart:
         for traces, column in zip(panels.values(), errors[name].T, strict=True):
             visible = {"visible": "legendonly"} if larger else {}
             traces.append(line(name, run.t[run.t > since], column) | visible)
-    hint = "; click a grey name to add a baseline that moves far more" * hidden
+    hint = "; click a grey name to add a baseline that moves far more" if hidden else ""
     return stacked(f"True velocity less the reference{hint}", panels, "seconds")
 
 

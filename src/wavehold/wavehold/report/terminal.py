@@ -48,7 +48,10 @@ def show(grid: Grid) -> None:
 
 def show_all(parts: Iterable[Grid | str]) -> None:
     for part in parts:
-        show(part) if isinstance(part, Grid) else print(printable(part))
+        if isinstance(part, Grid):
+            show(part)
+        else:
+            print(printable(part))
 
 
 def score_summary(

@@ -49,7 +49,7 @@ def default_baselines(
     names: Sequence[str], moving: bool, usual: Sequence[str] = BASELINES
 ) -> list[str]:
     """A user's own controller meets ours as well. On a route, only those that can follow it."""
-    ours = [DEFAULT_CONTROLLER] * any(find_controller(name).target for name in names)
+    ours = [DEFAULT_CONTROLLER] if any(find_controller(name).target for name in names) else []
     return [each for each in (*ours, *usual) if find_controller(each).holds_position or not moving]
 
 

@@ -41,6 +41,13 @@ def best(trials: Sequence[Trial]) -> Trial:
     return min(trials, key=lambda trial: trial.cost)
 
 
+def nearest_within(space: Mapping[str, Any], settings: object) -> Values:
+    """The present settings as a first trial. Each distribution has a `low` and a `high`."""
+    return {
+        name: min(max(getattr(settings, name), span.low), span.high) for name, span in space.items()
+    }
+
+
 def _stored_cost(path: Path | None, values: Values) -> float | None:
     if path is None or not path.is_file():
         return None

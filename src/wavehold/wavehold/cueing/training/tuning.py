@@ -21,7 +21,7 @@ from wavehold.cueing.vestibular import tracking_metrics
 from wavehold.cueing.washout import ClassicalWashout
 from wavehold.cueing.workspace import Workspace
 from wavehold.util.metrics import rmse
-from wavehold.util.search import Values, best, search
+from wavehold.util.search import Values, best, nearest_within, search
 
 TUNING_SEEDS, GENTLE = range(2000, 2004), 0.4
 # Of the rate's error in the objective, beside 1 for the force's.
@@ -162,10 +162,7 @@ def tune(setup: Setup, traces: Sequence[Trace], pool: Executor, advance: Advance
     # `poses_along` does not screen its input, so take the motion after scaling and spike removal.
     felt = [play_trace(setup.controller("washout"), trace).vehicle for trace in traces]
     washout = tune_washout(setup.workspace, setup.settings.washout, felt, WASHOUT_TRIALS, advance)
-    first = {
-        name: min(max(getattr(setup.settings.mpc, name), span.low), span.high)
-        for name, span in MPC_SPACE.items()
-    }
+    first = nearest_within(MPC_SPACE, setup.settings.mpc)
     objective = partial(_mpc_cost, setup, traces)
     found = search(objective, MPC_SPACE, MPC_TRIALS, first=[first], pool=pool, advance=advance)
     return {

@@ -103,8 +103,7 @@ def _answer(label: str, cases: Sequence[Case]) -> list[str]:
     return [
         f"{label} was {centimetres(mean('position_rms'))} off station over {len(cases)} cases, "
         f"against {centimetres(mean('pid_position_rms'))} for pid."
-        + f" It lost control in {lost}."
-        * bool(lost),
+        + (f" It lost control in {lost}." if lost else ""),
         f"It left {mean('against_free'):.2f} of the uncontrolled vehicle's motion, and "
         f"{max(each['against_free'] for each in cases):.2f} in its weakest case.",
     ]

@@ -49,6 +49,8 @@ def _scores(run: Run, settling: float) -> dict[str, Any]:
         for axis, value in zip(VELOCITY_COLUMNS, getattr(score, metric).tolist(), strict=True)
     }
     notices = [f"{t:.2f} s: {text}" for t, text in run.notices if text]
+    if len(notices) > MAX_NOTICES:
+        notices[MAX_NOTICES:] = ["..."]
     return {
         "outcome": run.final_mode,
         "speed_mae": score.speed,
@@ -56,7 +58,7 @@ def _scores(run: Run, settling: float) -> dict[str, Any]:
         **scalars,
         **by_axis,
         "step_ms_p99": float(np.percentile(run.step_ms, 99)),
-        "notices": "; ".join(notices[:MAX_NOTICES] + ["..."] * bool(notices[MAX_NOTICES:])),
+        "notices": "; ".join(notices),
     }
 
 

@@ -235,8 +235,9 @@ def write_sweep(out: Path, name: str, plan: Plan, scores: Mapping[str, Row]) -> 
             if file.seeds[1:]
             else "One seed gives no intervals."
         ),
-        *["On a measured record, all seeds have the same waves."] * plan.has_record,
     ]
+    if plan.has_record:
+        facts.append("On a measured record, all seeds have the same waves.")
     ratios = [
         {"controller": own, "baseline": other, "metric": key}
         | results.ratio(own, other, key, results.conditions)._asdict()
