@@ -49,18 +49,24 @@ def _in_dvl_axes(odometry: Signal, vehicle: Vehicle) -> Signal:
     return replace(odometry, t=odometry.t - vehicle.dvl.delay, values=values, arrival=odometry.t)
 
 
+def _on_imu_stamps(headings: Signal, imu: Signal) -> Signal:
+    """Over ROS a heading travels in an IMU message, but an autopilot logs the two apart."""
+    nearest = imu.t[np.rint(np.interp(headings.t, imu.t, np.arange(len(imu.t)))).astype(int)]
+    close = np.abs(nearest - headings.t) <= 1 / MIN_IMU_RATE
+    return replace(headings, t=np.where(close, nearest, headings.t))
+
+
 class LoggedReadings:
     def __init__(self, log: Log, vehicle: Vehicle | None = None) -> None:
         """`vehicle` has the mount of a DVL that the log holds as its extension sent it."""
         signals = dict(log.signals)
         if "odometry" in signals and "dvl" not in signals:
             signals["dvl"] = _in_dvl_axes(signals["odometry"], vehicle or load_vehicle())
+        headings = _on_imu_stamps(signals.get("heading") or signals["angles"], signals["imu"])
         streams = [
             _stream(signals["imu"], lambda t, row: Imu(t, row[:3], row[3:])),
             _stream(signals["pressure"], lambda t, row: Pressure(t, row[0])),
-            _stream(
-                signals.get("heading") or signals["angles"], lambda t, row: Heading(t, row[-1])
-            ),
+            _stream(headings, lambda t, row: Heading(t, row[-1])),
         ]
         if "magnetic" in signals:
             streams.append(_stream(signals["magnetic"], Magnetic))
