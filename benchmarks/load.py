@@ -1,0 +1,262 @@
+"""What a hold costs, and whether it suffers on a fifth of a core. In real time, against SITL.
+
+    python benchmarks/load.py ARDUSUB [--fly] [--limits none rivals quota] [--seconds N] [--seed N]
+
+It starts `wavehold up vehicle`, or `wavehold fly`, with default settings and at this process's
+priority. Each limit gets the same sea, and the joystick's hold button at the same moment in it.
+
+    none    Any core
+    rivals  One core, shared equally with four busy processes
+    quota   One core beside one busy process, and at most 2 ms of each 10. It needs root
+
+The latency is timed from outside: from when an IMU message leaves this process until the command
+that answers it reaches this host's socket. Linux only. Run it on an idle computer with two cores.
+"""
+
+import argparse
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import numpy as np
+import psutil
+from fly import Tether
+from rosbags.highlevel import AnyReader
+
+from wavehold.ardusub.link import free_port
+from wavehold.ardusub.protocol import mavlink
+from wavehold.control.registry import DEFAULT_RATE
+from wavehold.control.settings import load_control
+from wavehold.messages.control import decode_command
+from wavehold.sim import plant
+from wavehold.sim.scenario import Scenario
+from wavehold.sim.sea import load_sea
+from wavehold.sim.sitl.cosim import co_simulate
+from wavehold.sim.sitl.station import CENTRED
+from wavehold.vehicle.parameters import DEFAULT_VEHICLE, load_vehicle
+
+# Seconds of the sea. The joystick is live only around its press.
+LIMIT_AT, PRESS_AT, SCORE_FROM = 8.0, 10.0, 25.0
+SHARE, QUOTA_PERIOD = 0.2, 10_000  # microseconds
+CGROUPS = Path("/sys/fs/cgroup")
+SPIN = "import os; parent = os.getppid()\nwhile os.getppid() == parent: pass"
+
+
+class TimedTether(Tether):
+    def __init__(self):
+        super().__init__()
+        self.imu_stamps = []
+
+    def write(self, data):
+        if data and self.peer:
+            messages = self.parsers[1].parse(data)
+            for imu in (each for each in messages if each.get_type() == "RAW_IMU"):
+                self.imu_stamps.append(imu.time_usec / 1e6)
+                self.imu_times.append(time.time())
+            self.socket.sendto(data, self.peer)
+
+    def read(self):
+        self.channels = None  # with no joystick, none is a repeat
+        return super().read()
+
+    def delays(self, stamps):
+        """Of the commands with those stamps, which the bridge takes from the quickest message."""
+        sent, theirs = np.array(self.imu_times), np.array(self.imu_stamps)
+        ours = theirs + (sent - theirs)[sent > stamps[0]].min()
+        answered = sent[np.abs(ours - stamps[:, None]).argmin(axis=1)]
+        arrivals, delays, last = np.array([*self.command_times, np.inf]), [], -1
+        for start in answered:
+            last = min(max(np.searchsorted(arrivals, start), last + 1), len(arrivals) - 1)
+            delays.append(arrivals[last] - start)
+        return np.array(delays)
+
+
+def pin(processes, cores):
+    for process in processes:
+        for thread in process.threads():
+            os.sched_setaffinity(thread.id, cores)
+
+
+@contextmanager
+def busy(core):
+    """In a session of its own, since Linux shares a core out between sessions."""
+    with psutil.Popen([sys.executable, "-Sc", SPIN], start_new_session=True) as process:
+        try:
+            pin([process], {core})
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def quota(processes):
+    unified, allowed = (CGROUPS / "cgroup.controllers").exists(), round(SHARE * QUOTA_PERIOD)
+    parent = CGROUPS if unified else CGROUPS / "cpu"
+    (group := parent / f"wavehold-{os.getpid()}").mkdir()
+    try:
+        if unified:
+            (group / "cpu.max").write_text(f"{allowed} {QUOTA_PERIOD}")
+        else:
+            (group / "cpu.cfs_period_us").write_text(str(QUOTA_PERIOD))
+            (group / "cpu.cfs_quota_us").write_text(str(allowed))
+        for process in processes:
+            (group / "cgroup.procs").write_text(str(process.pid))
+        yield
+    finally:
+        for pid in (group / "cgroup.procs").read_text().split():
+            (parent / "cgroup.procs").write_text(pid)
+        group.rmdir()
+
+
+@contextmanager
+def limited(limit, family):
+    """Gives the busy processes. The simulator and SITL keep the other cores."""
+    if limit == "none":
+        yield []
+        return
+    cores, us = os.sched_getaffinity(0), psutil.Process()
+    core, simulator = max(cores), {us, *us.children(recursive=True)} - {*family}
+    with ExitStack() as stack:
+        stack.callback(pin, [*simulator, *family], cores)
+        pin(simulator, cores - {core})
+        pin(family, {core})
+        if limit == "quota":
+            stack.enter_context(quota(family))
+        count = 1 if limit == "quota" else round(1 / SHARE) - 1
+        yield [stack.enter_context(busy(core)) for _ in range(count)]
+
+
+def cpu_seconds(processes):
+    """By the scheduler's own count, which is finer than the ticks that psutil reads."""
+    tasks = (Path(f"/proc/{each.pid}/task").glob("*/schedstat") for each in processes)
+    return np.array([sum(int(f.read_text().split()[0]) for f in each) / 1e9 for each in tasks])
+
+
+def wait_until_loaded(product):
+    """Until it has started its other processes, and for a second they have mostly slept."""
+    while product.poll() is None:
+        awake = 0
+        for _ in range(20):
+            time.sleep(0.05)
+            with suppress(psutil.NoSuchProcess):
+                children = product.children(recursive=True)
+                states = {each.status() for each in (product, *children)}
+                awake += not children or psutil.STATUS_RUNNING in states
+        if awake < 10:
+            return
+    sys.exit("wavehold ended")
+
+
+def name_of(process):
+    words = " ".join(process.cmdline())
+    node = words.partition("wavehold_ros.")[2].partition(" ")[0].rpartition(".")[2]
+    return node or ("fly" if " fly " in words else "its child")
+
+
+def answers(out, start, end):
+    """The stamps of the controller's own commands in the run's bag."""
+    with AnyReader([next(out.rglob("bag"))]) as bag:
+        wanted = [each for each in bag.connections if each.topic.endswith("/command")]
+        final = [min(wanted, key=lambda each: len(each.topic))] if wanted else sys.exit("no hold")
+        commands = [decode_command(bytes(data)) for _, _, data in bag.messages(final)]
+    return np.array([each.t for each in commands if each.solve_ms > 0 and start < each.t < end])
+
+
+def hold(options, limit, out):
+    end = SCORE_FROM + options.seconds
+    scenario = Scenario(load_sea("coastal"), load_vehicle(DEFAULT_VEHICLE), options.seed, end + 60)
+    sim = co_simulate(scenario, options.ardusub, load_control(), dvl_over_mavlink=True)
+    tether, truth = TimedTether(), []
+    link = f"udpout:127.0.0.1:{tether.socket.getsockname()[1]}"
+    words = ["up", "vehicle", f"link:={link}", f"out:={out}", f"namespace:=load_{os.getpid()}"]
+    if options.fly:
+        words = ["fly", "--link", link, "--port", str(free_port()), "--out", out]
+
+    def run_until(t):
+        while not truth or truth[-1][plant.TIME] < t:
+            row, _, downlink = sim.step(tether.read())
+            tether.write(downlink)
+            truth.append(row.copy())
+            time.sleep(max(zero + row[plant.TIME] - time.monotonic(), 0))
+
+    def engage():
+        """Gives the place. It presses again if the first was refused."""
+        sim.station.sticks, arm = CENTRED, mavlink.MAV_CMD_COMPONENT_ARM_DISARM
+        for t in np.arange(PRESS_AT, SCORE_FROM - 5, 2.0):
+            sim.station.endpoint.mav.command_long_send(1, 1, arm, 0, 1, *[0] * 6)
+            run_until(t)
+            sim.station.press()
+            place = truth[-1][plant.POSITION : plant.ATTITUDE]
+            run_until(t + 1.5)
+            if tether.command_times:
+                sim.station.sticks = None
+                print(f"limit {limit}: engaged at {t:.0f} s")
+                return place
+        sys.exit("it did not engage; is this computer idle?")
+
+    with closing(sim):
+        sim.boot()
+        sim.step([])  # loads the kernels
+        command = [sys.executable, "-m", "wavehold", *words]
+        product = psutil.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True)
+        try:
+            wait_until_loaded(product)
+            tether.read()  # what it has sent so far is stale
+            zero = time.monotonic()
+            run_until(LIMIT_AT)
+            family = [product, *product.children(recursive=True)]
+            with limited(limit, family) as rivals:
+                place = engage()
+                run_until(SCORE_FROM)
+                began, before = time.time(), cpu_seconds([*family, *rivals])
+                run_until(end)
+                ended, spent = time.time(), cpu_seconds([*family, *rivals]) - before
+                run_until(end + 1)
+            names = [*map(name_of, family), *["busy"] * len(rivals)]
+        finally:
+            product.send_signal(signal.SIGINT)
+            product.wait()
+
+    rows, stamps = np.array(truth), answers(out, began, ended)
+    if not len(stamps):
+        sys.exit(f"{limit}: the controller did not hold")
+    rows = rows[rows[:, plant.TIME] > SCORE_FROM]
+    motion = np.abs(rows[:, plant.VELOCITY : plant.ACCELERATION]).mean(axis=0)
+    distance = np.linalg.norm(rows[:, plant.POSITION : plant.ATTITUDE] - place, axis=1)
+    gaps = np.diff([began, *stamps, ended]) * DEFAULT_RATE
+    shares = spent / (ended - began)
+    print(f"  {shares[: len(family)].sum():.1%} of a core")
+    print("  " + ", ".join(f"{n} {share:.1%}" for n, share in zip(names, shares, strict=True)))
+    print(
+        "  sensor to thrust, ms: median {:.2f}, 99th percentile {:.2f}, worst {:.1f}".format(
+            *np.percentile(1000 * tether.delays(stamps), (50, 99, 100))
+        )
+    )
+    print(f"  periods missed: {int(np.floor(gaps - 0.75).clip(0).sum())} of {round(gaps.sum())}")
+    print(f"  motion: {1000 * motion[:3].mean():.2f} mm/s, {np.degrees(motion[3:].mean()):.3f} °/s")
+    print(f"  position error: {1000 * np.sqrt(np.mean(distance**2)):.1f} mm RMS", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("ardusub")
+    parser.add_argument("--fly", action="store_true")
+    limits = ["none", "rivals", "quota"]
+    parser.add_argument("--limits", nargs="+", choices=limits, default=limits[:2])
+    parser.add_argument("--seconds", type=float, default=45, help="that are measured")
+    parser.add_argument("--seed", type=int, default=2000)
+    options = parser.parse_args()
+    for limit in options.limits:
+        with tempfile.TemporaryDirectory() as folder:
+            hold(options, limit, Path(folder, "run"))
+
+
+if __name__ == "__main__":
+    main()
