@@ -17,7 +17,7 @@ from wavehold.messages.control import (
     encode_status,
     status_from,
 )
-from wavehold.messages.odometry import decode_state, encode_odometry
+from wavehold.messages.odometry import decode_state, encode_odometry, encode_transform
 from wavehold.messages.sensors import decode_readings, encode_readings
 from wavehold.messages.types import decode, typestore
 
@@ -47,6 +47,16 @@ def test_odometry_follows_rep103_and_round_trips():
     assert back.variance is None
     sure = State(5.0, (1, 2, 3), (1, 0, 0, 0), np.zeros(6), variance=np.arange(1, 7) / 100)
     assert_allclose(decode_state(encode_odometry(sure, np.eye(9))).variance, sure.variance)
+
+
+def test_the_transform_is_the_odometrys_pose():
+    state = State(12.5, (1, 2, 3), from_euler(0.1, -0.2, 2.0), [0] * 6)
+    (placed,) = decode("tf", encode_transform(state)).transforms
+    odometry = decode("odometry", encode_odometry(state))
+    assert (placed.header, placed.child_frame_id) == (odometry.header, "base_link")
+    moved, pose = placed.transform, odometry.pose.pose
+    assert (moved.translation.x, moved.translation.y, moved.translation.z) == (2, 1, -3)
+    assert moved.rotation == pose.orientation
 
 
 def test_readings_round_trip_and_an_imu_at_rest_points_up():

@@ -4,12 +4,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from wavehold.control.registry import CONTROLLERS, make_controller
 from wavehold.control.settings import ControlSettings
 from wavehold.core.errors import WaveholdError
-from wavehold.messages.control import decode_command, encode_command, encode_fault, status_from
+from wavehold.messages.control import decode_applied, encode_command, encode_fault, status_from
 from wavehold.messages.flat import stamp_of
 from wavehold.messages.guidance import decode_preview
 from wavehold.messages.odometry import decode_state
@@ -50,7 +48,7 @@ class ControllerNode(VehicleNode):
         self._stage.on_status(status)
 
     def _on_applied(self, data: bytes) -> None:
-        if np.isfinite(axes := decode_command(data).axes).all():
+        if (axes := decode_applied(data)) is not None:
             self._stage.applied(axes)
 
     def _on_link_delay(self, message: Any) -> None:

@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import takewhile
-
-import numpy as np
 
 from wavehold.ardusub.checks import (
     Check,
     Setup,
     check_dvl_feed,
     check_model,
+    check_parameters,
     check_placement,
-    check_vehicle,
+    check_traffic,
 )
 from wavehold.ardusub.driver import ECHO_TIME, Driver
 from wavehold.ardusub.dvl import RANGE_MESSAGES, VELOCITY_MESSAGES, DvlFeed
@@ -93,13 +92,16 @@ class Bridge:
             raise WaveholdError("the vehicle cannot change during a hold")
         self._setup, self.checks = setup, []
         self._model_checks = {real: check_model(setup, real) for real in (False, True)}
+        self._judged: object = None  # the version and parameters that were last checked
+        self._parameter_checks: list[Check] = []
         self._placement = check_placement(setup.vehicle)
+        self._voltage_gain = lru_cache(1)(partial(voltage_gain, setup.vehicle.thrusters))
         self.dvl = DvlFeed(setup.vehicle, setup.dvl)
         if self.session:
             self.session.expect(setup.vehicle)
 
     def receive(self, now: float, data: bytes) -> None:
-        for message in self._us.parse(data):
+        for message in self._us.parse(data) if data else ():
             if session := self._session_for(now, message):
                 session.on_message(now, message)
                 self._react(now, session, message)
@@ -228,11 +230,11 @@ class Bridge:
     def command(self, now: float, command: Array, age: float = 0.0) -> None:
         """`age` is that of the estimate which the command answers."""
         # While the estimate is late, the supervisor's neutral bears the last one's stamp.
-        oldest = 2 * self._timeout if command.any() else LINK_TIMEOUT
-        if not np.isfinite(command).all():
+        oldest = 2 * self._timeout if any(command.tolist()) else LINK_TIMEOUT
+        if not all(map(math.isfinite, command.tolist())):
             self.driver.stop("a command was not finite")
         elif self.session and abs(age) <= oldest:
-            gain = voltage_gain(self._setup.vehicle.thrusters, self.session.voltage)
+            gain = self._voltage_gain(self.session.voltage)
             # Any other mode would take the channels for a pilot's sticks.
             manual = self._handover and self._handover.done
             self.driver.command(now, to_channels(command / gain) if manual else NEUTRAL_CHANNELS)
@@ -271,8 +273,12 @@ class Bridge:
     def _check(self, now: float, session: Session) -> None:
         if session.parameters.complete and now - session.began > 1.5 * RATE_WINDOW:
             self._as_station.mav.srcSystem = session.gcs_id or 255
+            if self._judged != (session.version, session.parameters.values):
+                self._judged = session.version, dict(session.parameters.values)
+                self._parameter_checks = check_parameters(session, self._setup)
             self.checks = [
-                *check_vehicle(session, self._setup, now, self.driver.driving),
+                *self._parameter_checks,
+                *check_traffic(session, self._setup, now, self.driver.driving),
                 *check_dvl_feed(self.dvl, self._setup.dvl, now),
                 *self.findings,
                 self._model_checks[not session.simulated],
@@ -316,9 +322,9 @@ class Bridge:
             return CHECKING
         if not self._setup.sticks_steer and session.senders.present(now, "stick"):
             return STICK
-        failed = [check for check in self.checks if check.level == "failed"]
-        if failed := [check for check in failed if not (excusing and check.parameters)]:
-            return str(failed[0])
+        for check in self.checks:
+            if check.level == "failed" and not (excusing and check.parameters):
+                return str(check)
         if now - session.answered > MAX_UNANSWERED:
             return UNANSWERED
         if self._handover and self._handover.overruled:
@@ -352,7 +358,7 @@ class Bridge:
     def take_readings(self) -> list[Reading]:
         """Held back while commands do not arrive, or the controller would push ever harder."""
         readings: list[Reading] = []
-        if session := self.session:
+        if (session := self.session) and session.readings:
             until = session.answered + UNHEARD if self.driver.driving else math.inf
             readings = list(takewhile(lambda each: each.t <= until, session.readings))
             del session.readings[: len(readings)]

@@ -187,15 +187,15 @@ def _sensors(session: Session, setup: Setup, now: float, holding: bool) -> Itera
     depth = session.depth_message
     healthy = session.depth_sensor_healthy
     fix = "check its cable, and reboot"
-    if not (depth and healthy and session.streams.steady_rate(now, depth) >= DEPTH_RATE / 3):
+    rate = session.streams.steady_rate(now, depth) if depth else 0.0
+    if not (healthy and rate >= DEPTH_RATE / 3):
         yield Check("depth sensor", "failed", "no healthy water pressure", fix)
     elif not session.measured_pressure >= LEAST_PRESSURE:
         # In a hold, the estimator drops such a sensor and the supervisor decides.
         detail = f"it reads {session.measured_pressure / 100:.0f} hPa, far less than the air"
         yield Check("depth sensor", "warning" if holding else "failed", detail, fix)
     else:
-        detail = f"water pressure at {session.streams.steady_rate(now, depth):.0f} Hz"
-        yield Check("depth sensor", "ok", detail)
+        yield Check("depth sensor", "ok", f"water pressure at {rate:.0f} Hz")
     if not setup.own_density:
         yield Check("water", "ok", f"{session.density:.0f} kg/m3, by BARO_SPEC_GRAV")
     rate, wanted = session.streams.steady_rate(now, "RAW_IMU"), setup.vehicle.imu.rate
@@ -320,11 +320,17 @@ def check_speed(controller: Controller) -> Check:
     return Check("computer", "ok", detail)
 
 
-def check_vehicle(session: Session, setup: Setup, now: float, holding: bool = False) -> list[Check]:
+def check_parameters(session: Session, setup: Setup) -> list[Check]:
+    """These depend on nothing but the autopilot's version and parameters."""
     return [
         _firmware(session),
         *_mixer(session, setup.vehicle.thrusters.frame),
         *_failsafes(session, setup),
+    ]
+
+
+def check_traffic(session: Session, setup: Setup, now: float, holding: bool) -> list[Check]:
+    return [
         *_sensors(session, setup, now, holding),
         *_other_senders(session, setup, now),
         *(_joystick(session) if setup.sticks_steer else ()),

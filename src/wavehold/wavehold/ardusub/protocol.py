@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -35,9 +36,10 @@ COUPLING = "MOT_FV_CPLNG_K"
 LEAK_TEXT, PILOT_FAILSAFE_TEXT = "Leak Detected", "Lost manual control"
 
 # Channels 1 to 6 are pitch, roll, heave (up), yaw, forward and right.
-_AXES, _SIGNS = np.array([4, 3, 2, 5, 0, 1]), np.array([1, 1, -1, 1, 1, 1])
+_AXES, _SIGNS = [4, 3, 2, 5, 0, 1], [1, 1, -1, 1, 1, 1]
 Channels = tuple[int, ...]
 NEUTRAL_CHANNELS: Channels = (NEUTRAL_PWM,) * 6
+_channel_fields = attrgetter(*(f"chan{number}_raw" for number in range(1, 7)))
 LEAVE_CHANNEL = 65535  # in an override: keep the present value
 RC_AXES = ("PITCH", "ROLL", "THROTTLE", "YAW", "FORWARD", "LATERAL")
 # The RCn_* parameters with which ArduSub takes a channel unscaled.
@@ -47,8 +49,9 @@ RC_MAP = {f"RCMAP_{axis}": n for n, axis in enumerate(RC_AXES, start=1)}
 
 
 def to_channels(command: Array) -> Channels:
-    offsets = np.rint(command[_AXES].clip(-1, 1) * _SIGNS * FULL_SCALE).astype(int)
-    return tuple((NEUTRAL_PWM + offsets).tolist())
+    axes = command.tolist()
+    shares = (sign * min(max(axes[axis], -1), 1) for axis, sign in zip(_AXES, _SIGNS, strict=True))
+    return tuple(NEUTRAL_PWM + round(share * FULL_SCALE) for share in shares)
 
 
 def from_channels(channels: Sequence[float]) -> Array:
@@ -58,7 +61,7 @@ def from_channels(channels: Sequence[float]) -> Array:
 
 
 def channels_of(message: Message) -> Channels:
-    return tuple(getattr(message, f"chan{number}_raw") for number in range(1, 7))
+    return tuple(_channel_fields(message))
 
 
 def centred(channels: Channels) -> bool:
@@ -92,7 +95,7 @@ class Endpoint:
         self.outbox.append(bytes(packet))
 
     def take(self) -> list[bytes]:
-        return [self.outbox.popleft() for _ in range(len(self.outbox))]
+        return [self.outbox.popleft() for _ in range(len(self.outbox))] if self.outbox else []
 
     def parse(self, data: bytes) -> list[Message]:
         """The complete, valid messages. A partial one is buffered until the rest arrives."""

@@ -98,7 +98,8 @@ class Streams:
         for name, rate in self.wanted.items():
             arrivals, waited = self._arrivals[name], now - self._asked[name]
             pause = now - arrivals[-1] if arrivals else 0.0
-            slow = self.rate(now, name) < ENOUGH_RATE * rate
+            enough = math.ceil(ENOUGH_RATE * rate * RATE_WINDOW)
+            slow = len(arrivals) < enough or arrivals[-enough] <= now - RATE_WINDOW
             # Asking at the first pause gets the IMU back before the estimate goes stale.
             if (slow and waited > RATE_WINDOW) or waited > pause > 4.5 / rate:
                 self._asked[name], waited = now, 0.0

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from itertools import islice
+from operator import attrgetter
 
 from wavehold.ardusub.accel_filter import AccelLead
 from wavehold.ardusub.delay import LinkDelay
@@ -56,6 +57,8 @@ STREAMS = {
     "SYS_STATUS": 5,
 }
 IMU_FIELDS = ("xgyro", "ygyro", "zgyro", "xacc", "yacc", "zacc")
+_imu_counts = attrgetter(*IMU_FIELDS)
+_motor_outputs = attrgetter(*(f"servo{motor}_raw" for motor in range(1, 9)))
 DEPTH_RATE = 10  # ArduSub reads its barometers no faster
 # A barometer gives the mean over its last period, which is then sent at some point in the next.
 DEPTH_AGE = 0.1
@@ -176,8 +179,10 @@ class Session:
     @property
     def gcs_id(self) -> int | None:
         """The only system id whose overrides the autopilot takes."""
-        ids = (self.parameters.values.get(name, 0) for name in GCS_ID_NAMES)
-        return next((int(each) for each in ids if 1 <= each <= 255), None)
+        for name in GCS_ID_NAMES:
+            if 1 <= (value := self.parameters.values.get(name, 0)) <= 255:
+                return int(value)
+        return None
 
     @property
     def simulated(self) -> bool:
@@ -254,7 +259,7 @@ class Session:
         if not (t <= now and self.downloading(now)):
             t = self.clock.map(message.time_usec / 1e6, now)
         self.imu_time, self.imu_age = now, now - t
-        counts = [getattr(message, name) for name in IMU_FIELDS]
+        counts = _imu_counts(message)
         # The autopilot truncates towards zero, so add half a count or small motions would shrink.
         values = [(n + math.copysign(0.5, n)) / 1000 if n else 0.0 for n in counts]
         cutoff = self.parameters.values.get("INS_ACCEL_FILTER", 0.0)
@@ -288,7 +293,7 @@ class Session:
 
     def _on_outputs(self, _: float, message: Message) -> None:
         if message.port == 0:
-            self.pwm = tuple(getattr(message, f"servo{motor}_raw") for motor in range(1, 9))
+            self.pwm = _motor_outputs(message)
 
     def _on_status(self, _: float, message: Message) -> None:
         sensor = mavlink.MAV_SYS_STATUS_SENSOR_ABSOLUTE_PRESSURE

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -13,16 +13,18 @@ from wavehold.messages.flat import pack
 from wavehold.messages.geometry import ros_quaternion
 from wavehold.messages.types import WORLD_FRAME, encode, header_at
 
+_FIELDS = [each.name for each in fields(Autopilot)]
+
 
 def encode_autopilot(t: float, state: Autopilot) -> bytes:
     """The message has the fields of `Autopilot`, in the same order."""
     typed = {"leak": bool(state.leak), "pwm": np.array(state.pwm, dtype=np.uint16)}
-    return encode("autopilot", header_at(t, ""), *(asdict(state) | typed).values())
+    return encode("autopilot", header_at(t, ""), *(vars(state) | typed).values())
 
 
 def autopilot_from(message: Any) -> Autopilot:
-    values = {field.name: getattr(message, field.name) for field in fields(Autopilot)}
-    return replace(Autopilot(**values), pwm=tuple(message.pwm))
+    values = {name: getattr(message, name) for name in _FIELDS}
+    return Autopilot(**values | {"pwm": tuple(message.pwm)})
 
 
 def encode_attitude(t: float, angles: Sequence[float]) -> bytes:

@@ -1,5 +1,6 @@
 """Set points, commands and the supervisor's status as ROS 2 messages."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -39,6 +40,12 @@ def encode_command(t: float, command: Array, solve_ms: float = 0.0, notice: str 
 def decode_command(data: bytes) -> Command:
     t, numbers, notice = unpack(data, 1, 7)
     return Command(t, np.array(flip_twist(numbers)), numbers[6], notice)
+
+
+def decode_applied(data: bytes) -> Array | None:
+    """A command's axes, unless one is not finite."""
+    numbers = unpack(data, 1, 7)[1][:6]
+    return np.array(flip_twist(numbers)) if math.isfinite(sum(numbers)) else None
 
 
 def command_from(message: Any) -> Array:

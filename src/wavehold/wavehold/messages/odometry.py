@@ -4,9 +4,9 @@ import numpy as np
 
 from wavehold.core.frames import flip_world, to_world
 from wavehold.core.state import Array, State
-from wavehold.messages.flat import pack, unpack
+from wavehold.messages.flat import pack, pack_one_of_many, unpack
 from wavehold.messages.geometry import NO_COVARIANCE_6, attitude_from_ros, flip_twist, ros_pose
-from wavehold.messages.types import BODY_FRAME, WORLD_FRAME, encode, geometry_message, header_at
+from wavehold.messages.types import BODY_FRAME, WORLD_FRAME
 
 # The variance that odometry gives to a position or heading which nothing measures.
 UNMEASURED = 1e6
@@ -44,6 +44,4 @@ def decode_state(data: bytes) -> State:
 
 def encode_transform(state: State) -> bytes:
     pose = ros_pose(state.position, state.attitude)
-    parts = geometry_message("Vector3", *pose[:3]), geometry_message("Quaternion", *pose[3:])
-    placed = header_at(state.t, WORLD_FRAME), BODY_FRAME, geometry_message("Transform", *parts)
-    return encode("tf", [geometry_message("TransformStamped", *placed)])
+    return pack_one_of_many(state.t, (WORLD_FRAME, BODY_FRAME), pose)

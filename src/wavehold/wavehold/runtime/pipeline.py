@@ -59,7 +59,7 @@ class Pipeline:
         if not self.estimation:
             return None
         state = self.estimation.step(readings)
-        self.supervisor.dropped = self.estimation.estimator.dropped
+        self.supervisor.dropped = self.estimation.dropped
         return state
 
     def control(

@@ -20,6 +20,7 @@ MAX_WAITING = 100  # readings, while the IMU is silent
 MAX_LATENCY = 1.0
 # The answer to an older estimate would push the wrong way. A parameter download delays them so.
 MAX_AGE = 0.16
+_WARMING_UP = Event(Code.WARMING_UP)
 
 
 class StateSource(Protocol):
@@ -40,6 +41,7 @@ class EstimatorStage:
         self.estimator, self._min_gap = estimator, min_gap
         self.state: State | None = None
         """The newest estimate, whether or not it was passed on."""
+        self.dropped = estimator.dropped
         self._waiting: list[Reading] = []
         self._last_time = -math.inf
 
@@ -51,6 +53,7 @@ class EstimatorStage:
         due = any(isinstance(each, Imu) and not self._too_soon(each.t) for each in readings)
         if due or len(self._waiting) > MAX_WAITING:
             self.state, self._waiting = self.estimator.step(self._waiting), []
+            self.dropped = self.estimator.dropped
         # Its stamp is that of the last sample which the filter accepted.
         if not due or self.state is None or self._too_soon(self.state.t):
             return None
@@ -121,7 +124,7 @@ class ControllerStage:
         axes = controller.step(state, self.reference)
         if not due:
             return None
-        routine = controller.event == Event(Code.WARMING_UP)
+        routine = controller.event == _WARMING_UP
         notice = "" if routine else controller.notice
         return Command(state.t, axes, 1000 * (time.perf_counter() - start), notice)
 

@@ -1,5 +1,7 @@
 """The last limits on a command: each motor's output, and the total current."""
 
+from functools import lru_cache, partial
+
 import numpy as np
 
 from wavehold.control.settings import Safety
@@ -12,6 +14,7 @@ from wavehold.vehicle.power import CURRENT_EXPONENT, current, voltage_gain
 class OutputLimits:
     def __init__(self, limits: Safety, thrusters: Thrusters) -> None:
         self._limits, self._thrusters, self._mixer = limits, thrusters, Mixer(thrusters.frame)
+        self._voltage_gain = lru_cache(1)(partial(voltage_gain, thrusters))
         self._drives_all = all(thrusters.axes)
         # Below this share of full PWM, the motors are within both limits at any voltage.
         all_full = len(thrusters.positions) * max(thrusters.full_currents)
@@ -23,7 +26,7 @@ class OutputLimits:
 
         An axis that the frame lacks is left at neutral.
         """
-        limits, gain = self._limits, voltage_gain(self._thrusters, voltage)
+        limits, gain = self._limits, self._voltage_gain(voltage)
         if not self._drives_all:
             command = np.where(self._mixer.actuated, command, 0.0)
         if max(map(abs, self._mixer.factors.dot(command).tolist())) < self._harmless * gain:

@@ -4,11 +4,9 @@ import math
 import time
 from functools import partial
 
-import numpy as np
-
 from wavehold.estimation.estimator import Estimator
 from wavehold.estimation.sensors import SENSORS
-from wavehold.messages.control import decode_command, encode_dropped
+from wavehold.messages.control import decode_applied, encode_dropped
 from wavehold.messages.odometry import encode_odometry, encode_transform
 from wavehold.messages.sensors import SENSOR_TOPICS, decode_readings
 from wavehold.messages.types import DROPPED_TOPIC
@@ -39,7 +37,7 @@ class EstimatorNode(VehicleNode):
         self.subscribe_raw("command", self._on_applied)
 
     def _on_applied(self, data: bytes) -> None:
-        if np.isfinite(axes := decode_command(data).axes).all():
+        if (axes := decode_applied(data)) is not None:
             self._stage.applied(axes)
 
     def _on_sensor(self, topic: str, data: bytes) -> None:
@@ -50,7 +48,7 @@ class EstimatorNode(VehicleNode):
             if not 0 <= state.t - self._transform_time < TRANSFORM_PERIOD:
                 self._transform_time = state.t
                 self._tf.publish(encode_transform(state))
-        if (dropped := self._estimator.dropped) != self._announced:
+        if (dropped := self._stage.dropped) != self._announced:
             self._announced = dropped
             self._dropped.publish(encode_dropped(dropped))
 
