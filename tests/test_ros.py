@@ -224,7 +224,7 @@ def test_the_predictor_learns_and_the_mpc_takes_its_weights(observer, monkeypatc
     monkeypatch.setattr(
         Node, "_declare", lambda self, kind: kind(controller="lstm-mpc-fixed", learn=True)
     )
-    monkeypatch.setattr(Node, "lower_priority", lambda *_: None)
+    monkeypatch.setattr("wavehold_ros.nodes.predictor.give_way", lambda _: None)
     run = simulate(scenario_after(CHANGES[2], 11, 20), make_controller("lstm-mpc-fixed"))
     predictor, mpc = PredictorNode(), MpcNode()
     predictor._on_status(

@@ -2,6 +2,7 @@
 
 import gc
 import inspect
+import math
 import os
 import select
 import signal
@@ -9,7 +10,6 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any, ClassVar, Generic
@@ -23,6 +23,7 @@ from rclpy.experimental import EventsExecutor
 from wavehold.core.errors import WaveholdError
 from wavehold.core.settings import Kind, validate
 from wavehold.messages.types import TOPICS, decode, encode_diagnostics
+from wavehold.util.scheduling import wake_promptly
 from wavehold_ros.arguments import Arguments
 from wavehold_ros.context import (
     LAUNCHER_VARIABLE,
@@ -36,6 +37,7 @@ from wavehold_ros.interface import NODES
 
 OK, WARN, ERROR = 0, 1, 2
 TEARDOWN_SECONDS = 10
+LONGEST_WAIT = 0.2  # before a signal, or the launcher's end, is noticed
 Health = tuple[int, str, dict[str, Any]]
 
 
@@ -117,7 +119,7 @@ class Node(Generic[Kind]):
         assert topic in (*self._interface.writes, "diagnostics"), topic
         return self.ros.create_publisher(message_type(topic), topic, qos(topic, False, 10))
 
-    def subscribe_raw(self, topic: str, callback: Callable[[bytes], None], depth: int = 1) -> Any:
+    def subscribe_raw(self, topic: str, callback: Callable[..., None], depth: int = 1) -> Any:
         assert topic in self._interface.reads, topic
         kind, profile = message_type(topic), qos(topic, True, depth)
         return self.ros.create_subscription(kind, topic, self._guarded(callback), profile, raw=True)
@@ -141,11 +143,9 @@ class Node(Generic[Kind]):
         assert service in self._interface.serves, service
         self.ros.create_service(service_type(service), service, callback)
 
-    def lower_priority(self, niceness: int) -> None:
-        """Lower this process's priority, even where the whole graph runs at real-time priority."""
-        with suppress(PermissionError):  # a SCHED_IDLE process may not change policy
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-        os.nice(niceness)
+    def between_callbacks(self) -> float:
+        """Gives the seconds after which it is called again, if no callback comes first."""
+        return math.inf
 
     def health(self) -> Health:
         return OK, "running", {}
@@ -177,6 +177,7 @@ class Node(Generic[Kind]):
         parent = os.getppid()
         if _launcher_is_gone():
             return
+        wake_promptly()
         with program(f"{cls.name}: "):
             node, executor = cls(), EventsExecutor()
             executor.add_node(node.ros)
@@ -185,7 +186,7 @@ class Node(Generic[Kind]):
             gc.freeze()  # a full collection over all the imports takes several control periods
             try:
                 while not (signals or node.finished) and os.getppid() == parent:
-                    executor.spin_once(timeout_sec=0.2)
+                    executor.spin_once(timeout_sec=min(node.between_callbacks(), LONGEST_WAIT))
                     if node._fatal_error:
                         raise node._fatal_error
             finally:

@@ -115,6 +115,11 @@ class Supervisor:
         return self.mode != "disengaged"
 
     @property
+    def estimate_due(self) -> float:
+        """When the estimate counts as late, unless another comes first."""
+        return self._state_time + self._timeout
+
+    @property
     def reference(self) -> Reference | None:
         """What is being held; None while disengaged."""
         return self._guide.reference if self._guide else None

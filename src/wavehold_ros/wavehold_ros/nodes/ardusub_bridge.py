@@ -14,6 +14,7 @@ from wavehold.ardusub.checks import Setup
 from wavehold.ardusub.requests import Command
 from wavehold.ardusub.waterlinked import open_dvl
 from wavehold.core.errors import WaveholdError
+from wavehold.core.readings import Reading
 from wavehold.messages.autopilot import encode_attitude, encode_autopilot, encode_battery
 from wavehold.messages.control import decode_command
 from wavehold.messages.guidance import encode_sticks
@@ -32,7 +33,7 @@ from wavehold_ros.mavros_link import open_link
 from wavehold_ros.node import ERROR, OK, WARN, Health, VehicleNode
 
 STEP_PERIOD, STATE_PERIOD = 0.008, 0.1
-STICKS_PERIOD, BUTTON_PERIOD = 0.035, 0.05
+STICKS_PERIOD = 0.035
 ANSWER_TIME = 2.0
 # ArduSub sends the reason for a refusal in a separate STATUSTEXT, a little later.
 TEXT_TIME = 0.2
@@ -72,7 +73,6 @@ class ArdusubBridgeNode(VehicleNode):
             self.subscribe_raw("dvl/twist", self._on_twist, depth=10)
             self.subscribe_raw(DVL_DRIVER_TOPIC, self._on_driver, depth=10)
         self.subscribe(PROGRESS_TOPIC, self._on_progress)
-        self.every(BUTTON_PERIOD, self._watch_button)
         self.subscribe("status", self._on_status, depth=10)
         self.subscribe_raw("command", self._on_command)
         self.serve("arm", lambda _: self._arm(True))
@@ -103,10 +103,8 @@ class ArdusubBridgeNode(VehicleNode):
         bridge.receive(now, data)
         if self._dvl:
             bridge.on_dvl_readings(now, self._dvl.read(now))
-        for topic, _, message in encode_readings(bridge.take_readings(), epoch):
-            if topic == "dvl/twist":
-                self._own_twists.append(message)
-            self._out[topic].publish(message)
+        if readings := bridge.take_readings():
+            self._publish_readings(readings, epoch)
         # Against a joystick that steers, it has commands to repeat between the steps.
         if now >= self._next_step or self.arguments.sticks:
             bridge.step(now)
@@ -114,7 +112,14 @@ class ArdusubBridgeNode(VehicleNode):
             self._next_step, self.finished = now + STEP_PERIOD, now > self._end
             self._publish_state(now, epoch + now)
             self._publish_sticks(now, epoch + now)
+            self._watch_button(now)
         self._link.write(bridge.take_packets())
+
+    def _publish_readings(self, readings: list[Reading], epoch: float) -> None:
+        for topic, _, message in encode_readings(readings, epoch):
+            if topic == "dvl/twist":
+                self._own_twists.append(message)
+            self._out[topic].publish(message)
 
     def _publish_state(self, now: float, stamp: float) -> None:
         state, session = self._bridge.state(now), self._bridge.session
@@ -156,14 +161,12 @@ class ArdusubBridgeNode(VehicleNode):
             self._cause = message.message
             self._tell(self._cause)
 
-    def _watch_button(self) -> None:
+    def _watch_button(self, now: float) -> None:
         if self._engaging and self._engaging.done():
             answer, self._engaging = self._engaging.result(), None
             if not answer.success:
-                self._tell(answer.message)
-        with self._lock:
-            presses = self._bridge.take_presses()
-        if not presses:
+                self._bridge.tell(now, answer.message)
+        if not (presses := self._bridge.take_presses()):
             return
         engaged = self._engaging or (self._status and self._status[0] != "disengaged")
         if engaged or presses > 1:
@@ -172,7 +175,7 @@ class ArdusubBridgeNode(VehicleNode):
         elif self._switches["engage"].service_is_ready():
             self._engaging = call(self._switches["engage"])
         else:
-            self._tell("cannot engage: no supervisor is running")
+            self._bridge.tell(now, "cannot engage: no supervisor is running")
 
     @contextmanager
     def _sending(self) -> Iterator[None]:

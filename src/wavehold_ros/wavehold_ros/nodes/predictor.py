@@ -17,6 +17,7 @@ from wavehold.models.motion import SHIPPED_MODEL, Model, load_model
 from wavehold.models.online import OnlineLearner
 from wavehold.models.query import predict_velocities
 from wavehold.runtime.stages import LearningStage
+from wavehold.util.scheduling import give_way
 from wavehold_ros.node import OK, Health, VehicleNode
 from wavehold_ros.weights import TOPIC, encode_weights
 
@@ -41,7 +42,7 @@ class PredictorNode(VehicleNode):
         self.serve_raw("predict", self._on_request)
         self._learner: OnlineLearner | None = None
         if self.arguments.predictor_learns(settings):
-            self.lower_priority(5)
+            give_way(5)
             self._learner = OnlineLearner(self._model, settings.online, settings.mpc.extra_delay)
             self._stage, self._weights = LearningStage(self._learner, QUEUE), self.publisher(TOPIC)
             self.subscribe("status", self._on_status)

@@ -1,5 +1,6 @@
 """The only node that commands the thrusters."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -95,11 +96,9 @@ class SupervisorNode(VehicleNode):
         self.serve("stop", self._on_stop)
         self._set_mode = make_client(self.ros, "set_mode")
         self._mode_call: Any = None
-        self.every(WATCHDOG_PERIOD, self._watch)
+        self._watched = -math.inf
         self.every(PROGRESS_PERIOD, self._show_progress)
         self._show_progress()
-        if given.link:
-            self.every(WATCHDOG_PERIOD / 2, self._ride_out)
         self._announce()
 
     def _on_odometry(self, odometry: bytes) -> None:
@@ -188,15 +187,25 @@ class SupervisorNode(VehicleNode):
         self._watch()
         return self._supervisor.reason
 
-    def _ride_out(self) -> None:
-        """The neutral for a late estimate must reach the bridge before its watchdog fires."""
-        if self._supervisor.engaged:
+    def between_callbacks(self) -> float:
+        """While estimates come, each of them has the supervisor look at its deadlines."""
+        if self._next_watch() < time.monotonic():
             self._watch()
+        return max(self._next_watch() - time.monotonic(), 0.0)
+
+    def _next_watch(self) -> float:
+        supervisor = self._supervisor
+        if not supervisor.engaged:
+            return self._watched + WATCHDOG_PERIOD
+        # The neutral for a late estimate must reach the bridge before its watchdog fires.
+        soonest = self._watched + WATCHDOG_PERIOD / 2
+        return soonest if self._mode_call else max(soonest, supervisor.estimate_due)
 
     def _watch(self) -> None:
         supervisor = self._supervisor
-        supervisor.step(time.monotonic())
-        self._send(supervisor.idle_command(time.monotonic()))
+        supervisor.step(now := time.monotonic())
+        self._send(supervisor.idle_command(now))
+        self._watched = now
         if supervisor.wanted_mode:
             self._mode_call = call(self._set_mode, {"mode": supervisor.wanted_mode})
             supervisor.wanted_mode = None
