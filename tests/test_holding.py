@@ -1,5 +1,6 @@
 """The closed loop, on seeds that nothing was trained or tuned on."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -103,17 +104,23 @@ def test_an_identification_run_shakes_every_axis_inside_its_box(vehicle):
     assert np.abs(run.truth[:, 1:4] - [0, 0, 0.35]).max() < 0.2
 
 
+def model_from_three_minutes(vehicle, logged):
+    run = simulate(Scenario(load_sea(), logged, 20, 180), lab_controller("identify"))
+    return train([run.as_logged("log")], vehicle, changed(load_training(), updates=0))[0]
+
+
+@pytest.fixture(scope="module")
+def logged_at_70_ms(vehicle):
+    return model_from_three_minutes(vehicle, changed(vehicle, thrusters={"command_delay": 0.07}))
+
+
 @pytest.mark.parametrize(
     ("name", "delay"),
     [(FIXED_MPC, 0.06), (FIXED_MPC, 0.07), ("lstm-mpc", 0.08), ("lstm-mpc", 0.11)],
 )
-def test_a_model_from_three_minutes_bears_a_change_of_delay(vehicle, name, delay):
+def test_a_model_from_three_minutes_bears_a_change_of_delay(vehicle, logged_at_70_ms, name, delay):
     """Whether the fixed MPC bears 10 ms more depends on the log's random thrust."""
-    logged, flown = (changed(vehicle, thrusters={"command_delay": each}) for each in (0.07, delay))
-    log = simulate(Scenario(load_sea(), logged, 20, 180), lab_controller("identify")).as_logged(
-        "log"
-    )
-    model, _ = train([log], vehicle, changed(load_training(), updates=0))
+    flown, model = changed(vehicle, thrusters={"command_delay": delay}), deepcopy(logged_at_70_ms)
     assert error(name, load_sea(), flown, [11], 30, model=model)[:3].max() < 0.016
 
 
@@ -164,10 +171,7 @@ def test_a_new_pose_is_reached_gently(vehicle):
 
 
 def test_extra_delay_is_allowed_for(vehicle, control):
-    log = simulate(Scenario(load_sea(), vehicle, 20, 180), lab_controller("identify")).as_logged(
-        "log"
-    )
-    model, _ = train([log], vehicle, changed(load_training(), updates=0))
+    model = model_from_three_minutes(vehicle, vehicle)
     slow, settings = (
         changed(vehicle, thrusters={"command_delay": 0.13}),
         changed(control, mpc={"extra_delay": 2}),
