@@ -16,12 +16,7 @@ up: setup
 
 test:
 	@$(SETUP) dev train cluster gym netcdf
-ifdef ARGS
-	@$(RUN) python -m pytest $(ARGS)
-else
-	@$(RUN) python -m pytest -m "not ros and not realtime" --numprocesses auto --maxprocesses 8 --dist loadfile
-	@$(RUN) python -m pytest -m "ros or realtime"
-endif
+	@$(RUN) python -m pytest $(or $(ARGS),--numprocesses auto --maxprocesses 8)
 
 lint:
 	@$(SETUP) dev train cluster gym netcdf

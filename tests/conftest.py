@@ -21,6 +21,7 @@ from wavehold.core.settings import changed
 from wavehold.models.motion import SHIPPED_MODEL, load_model
 from wavehold.sim.gazebo.process import why_no_gazebo
 
+pytest_plugins = ["lanes"]
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 

@@ -29,7 +29,7 @@ class Terminal:
         command = [sys.executable, "-m", "wavehold", *map(str, words)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         return psutil.Popen(
-            command, cwd=self.folder, env=self.environment, start_new_session=True, **pipes
+            command, cwd=self.folder, env=self.environment, process_group=0, **pipes
         )
 
     def run(self, *words):
@@ -42,6 +42,7 @@ class Terminal:
             output, failed = self.run("status", "--json")
             if not failed and wanted(status := json.loads(output)):
                 return status
+            time.sleep(0.3)  # asking without a pause takes a core from what it waits for
         raise AssertionError(output)
 
     def hold(self):

@@ -104,7 +104,7 @@ def test_a_device_or_pipe_is_never_replaced(tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_no_worker_outlives_a_study(number):
     command = [sys.executable, "-c", STUDY, "wait"]
-    with subprocess.Popen(command, start_new_session=True, text=True, **PIPES) as study:
+    with subprocess.Popen(command, process_group=0, text=True, **PIPES) as study:
         study.stdout.readline()
         time.sleep(0.1)  # into its wait for the job
         (os.killpg if number == signal.SIGINT else os.kill)(study.pid, number)  # as Ctrl-C does

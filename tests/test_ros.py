@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from own_network import own_network
 from ros_graph import NAMESPACE, axes, graph, node_ids, running
 from wavehold.logs.reading import read_log
 
@@ -132,6 +133,7 @@ def test_a_controllers_fault_puts_the_supervisor_into_fallback(tmp_path, observe
         assert "the solver gave no plan: sent by the test" in observer.heard["status"][-1].reason
 
 
+@pytest.mark.patient
 def test_the_predictor_refuses_a_model_of_another_kind():
     from wavehold.models.paper import SHIPPED_PAPER_MODEL
 
@@ -158,13 +160,14 @@ def test_a_node_shares_no_memory_and_listens_on_this_host_only_unless_it_has_pee
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET",
         "ROS_STATIC_PEERS": peers,
     }
-    done = subprocess.run(
-        [sys.executable, "-c", probe], env=environment, capture_output=True, text=True, timeout=60
-    )
+    if (prefix := own_network() if peers else []) is None:
+        pytest.skip("needs a network namespace, since it listens on every interface")
+    command = [*prefix, sys.executable, "-c", probe]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
     *addresses, shares_memory = done.stdout.split()
     assert shares_memory == "False"
     assert address in addresses
-    # With peers it also sends from each interface that this computer happens to have.
+    # With peers it may also send from each interface.
     assert peers or addresses == [address]
 
 
@@ -201,6 +204,7 @@ def test_a_killed_recorder_loses_under_a_second_and_a_killed_launcher_leaves_not
     assert any("cut short or not closed" in warning for warning in log.warnings)
 
 
+@pytest.mark.patient
 def test_a_node_whose_launcher_died_while_it_loaded_does_not_start():
     with subprocess.Popen(["true"]) as launcher:
         environment = os.environ | {"WAVEHOLD_LAUNCHER": str(launcher.pid)}

@@ -62,9 +62,7 @@ def test_tuning_gives_one_result_after_a_kill_and_on_a_cluster_that_loses_a_work
 
     def start(*more):
         command = [sys.executable, "-m", "wavehold", *map(str, TUNE), *more]
-        return subprocess.Popen(
-            command, cwd=tmp_path, stdout=subprocess.DEVNULL, start_new_session=True
-        )
+        return subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL, process_group=0)
 
     (tmp_path / "mine.yaml").write_text("limits: {thrust: 0.5}")
     with start("--out", "local") as process:

@@ -190,6 +190,7 @@ def test_a_wrong_or_damaged_model_is_refused(tmp_path):
         lab_controller("anfis", path)
 
 
+@pytest.mark.realtime
 def test_a_fitted_anfis_serves_sim_replay_and_doctor(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("wavehold.learning.anfis.thrusters.ITERATIONS", 10)
     rov, out = tmp_path / "rov.yaml", tmp_path / "rov.safetensors"
