@@ -301,7 +301,7 @@ def test_over_ros_it_holds_until_its_mistake_and_then_the_fallback_does(tmp_path
     given = f"controller:={name}", "sea:=coastal", "lockstep:=true", "duration:=6"
     with graph(tmp_path / "out", *given) as process:
         observer.state("engaged")
-        observer.assert_as_declared("external")
+        observer.assert_as_declared("external", ("link/delay",))
         assert "mine.py, line 5: IndexError" in observer.state("fallback").reason
         process.communicate(timeout=200)
     table = pl.read_csv("out/run.csv")

@@ -71,8 +71,8 @@ def test_an_operator_engages_steers_asks_and_stops(tmp_path, observer, model):
         for node, unused in {
             "plant": ("odometry", "cmd_vel", "mpc/command", "autopilot"),
             "estimator": (),
-            "mpc": ("model/weights",),
-            "supervisor": {*REQUESTS, "sticks"} - {"mpc/command"},
+            "mpc": ("model/weights", "link/delay"),
+            "supervisor": {*REQUESTS, "sticks", "autopilot"} - {"mpc/command"},
             "predictor": ("status", "odometry", "command", "model/weights"),
         }.items():
             observer.assert_as_declared(node, unused)
@@ -92,7 +92,7 @@ def test_a_hold_outlasts_a_second_graph_and_a_full_disk_and_then_steps_down(
         assert second.stderr.startswith("error: another graph publishes")
         assert len(second.stderr.splitlines()) == 1
         assert not (tmp_path / "second").exists()
-        observer.assert_as_declared("pid")
+        observer.assert_as_declared("pid", ("link/delay",))
 
         observer.more("command", 40)
         size = (tmp_path / "out" / "bag" / "bag.mcap").stat().st_size + 100_000

@@ -59,6 +59,7 @@ def test_an_owner_without_a_dvl_arms_engages_steers_and_stops(tmp_path, observer
     with over_udp(autopilot, port), graph(tmp_path / "out", *arguments, name="vehicle") as process:
         checked(observer)
         observer.assert_as_declared("ardusub_bridge", unused=("sticks",))
+        observer.wait(lambda: observer.node.count_subscribers("link/delay") == 2)  # and recorded
         assert say("engage") == "error: cannot engage: the vehicle is disarmed"
         assert "not engaged" in say("hold", "--depth", 2)
         assert "refused" in say("mode", "auto")
@@ -76,6 +77,7 @@ def test_an_owner_without_a_dvl_arms_engages_steers_and_stops(tmp_path, observer
         assert say("stop") == "stopped by the operator"
         observer.wait(lambda: autopilot.outputs == [1500] * 8 and not autopilot.armed, 10)
     assert process.returncode == 0, process.output
+    assert process.output.index("Writing its table and report") < process.output.index("Report:")
     assert volts[-1] == pytest.approx(16)
     assert {path.name for path in (tmp_path / "out").iterdir()} >= {"bag", "run.csv", "report.html"}
     log = read_log(tmp_path / "out" / "bag")

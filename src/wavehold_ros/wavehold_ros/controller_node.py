@@ -29,7 +29,7 @@ class ControllerNode(VehicleNode):
         self.subscribe_raw(PREVIEW_TOPIC, lambda data: self._stage.on_preview(decode_preview(data)))
         self.subscribe_raw("odometry", self._on_odometry)
         self.subscribe_raw("command", self._on_applied)
-        self.subscribe(DELAY_TOPIC, self._on_link_delay)
+        self.subscribe_once_published(DELAY_TOPIC, self._on_link_delay)
         self._requests = self.publisher(f"{self.name}/command")
         self._faults = self.publisher(FAULT_TOPIC)
 

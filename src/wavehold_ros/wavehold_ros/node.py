@@ -127,6 +127,17 @@ class Node(Generic[Kind]):
     def subscribe(self, topic: str, callback: Callable[[Any], None], depth: int = 1) -> Any:
         return self.subscribe_raw(topic, lambda data: callback(decode(topic, data)), depth)
 
+    def subscribe_once_published(self, topic: str, callback: Callable[[Any], None]) -> None:
+        """A subscription alone would put the topic on a graph that has no use for it."""
+        subscription, name = None, self.ros.resolve_topic_name(topic)
+
+        def look() -> None:
+            nonlocal subscription
+            if subscription is None and self.ros.count_publishers(name):
+                subscription = self.subscribe(topic, callback)
+
+        self.every(1.0, look)
+
     def serve(self, service: str, action: Callable[[Any], str]) -> None:
         """`action` takes the request and returns the reply's text, or raises `WaveholdError`."""
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 import time
 from collections.abc import Callable
 from functools import partial, wraps
@@ -97,6 +98,7 @@ class RecorderNode(VehicleNode):
                 last_message = time.monotonic()
         self._attempt(self._bag.close)
         if self.arguments.link and not self.arguments.ardusub and not self._failure:
+            print("The bag is saved. Writing its table and report", file=sys.stderr)
             self._report(Path(self.arguments.out))
 
     def _report(self, out: Path) -> None:

@@ -79,10 +79,14 @@ class SupervisorNode(VehicleNode):
         self._announced: Status | None = None
         node = given.spec.node
         self._requests = self.subscribe_raw(f"{node}/command", self._on_request) if node else None
-        self.subscribe(FAULT_TOPIC, self._on_fault)
+        if node:
+            self.subscribe(FAULT_TOPIC, self._on_fault)
         self.subscribe(DROPPED_TOPIC, self._on_dropped)
         self.subscribe_raw("odometry", self._on_odometry)
-        self.subscribe("autopilot", self._on_autopilot, depth=10)
+        if given.link:
+            self.subscribe("autopilot", self._on_autopilot, depth=10)
+        else:  # a driver of the user's own may still report a leak or a low battery
+            self.subscribe_once_published("autopilot", self._on_autopilot)
         self.subscribe("setpoint", self._on_setpoint)
         self.subscribe("cmd_vel", self._on_velocity)
         self.subscribe_raw(ROUTE_TOPIC, self._on_route)
