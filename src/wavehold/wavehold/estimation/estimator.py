@@ -10,7 +10,7 @@ from wavehold.core.events import Code, Event
 from wavehold.core.frames import from_euler, scale, to_world
 from wavehold.core.readings import Dvl, Heading, Imu, Pressure, Reading
 from wavehold.core.state import Array, State
-from wavehold.estimation import history, kalman, kernels, north, water
+from wavehold.estimation import history, kernels, layout, north, water
 from wavehold.estimation.consistency import VelocityCheck
 from wavehold.estimation.health import ImuCheck, SteadyDepth
 from wavehold.estimation.mean_thrust import MeanThrust
@@ -45,7 +45,7 @@ MAX_LEAD = 0.05
 MAX_SILENCE = {"horizontal": 2.0, "heading": 2.0, "depth": 3.0}
 # A DVL has so many seconds from the start to show itself, before the water's model stands in.
 DVL_WAIT = 1.0
-_ZERO, _NO_OBSERVATIONS = (0.0, 0.0, 0.0), kalman.pack([])
+_ZERO, _NO_OBSERVATIONS = (0.0, 0.0, 0.0), layout.pack([])
 
 
 def _source(index: int, model: Sensor, vehicle: Vehicle) -> Source:
@@ -65,10 +65,10 @@ class Estimator:
         body, wave_frequency = vehicle.body, math.tau / options.wave_period
         hull = body.total_inertia()[:2], body.linear_damping[:2], body.quadratic_damping[:2]
         tuning = 1 / imu.rate, wave_frequency, options.gate, options.patience
-        self._tuning = np.array([(process_noise, (*hull, options.drift), *tuning)], kalman.TUNING)
+        self._tuning = np.array([(process_noise, (*hull, options.drift), *tuning)], layout.TUNING)
         rate = imu.rate + vehicle.pressure.rate + vehicle.compass.rate + vehicle.dvl.rate
         slots = math.ceil(HISTORY_SECONDS * (rate + MAX_OTHER_RATE))
-        self._entries, self._states = np.zeros(slots, kalman.ENTRY), np.zeros(slots, kalman.STATE)
+        self._entries, self._states = np.zeros(slots, layout.ENTRY), np.zeros(slots, layout.STATE)
         self._last_used, self._outliers = (
             self._states["last_used"],
             self._states["outliers_in_a_row"],
@@ -77,7 +77,7 @@ class Estimator:
         self._to_centre = scale(imu.position, -1.0)
         self._thrust = MeanThrust(vehicle.thrusters)
         self._water_model = {
-            aided: kalman.pack(
+            aided: layout.pack(
                 [Observation(kind, 0.0, water.NOISE**2, axis, self._to_centre) for axis in AXES[:2]]
             )
             for aided, kind in ((True, Quantity.WATER_MODEL), (False, Quantity.UNAIDED))
@@ -201,7 +201,7 @@ class Estimator:
         if source.dropped:
             source.withheld += 1
         else:
-            self._insert(t, source.index, _ZERO, _ZERO, kalman.pack(seen), source.overrules)
+            self._insert(t, source.index, _ZERO, _ZERO, layout.pack(seen), source.overrules)
 
     def _has_compass_turned(self) -> bool:
         x = self._states[(self._unfiltered - 1) % len(self._states)]
@@ -263,7 +263,7 @@ class Estimator:
         """A state that a wrong DVL has had a part in, and whose readings are past withdrawing."""
         spreads = [0.0, 0.0, MISLED_DEPTH, *[MISLED_SPEED] * 3, *[0.0] * 6]
         spreads += self._vehicle.imu.spreads()[1, 3:].tolist()
-        x["covariance"][: kalman.HEAD, : kalman.HEAD] += np.diag(np.square(spreads))
+        x["covariance"][: layout.HEAD, : layout.HEAD] += np.diag(np.square(spreads))
         x["head"]["variance"] = min(x["head"]["variance"], self._vehicle.estimation.wave_head**2)
 
     @property
@@ -326,7 +326,7 @@ class Estimator:
     @property
     def covariance(self) -> Array:
         """Of the errors in position, velocity and attitude, all in the world frame."""
-        return np.array(self._x["covariance"][: kalman.GYRO_BIAS, : kalman.GYRO_BIAS])
+        return np.array(self._x["covariance"][: layout.GYRO_BIAS, : layout.GYRO_BIAS])
 
     @property
     def wave_period(self) -> float:
@@ -380,8 +380,8 @@ class Estimator:
         # Waves shake the accelerometer, so the first tilt is a rough one.
         across, bias = 0.05 if frame else 0.0, self._vehicle.imu.spreads()[1]
         deviations = [across, across, head + 0.01, 0.5, 0.5, 0.5, 0.1, 0.1, 0.05, *bias]
-        deviations += [head] * (kalman.WATER - kalman.HEAD) + [0.0] * water.STATES
+        deviations += [head] * (layout.WATER - layout.HEAD) + [0.0] * water.STATES
         x["covariance"] = np.diag(np.square(deviations))
         cov = x["covariance"]
-        water.start(x["water"], cov[kalman.WATER :, kalman.WATER :], imu.t)
-        cov[2, kalman.HEAD_VALUE] = cov[kalman.HEAD_VALUE, 2] = -(head**2)
+        water.start(x["water"], cov[layout.WATER :, layout.WATER :], imu.t)
+        cov[2, layout.HEAD_VALUE] = cov[layout.HEAD_VALUE, 2] = -(head**2)

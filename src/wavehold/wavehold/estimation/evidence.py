@@ -10,7 +10,7 @@ import numpy as np
 
 from wavehold.core.frames import Vector, add, dot, scale, subtract, to_body, to_world
 from wavehold.estimation import inertial
-from wavehold.estimation.kalman import Record
+from wavehold.estimation.layout import Record
 from wavehold.util.compiled import helper, kernel, put, triple
 
 # The sums. The first is for any fault, and the last only asks for a closer look.

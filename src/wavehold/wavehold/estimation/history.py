@@ -8,7 +8,7 @@ from typing import Any
 
 from wavehold.core.frames import Vector
 from wavehold.core.state import Array
-from wavehold.estimation import kalman
+from wavehold.estimation import kalman, layout
 from wavehold.util.compiled import helper, kernel, put
 
 # At equal stamps the IMU goes first, since it carries the state to that time.
@@ -68,7 +68,7 @@ def run_filter(
         else:
             kalman.propagate(tuning[0], states[slot % size], entries[slot % size])
     x = states[last % size]
-    position, velocity, rate = kalman.body_motion(x, arm)
+    position, velocity, rate = layout.body_motion(x, arm)
     q = x.attitude
-    linear, angular = kalman.body_variance(tuning[0], x)
+    linear, angular = layout.body_variance(tuning[0], x)
     return x.t, position, (q[0], q[1], q[2], q[3]), velocity + rate, linear + angular

@@ -24,7 +24,8 @@ from wavehold.core.frames import (
     to_world,
 )
 from wavehold.core.state import GRAVITY, Array
-from wavehold.estimation.kalman import UNSEEN_MOTION, Record
+from wavehold.estimation.kalman import UNSEEN_MOTION
+from wavehold.estimation.layout import Record
 from wavehold.estimation.observation import AXES
 from wavehold.util.compiled import helper, inner, put, triple
 

@@ -1,8 +1,6 @@
 """An error-state Kalman filter that follows the IMU's own point on the hull.
 
-The error state is position, velocity and attitude in the world frame, the two IMU biases, the
-waves' pressure (`head`), and the model that stands in for a DVL (`water`). The filter knows no
-sensor but the IMU: the others reach it as scalar observations.
+It knows no sensor but the IMU: the others reach it as scalar observations.
 """
 
 from typing import Any
@@ -16,7 +14,6 @@ from wavehold.core.frames import (
     dot,
     from_rotation_vector,
     multiply,
-    normalise,
     scale,
     subtract,
     to_body,
@@ -25,20 +22,28 @@ from wavehold.core.frames import (
     wrap,
 )
 from wavehold.core.state import GRAVITY, Array
-from wavehold.estimation import head, north, resonator, water
+from wavehold.estimation import head, resonator, water
+from wavehold.estimation.heading import admits_compass
+from wavehold.estimation.layout import (
+    ACCEL_BIAS,
+    ERRORS,
+    FAR_LAG,
+    GYRO_BIAS,
+    HEAD,
+    HEAD_VALUE,
+    NEAR_LAG,
+    POSITION,
+    TILT,
+    VELOCITY,
+    WATER,
+    Record,
+    body_motion,
+    set_attitude,
+)
 from wavehold.estimation.observation import AXES, Quantity
 from wavehold.util.compiled import helper, inner, product, put, triple
 
-# Where each part of the error state starts.
-POSITION, VELOCITY, TILT, GYRO_BIAS, ACCEL_BIAS, HEAD = 0, 3, 6, 9, 12, 15
-WATER = HEAD + resonator.STATES
-HEAD_VALUE, ERRORS = HEAD + resonator.VALUE, WATER + water.STATES
-MAX_SENSORS, MAX_OBSERVATIONS = 12, 4
-
 VIBRATION_MEMORY = 0.3
-# Samples over which vibration is measured, since the autopilot's filter ties neighbours together.
-# The near lag takes in little motion. Only the far one shows all that integrating will add up.
-NEAR_LAG, FAR_LAG = 2, 5
 # A velocity sensor's variance is followed over so many readings, within these shares of its own.
 # One outlier counts for no more than this normalised innovation squared.
 NOISE_MEMORY, NOISE_SCALES, MAX_NIS = 50, (0.25, 25.0), 5.0
@@ -46,95 +51,6 @@ NOISE_MEMORY, NOISE_SCALES, MAX_NIS = 50, (0.25, 25.0), 5.0
 UNSEEN_MOTION = 0.5
 # While an external depth is this fresh, pressure only corrects its origin, by this share.
 EXTERNAL_SILENCE, ORIGIN_GAIN = 0.5, 0.003
-# A compass is outranked while a better source of heading is this fresh, in seconds.
-HEADING_SILENCE = 2.0
-# Seconds from the start in which the tilt is too rough for a magnetometer.
-LEVELLING_TIME = 4.0
-# With nothing held, the compass's north becomes ours: at once in the first seconds, and later when
-# it has been steady for so long. The pilot's display shows that north, and it may be the right one.
-FIRST_NORTH, NEW_NORTH = 10.0, 30.0
-
-Record = Any  # one element of an array of the types below
-TUNING = np.dtype(
-    [
-        ("process_noise", float, HEAD),  # variance a second
-        ("water", water.TUNING),
-        *[(name, float) for name in ("imu_period", "wave_frequency", "gate", "patience")],
-    ]
-)
-_OBSERVATION = np.dtype(
-    [
-        ("quantity", int),
-        ("value", float),
-        ("variance", float),
-        ("axis", float, 3),
-        ("arm", float, 3),
-    ]
-)
-STATE = np.dtype(
-    [
-        ("t", float),
-        ("head", head.HEAD),
-        ("water", water.WATER),
-        *[(name, north.COMPASS) for name in ("compass", "magnetometer")],
-        *[(name, float, 3) for name in ("position", "velocity", "gyro_bias", "accel_bias")],
-        ("attitude", float, 4),
-        ("rate", float, 3),  # as the gyro last measured it
-        ("acceleration", float, 3),
-        ("recent_samples", float, (2 * FAR_LAG, 6)),  # of the IMU, newest first
-        # Of one gyro and one accelerometer sample, and of the latter at the far lag.
-        ("imu_variance", float, 3),
-        ("origin_depth", float),  # of the frame in which positions are observed
-        *[(name, float) for name in ("began", "external_depth_time", "external_heading_time")],
-        *[(name, float, MAX_SENSORS) for name in ("outliers_in_a_row", "rejected", "last_used")],
-        ("noise_scale", float, MAX_SENSORS),  # the measured variance over the stated one
-        ("covariance", float, (ERRORS, ERRORS)),
-    ]
-)
-
-
-def pack(observations: list[Any]) -> Array:
-    return np.array(observations, _OBSERVATION)
-
-
-# One reading. An IMU sample has no observations. Those of the water's model come with the thrust.
-ENTRY = np.dtype(
-    [
-        ("t", float),
-        ("sensor", int),
-        ("rate", float, 3),
-        ("force", float, 3),
-        ("count", int),
-        ("overrules", int),  # whether the estimate is to give way, if the two disagree
-        ("observations", _OBSERVATION, MAX_OBSERVATIONS),
-    ]
-)
-
-
-@helper
-def _set_attitude(x: Record, q: Any) -> None:
-    x.attitude[0], x.attitude[1], x.attitude[2], x.attitude[3] = normalise(q)
-
-
-@helper
-def body_motion(x: Record, arm: Vector) -> tuple[Vector, Vector, Vector]:
-    """Position, body velocity and rate of the point at `arm` from the IMU."""
-    rate = subtract(x.rate, x.gyro_bias)
-    velocity = add(to_body(x.attitude, x.velocity), cross(rate, arm))
-    return add(x.position, to_world(x.attitude, arm)), velocity, rate
-
-
-@helper
-def body_variance(tuning: Record, x: Record) -> tuple[Vector, Vector]:
-    """Of the errors in the body velocity and rate."""
-    cov, variance = x.covariance, np.zeros(6)
-    gyro = max(x.imu_variance[0], tuning.process_noise[TILT] / tuning.imu_period)
-    for i in range(3):
-        axis = to_world(x.attitude, AXES[i])
-        for j in range(3):
-            variance[i] += axis[j] * dot(triple(cov[VELOCITY + j], VELOCITY), axis)
-        variance[3 + i] = gyro + cov[GYRO_BIAS + i, GYRO_BIAS + i]
-    return triple(variance, 0), triple(variance, 3)
 
 
 @helper
@@ -184,7 +100,7 @@ def propagate(tuning: Record, x: Record, imu: Record) -> None:
     acceleration = add(force, (0.0, 0.0, GRAVITY))
     put(x.position, 0, add(x.position, scale(add(x.velocity, scale(acceleration, dt / 2)), dt)))
     put(x.velocity, 0, add(x.velocity, scale(acceleration, dt)))
-    _set_attitude(x, multiply(middle, half_turn))
+    set_attitude(x, multiply(middle, half_turn))
     put(x.rate, 0, triple(imu.rate, 0))
     put(x.acceleration, 0, acceleration)
     x.t = imu.t
@@ -297,91 +213,6 @@ def _admit_current(x: Record, by_velocity: bool) -> None:
 
 
 @helper
-def _turn_pair(values: Array, first: int, angle: float) -> None:
-    cos, sin, northward, eastward = np.cos(angle), np.sin(angle), values[first], values[first + 1]
-    values[first], values[first + 1] = (
-        cos * northward - sin * eastward,
-        sin * northward + cos * eastward,
-    )
-
-
-@helper
-def _turn_north(x: Record, angle: float) -> None:
-    """Add that to the heading, and turn what is kept in the world's axes with it."""
-    _set_attitude(x, multiply(from_rotation_vector((0.0, 0.0, angle)), x.attitude))
-    _turn_pair(x.velocity, 0, angle)
-    _turn_pair(x.water.values, water.CURRENT, angle)
-    _turn_pair(x.water.values, water.SLIP, angle)
-    for first in (POSITION, VELOCITY, TILT, WATER + water.CURRENT, WATER + water.SLIP):
-        for i in range(ERRORS):
-            _turn_pair(x.covariance[i], first, angle)
-        for i in range(ERRORS):
-            _turn_pair(x.covariance[:, i], first, angle)
-    north.turn(x.compass, angle)
-    north.turn(x.magnetometer, angle)
-    x.compass.first_offset, x.magnetometer.first_offset = 0.0, x.magnetometer.offset
-
-
-@helper
-def _undo_pull(x: Record, c: Record, down: Vector) -> None:
-    _set_attitude(x, multiply(from_rotation_vector((0.0, 0.0, -c.pull[0])), x.attitude))
-    put(x.gyro_bias, 0, add(x.gyro_bias, scale(down, c.pull[1])))
-    c.smooth[0], c.smooth[1] = c.smooth[0] + c.pull[0], c.smooth[1] + c.pull[0]
-
-
-@helper
-def _admit_drift(x: Record, angle: float, down: Vector) -> None:
-    x.covariance[TILT + 2, TILT + 2] += angle**2
-    for i in range(3):
-        for j in range(3):
-            x.covariance[GYRO_BIAS + i, GYRO_BIAS + j] += (
-                down[i] * down[j] * (angle / north.MEMORY) ** 2
-            )
-
-
-@helper
-def _admits_compass(
-    tuning: Record, x: Record, c: Record, entry: Record, innovation: Array, noise: Array
-) -> bool:
-    """Judge a compass against the gyro, and put its offset and its scatter into those."""
-    t, cov, down, bias = entry.t, x.covariance, to_body(x.attitude, AXES[2]), 0.0
-    for i in range(3):
-        bias += down[i] * dot(triple(cov[GYRO_BIAS + i], GYRO_BIAS), down)
-    heading, bias = np.sqrt(cov[TILT + 2, TILT + 2]), np.sqrt(bias)
-    rate = dot(down, subtract(x.rate, x.gyro_bias))
-    is_field = entry.observations[0].quantity == Quantity.MAGNETIC
-    is_new = is_field and (t - x.began < LEVELLING_TIME or not c.scatter)
-    if is_new:
-        c.scatter = 0.0
-    sigma = north.follow(c, t, innovation[0], noise[0], bias, rate)
-    has_field = (
-        x.magnetometer.scatter > 0 and not is_field and t - x.magnetometer.t < HEADING_SILENCE
-    )
-    used = False
-    if is_new or has_field or t - x.external_heading_time < HEADING_SILENCE:
-        north.realign(c)
-        if is_new or (has_field and t - x.began < FIRST_NORTH):  # north itself is still rough
-            c.first_offset = c.offset
-    elif c.left_out:
-        _admit_drift(x, north.coast(c, sigma, heading), down)
-    elif (
-        north.leans(c, sigma, heading, bias) or x.outliers_in_a_row[entry.sensor] >= tuning.patience
-    ):
-        _undo_pull(x, c, down)
-        c.left_out, c.left_out_at, c.last_offset = 1.0, t, c.offset
-        north.realign(c)
-    else:
-        used, innovation[0], noise[0] = True, wrap(innovation[0] + c.offset), sigma**2
-    settled = t - x.began < FIRST_NORTH or t - c.steady_since > NEW_NORTH
-    ours = x.external_heading_time == -np.inf and not is_field
-    if entry.overrules and ours and settled and abs(c.offset) > north.NOTABLE / 2:
-        _turn_north(x, -c.offset)
-    if not used:
-        x.outliers_in_a_row[entry.sensor], x.last_used[entry.sensor] = 0.0, t
-    return used
-
-
-@helper
 def correct(tuning: Record, x: Record, entry: Record) -> None:
     count, sensor, cov = entry.count, entry.sensor, x.covariance
     jacobian, innovation, noise = np.zeros((count, ERRORS)), np.zeros(count), np.zeros(count)
@@ -397,7 +228,7 @@ def correct(tuning: Record, x: Record, entry: Record) -> None:
         row = jacobian[i]
         innovation[i], variance = _linearise(x, entry.observations[i], entry.t - x.t, row)
         noise[i] = variance * x.noise_scale[sensor]
-        if is_compass and not _admits_compass(tuning, x, compass, entry, innovation, noise):
+        if is_compass and not admits_compass(tuning, x, compass, entry, innovation, noise):
             return
         nis = innovation[i] ** 2 / (inner(row, product(cov, row)) + noise[i])
         worst, total = max(worst, nis), total + nis
@@ -440,7 +271,7 @@ def correct(tuning: Record, x: Record, entry: Record) -> None:
         compass.pull[1] -= to_world(x.attitude, triple(error, GYRO_BIAS))[2]
     if is_model:  # these corrections swing with the waves, and the hold would chase them
         error[POSITION] = error[POSITION + 1] = 0.0
-    _set_attitude(x, multiply(from_rotation_vector(triple(error, TILT)), x.attitude))
+    set_attitude(x, multiply(from_rotation_vector(triple(error, TILT)), x.attitude))
     for i in range(3):
         x.position[i] += error[POSITION + i]
         x.velocity[i] += error[VELOCITY + i]
