@@ -22,9 +22,9 @@ from wavehold.core.state import AXES, Array, Autopilot, Command, Mode, Reference
 from wavehold.guidance.bottom import Bottom
 from wavehold.guidance.guide import Guide
 from wavehold.guidance.orders import Order, Progress
-from wavehold.guidance.settings import Room
 from wavehold.safety.limits import OutputLimits
-from wavehold.safety.monitors import SETPOINT_SHARE, Monitor
+from wavehold.safety.monitors import Monitor
+from wavehold.safety.setpoints import admit, room_within
 from wavehold.vehicle.parameters import Vehicle
 
 NEUTRAL: Array = np.zeros(6)
@@ -45,8 +45,8 @@ _SWINGING = (Code.OSCILLATION, Code.MODEL_MISFIT)
 ALARM_MODES = {"neutral": None, "depth-hold": "ALT_HOLD", "surface": "SURFACE"}
 
 
-def _finite(vector: Array | None) -> bool:
-    return vector is None or math.isfinite(sum(vector.tolist()))
+def _finite(vector: Array) -> bool:
+    return math.isfinite(sum(vector.tolist()))
 
 
 def _length(vector: Array) -> float:
@@ -81,16 +81,7 @@ class Supervisor:
         self._retries, self._retry_wait, self._retry_time = retries, FIRST_RETRY, math.inf
         self._fallback = make_fallback(vehicle, settings, period)
         self._limits = OutputLimits(settings.safety, vehicle.thrusters)
-        safety = settings.safety
-        self._room = Room(
-            safety.min_depth,
-            safety.max_depth,
-            math.radians(safety.max_setpoint_tilt),
-            SETPOINT_SHARE * safety.max_speed,
-            SETPOINT_SHARE * math.radians(safety.max_rate),
-            safety.max_setpoint_distance,
-            vehicle.thrusters.axes,
-        )
+        self._room = room_within(settings.safety, vehicle.thrusters.axes)
         self._guidance, self._bottom = settings.guidance, Bottom()
         self._guide: Guide | None = None
         self.mode: Mode = "disengaged"
@@ -249,22 +240,10 @@ class Supervisor:
         return self._ask(reference, Guide.impose)
 
     def _ask(self, reference: Reference, take: Callable[[Guide, Reference], None]) -> str:
-        position, attitude, room = reference.position, reference.attitude, self._room
         if not (self._guide and self._state):
             return "the hold is not engaged"
-        length = 1.0 if attitude is None else _length(attitude)
-        if not (_finite(reference.velocity) and _finite(position) and 0 < length < math.inf):
-            return "it has a number that is not finite, or a quaternion of zeros"
-        speed, rate = map(_length, reference.velocity.reshape(2, 3))
-        excess = np.array([speed / room.max_speed, rate / room.max_rate])
-        velocity = reference.velocity / np.maximum(excess, 1).repeat(3)
-        attitude = None if attitude is None else attitude / length
-        reference = Reference(velocity, position, attitude, reference.preview)
-        for monitor in self._monitors:
-            if refusal := monitor.check_setpoint(reference, self._state):
-                return refusal
         try:
-            take(self._guide, reference)
+            take(self._guide, admit(reference, self._state, self._room, self._monitors))
         except WaveholdError as error:
             return str(error)
         return ""
