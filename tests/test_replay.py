@@ -63,6 +63,23 @@ def test_a_route_gives_the_same_commands_since_its_preview_is_recorded(tmp_path)
     assert_allclose(result.command, run.command[run.step_ms > 0], atol=1e-6)
 
 
+def test_the_controller_is_told_what_no_sensor_measured(tmp_path):
+    (tmp_path / "vehicle.yaml").write_text("dvl: {loss: 1}")
+    experiment = Experiment.load("coastal", tmp_path / "vehicle.yaml", None, None, 4, 8)
+    with recording(tmp_path / "bag", experiment.description() | {"controller": "fuzzy"}) as record:
+        experiment.run("fuzzy", record)
+    playback = Playback(read_log(tmp_path / "bag"), "fuzzy", None, None, None)
+    seen, step = set(), playback.controller.step
+
+    def watched(state, reference):
+        seen.add((state.aided, state.headed))
+        return step(state, reference)
+
+    playback.controller.step = watched
+    replay(playback)
+    assert seen == {(False, True)}
+
+
 def test_the_sample_bag_replays_as_it_was_recorded():
     playback, result = replayed(SAMPLE, "lstm-mpc-fixed")
     assert playback.log.settings["simulated"] is True

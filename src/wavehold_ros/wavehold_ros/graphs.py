@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import rclpy
 
-from wavehold import __version__
 from wavehold.control.registry import make_controller, open_model
 from wavehold.control.self_tuning.model import SelfTuningModel
 from wavehold.core.errors import WaveholdError
@@ -19,6 +18,7 @@ from wavehold.core.settings import Settings, changed, validate
 from wavehold.messages.sensors import SENSOR_TOPICS
 from wavehold.messages.types import TOPICS
 from wavehold.models.motion import Model
+from wavehold.runtime.description import describe_run
 from wavehold.util.files import next_run_folder, require_unused, write_json
 from wavehold.vehicle.parameters import DEFAULT_VEHICLE, Vehicle, vehicle_on_frame
 from wavehold_ros.arguments import SETTINGS_FILE, SIMULATED_SECONDS, VEHICLE_LINK, Arguments
@@ -159,15 +159,10 @@ def _vehicle(arguments: Arguments) -> Graph:
     _check_period(arguments, controller.period)
     if (speed := check_speed(controller)).level == "failed":
         raise WaveholdError(str(speed))
-    description = {
-        "wavehold": __version__,
-        "simulated": False,
-        "model_sha256": model.sha256,
-        "sea": {"density": load_sea(arguments.sea).density},
-        "vehicle": vehicle.model_dump(mode="json"),
-        "control": settings.model_dump(mode="json"),
-        "autopilot": arguments.link,
-    }
+    sea = {"density": load_sea(arguments.sea).density}
+    description = describe_run(
+        model, vehicle, settings, simulated=False, sea=sea, autopilot=arguments.link
+    )
     names = ["ardusub_bridge", *_holding_nodes(arguments)]
     return _graph(arguments, names, ("ardusub_bridge", "estimator", "supervisor"), description)
 

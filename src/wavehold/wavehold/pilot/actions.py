@@ -1,19 +1,14 @@
 """What the pilot can ask of the vehicle itself. Each action yields until it has its answer."""
 
-from collections.abc import Callable, Generator
 from pathlib import Path
 
+from wavehold.ardusub.answers import ANSWER_TIME, REPORT_TIME, Steps, set_armed, wait
 from wavehold.ardusub.bridge import NO_LINK
 from wavehold.ardusub.repair import Repair, start_fix
 from wavehold.ardusub.session import Session
 from wavehold.core.errors import WaveholdError
 from wavehold.pilot.loan import Loan
 from wavehold.runtime.bridged import BridgedPipeline
-
-Steps = Generator[None, None, str]
-ANSWER_TIME = 2.0
-# For the checks to show a changed parameter, or for ArduSub to say why it refused.
-REPORT_TIME = 0.2
 
 
 class Actions:
@@ -29,10 +24,8 @@ class Actions:
             raise WaveholdError(NO_LINK)
         return self._bridge.session
 
-    def _wait(self, seconds: float, done: Callable[[], object] = bool) -> Generator[None]:
-        deadline = self._bridged.t + seconds
-        while not done() and self._bridged.t < deadline:
-            yield
+    def _now(self) -> float:
+        return self._bridged.t
 
     def _carry_out(self, repair: Repair) -> Steps:
         while not repair.done:
@@ -40,7 +33,7 @@ class Actions:
             yield
         if (check := repair.check()).level == "failed":
             raise WaveholdError(str(check))
-        yield from self._wait(REPORT_TIME)
+        yield from wait(self._now, REPORT_TIME)
         return check.detail
 
     def step(self, idle: bool) -> None:
@@ -55,8 +48,8 @@ class Actions:
         bridged, asked = self._bridged, self._bridged.t
         mode = self._bridge.state(asked).mode
         if self._loan.returning:
-            yield from self._wait(ANSWER_TIME, lambda: not self._loan.returning)
-            yield from self._wait(REPORT_TIME)
+            yield from wait(self._now, ANSWER_TIME, lambda: not self._loan.returning)
+            yield from wait(self._now, REPORT_TIME)
         ready = not (bridged.refusal() or self._loan.returning)
         if ready and (repair := self._loan.borrow(self._session(), self._bridge.checks)):
             yield from self._carry_out(repair)
@@ -77,24 +70,16 @@ class Actions:
         return (yield from self._carry_out(repair))
 
     def set_armed(self, armed: bool) -> Steps:
-        session = self._session()
-        if not (armed and session.armed):
-            if isinstance(command := self._bridge.arm(self._bridged.t, armed), str):
-                raise WaveholdError(command)
-            yield from self._wait(ANSWER_TIME, lambda: command.accepted is not None)
-            if not command.accepted:
-                yield from self._wait(REPORT_TIME)
-                reasons = command.reason or NO_LINK, session.last_text
-                raise WaveholdError(": ".join(filter(None, reasons)))
-            yield from self._wait(2 * REPORT_TIME, lambda: session.armed == armed)
-        return "armed" if armed else "disarmed"
+        return set_armed(self._now, self._bridge, armed)
 
     def leave(self) -> Steps:
         """End any hold, and give the pilot their own failsafes back."""
         self._bridged.stop()
-        yield from self._wait(ANSWER_TIME, lambda: self._bridge.driver.silent)
-        yield from self._wait(REPORT_TIME)  # for a change of mode to be repeated, if it is lost
+        yield from wait(self._now, ANSWER_TIME, lambda: self._bridge.driver.silent)
+        yield from wait(
+            self._now, REPORT_TIME
+        )  # so that a lost change of mode is repeated
         if not (self._bridge.session and (repair := self._loan.give_back(self._bridge.session))):
             return self._loan.debt
-        yield from self._wait(2 * ANSWER_TIME, lambda: not self._loan.returning)
+        yield from wait(self._now, 2 * ANSWER_TIME, lambda: not self._loan.returning)
         return self._loan.debt or f"As before: {repair.check().detail}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from wavehold import __version__
+from wavehold.ardusub.answers import Steps
 from wavehold.ardusub.checks import Setup
 from wavehold.control.base import Controller
 from wavehold.control.registry import DEFAULT_CONTROLLER, make_controller
@@ -16,11 +16,12 @@ from wavehold.core.events import Code
 from wavehold.core.readings import Reading
 from wavehold.core.state import Status
 from wavehold.guidance.orders import Order
-from wavehold.pilot.actions import Actions, Steps
+from wavehold.pilot.actions import Actions
 from wavehold.pilot.protocol import Records, Telemetry, Update
 from wavehold.pilot.readout import Readout
 from wavehold.pilot.snapshot import Action, Answer
 from wavehold.runtime.bridged import BridgedPipeline
+from wavehold.runtime.description import describe_run
 from wavehold.vehicle.mixer import shipped_frames
 from wavehold.vehicle.parameters import vehicle_on_frame
 
@@ -74,15 +75,14 @@ class Flight:
     @property
     def description(self) -> dict[str, Any]:
         setup = self.bridged.setup
-        return {
-            "wavehold": __version__,
-            "simulated": self._plan.practice,
-            "controller": DEFAULT_CONTROLLER,
-            "model_sha256": setup.model.sha256 if setup.model else "",
-            "sea": {"density": self._plan.density},
-            "vehicle": setup.vehicle.model_dump(mode="json"),
-            "control": setup.settings.model_dump(mode="json"),
-        }
+        return describe_run(
+            setup.model,
+            setup.vehicle,
+            setup.settings,
+            simulated=self._plan.practice,
+            controller=DEFAULT_CONTROLLER,
+            sea={"density": self._plan.density},
+        )
 
     def step(self, now: float, downlink: bytes) -> bool:
         """Whether it has a new command among the bridge's packets."""

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from wavehold import __version__
 from wavehold.control.base import Controller
 from wavehold.control.registry import (
     DEFAULT_CONTROLLER,
@@ -32,6 +31,7 @@ from wavehold.core.state import (
 from wavehold.guidance.hold import hold_at
 from wavehold.logs.log import COLUMNS, RATE_TOLERANCE, SAME_TIME, Log, require_fast_enough
 from wavehold.logs.vehicle import logged_vehicle
+from wavehold.runtime.description import describe_run
 from wavehold.runtime.logged_readings import (
     LoggedReadings,
     as_logged,
@@ -214,14 +214,8 @@ class Playback:
         return times[times >= origin] if self.log.settings else times
 
     def about(self) -> About:
-        settings = {
-            "wavehold": __version__,
-            "replay_of": self.log.name,
-            "controller": self.name,
-            "model_sha256": self.model.sha256,
-            "vehicle": self.vehicle.model_dump(mode="json"),
-            "control": self.settings.model_dump(mode="json"),
-        }
+        parts = self.model, self.vehicle, self.settings
+        settings = describe_run(*parts, replay_of=self.log.name, controller=self.name)
         source = LOGGED if self.readings is None else ESTIMATED
         return About(self.log.name, self.name, source, self.warnings, settings)
 
@@ -257,8 +251,8 @@ def replay(playback: Playback, progress: Callable[[float], None] | None = None) 
             if pipeline.estimation.state:  # a slow IMU leaves it a little behind the step
                 states[row] = pipeline.estimation.state.as_row()
         state = State.from_row(t, states[row]) if np.isfinite(states[row]).all() else None
-        if state and pipeline.estimation and pipeline.estimation.state:
-            state.variance = pipeline.estimation.state.variance
+        if state and pipeline.estimation and (own := pipeline.estimation.state):
+            state.aided, state.headed, state.variance = own.aided, own.headed, own.variance
         reference = playback.reference(state) if state else None
         if state and not reference:
             pipeline.supervisor.stop(Event(Code.STOPPED))

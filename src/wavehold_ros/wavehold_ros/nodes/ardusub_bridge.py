@@ -6,12 +6,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
+from wavehold.ardusub.answers import ANSWER_TIME, Clock, Steps, set_armed, set_mode
 from wavehold.ardusub.bridge import NO_LINK, Bridge
 from wavehold.ardusub.checks import Setup
-from wavehold.ardusub.requests import Command
 from wavehold.ardusub.waterlinked import open_dvl
 from wavehold.core.errors import WaveholdError
 from wavehold.core.readings import Reading
@@ -34,9 +33,6 @@ from wavehold_ros.node import ERROR, OK, WARN, Health, VehicleNode
 
 STEP_PERIOD, STATE_PERIOD = 0.008, 0.1
 STICKS_PERIOD = 0.035
-ANSWER_TIME = 2.0
-# ArduSub sends the reason for a refusal in a separate STATUSTEXT, a little later.
-TEXT_TIME = 0.2
 
 
 class ArdusubBridgeNode(VehicleNode):
@@ -75,9 +71,9 @@ class ArdusubBridgeNode(VehicleNode):
         self.subscribe(PROGRESS_TOPIC, self._on_progress)
         self.subscribe("status", self._on_status, depth=10)
         self.subscribe_raw("command", self._on_command)
-        self.serve("arm", lambda _: self._arm(True))
-        self.serve("disarm", lambda _: self._arm(False))
-        self.serve("set_mode", self._on_mode)
+        self.serve("arm", lambda _: self._ask(set_armed, True))
+        self.serve("disarm", lambda _: self._ask(set_armed, False))
+        self.serve("set_mode", lambda request: self._ask(set_mode, request.mode))
         self._lock, self._closing = threading.Lock(), False
         self._end = time.monotonic() + (given.duration or math.inf)
         self._next_step = self._next_state = self._next_sticks = 0.0
@@ -197,28 +193,16 @@ class ArdusubBridgeNode(VehicleNode):
         with self._sending():
             self._bridge.command(time.monotonic(), command.axes, time.time() - command.t)
 
-    def _arm(self, armed: bool) -> str:
-        # While it drives it is armed, and waiting for an answer would hold up commands.
-        if not (armed and self._bridge.driver.driving):
-            self._ask(partial(self._bridge.arm, time.monotonic(), armed))
-        return "armed" if armed else "disarmed"
-
-    def _on_mode(self, request: Any) -> str:
-        self._ask(partial(self._bridge.set_mode, request.mode))
-        return f"the mode is {request.mode.upper()}"
-
-    def _ask(self, send: Callable[[], Command | str]) -> None:
-        with self._lock:
-            command, session = send(), self._bridge.session
-        if isinstance(command, str) or session is None:
-            raise WaveholdError(str(command))
-        deadline = time.monotonic() + ANSWER_TIME
-        while command.accepted is None and time.monotonic() < deadline:
-            time.sleep(STEP_PERIOD)
-        if not command.accepted:
-            time.sleep(TEXT_TIME)
-            reasons = command.reason or NO_LINK, session.last_text
-            raise WaveholdError(": ".join(filter(None, reasons)))
+    def _ask(self, request: Callable[[Clock, Bridge, Any], Steps], wanted: Any) -> str:
+        """The reading thread steps the bridge meanwhile."""
+        steps = request(time.monotonic, self._bridge, wanted)
+        try:
+            while True:
+                with self._lock:
+                    next(steps)
+                time.sleep(STEP_PERIOD)
+        except StopIteration as done:
+            return str(done.value)
 
     def health(self) -> Health:
         with self._lock:
