@@ -24,7 +24,8 @@ def encode_autopilot(t: float, state: Autopilot) -> bytes:
 
 def autopilot_from(message: Any) -> Autopilot:
     values = {name: getattr(message, name) for name in _FIELDS}
-    return Autopilot(**values | {"pwm": tuple(message.pwm)})
+    values["pwm"] = tuple(message.pwm)
+    return Autopilot(**values)
 
 
 def encode_attitude(t: float, angles: Sequence[float]) -> bytes:

@@ -76,9 +76,7 @@ class Actions:
         """End any hold, and give the pilot their own failsafes back."""
         self._bridged.stop()
         yield from wait(self._now, ANSWER_TIME, lambda: self._bridge.driver.silent)
-        yield from wait(
-            self._now, REPORT_TIME
-        )  # so that a lost change of mode is repeated
+        yield from wait(self._now, REPORT_TIME)  # so that a lost change of mode is repeated
         if not (self._bridge.session and (repair := self._loan.give_back(self._bridge.session))):
             return self._loan.debt
         yield from wait(self._now, 2 * ANSWER_TIME, lambda: not self._loan.returning)
