@@ -27,6 +27,9 @@ LARGEST_FLOOR = np.repeat([0.008, 0.018], 3)
 FLOOR_STEPS = (1, 0.5, 0.35, 0.25, 0.18, 0.12, 0.06, 0.02)
 # A difference of less than this share is chance, in so short a run.
 CHANCE = 1.05
+# The check's plant is linear, so it cannot overrule an LSTM that leaves this share of the linear
+# path's error, or less. From a short log, an LSTM gains less than that and often holds worse.
+CLEARLY_BETTER = 0.9
 # Multiples of the PID's motion. The MPC must be clearly stiller, and at its margins stay stable.
 STILLER, AT_MARGINS = 0.8, 1.5
 # RMS motion, in m/s or rad/s, of a loop that oscillates. The MPC is not compared with such a PID.
@@ -64,13 +67,9 @@ def train(
         model = fitter.with_network(linear, settings, advance)
 
     check = validation.check(model)
-    failed = _unsteady(check) & model.axes
     # Whoever trains several steps ahead wants the prediction, whatever it costs in control.
-    if failed.any() and settings.updates and settings.rollout == 1:
-        mixed = _linear_on(failed, model, linear)
-        again = validation.check(mixed)
-        if (_unsteady(again) & model.axes).sum() < failed.sum():
-            model, check = mixed, again
+    if settings.updates and settings.rollout == 1:
+        model, check = _safer(model, check, linear, validation)
     reasons = [
         reason or (UNSTEADY if unsteady else "")
         for reason, unsteady in zip(data.unlearnable, _unsteady(check), strict=True)
@@ -117,6 +116,22 @@ def _least_floor(fitter: Fitter, validation: Validation, rate: float) -> Array:
         if not improving.any():
             break
     return np.asarray(floor)
+
+
+def _safer(
+    model: Model, check: Check, linear: Model, validation: Validation
+) -> tuple[Model, Check]:
+    """The model, less as much of its LSTM as does harm."""
+    axes = np.flatnonzero(model.axes)
+    if axes.size and (model.error / linear.error)[axes].mean() > CLEARLY_BETTER:
+        plain = validation.check(linear)
+        if (check.at_margins / plain.at_margins)[axes].mean() > CHANCE:
+            return linear, plain
+    if (failed := _unsteady(check) & model.axes).any():
+        again = validation.check(mixed := _linear_on(failed, model, linear))
+        if (_unsteady(again) & model.axes).sum() < failed.sum():
+            return mixed, again
+    return model, check
 
 
 def _unsteady(check: Check) -> Any:
