@@ -43,9 +43,11 @@ def load_double():
     double(1)
 """
 START = """
-import os, sys, toy
-from wavehold.util import first_start
-first_start.core_count = lambda: 2
+import os, sys, threading, toy
+from wavehold.util import first_start, parallel
+parallel.core_count = first_start.core_count = lambda: 2
+if os.environ.get("WITH_A_THREAD"):
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
 if sys.argv[1:]:
     os.environ["FAIL_IN_CHILD"] = str(os.getpid())
 before = first_start.is_compiled(toy.load_double)
@@ -63,8 +65,9 @@ def run(folder, script, *words, **environment):
     return done.stdout.splitlines()[-1]
 
 
-def test_a_child_compiles_and_the_parent_only_loads(tmp_path):
-    assert run(tmp_path, START) == "False True True"
+@pytest.mark.parametrize("thread", ["", "which rules out a fork"])
+def test_a_child_compiles_and_the_parent_only_loads(tmp_path, thread):
+    assert run(tmp_path, START, WITH_A_THREAD=thread) == "False True True"
 
 
 def test_the_parent_compiles_what_a_child_fails_at(tmp_path):

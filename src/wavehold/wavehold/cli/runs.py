@@ -15,13 +15,7 @@ commands = typer.Typer()
 @commands.command()
 def demo(out: options.Out = None) -> None:
     """Hold a simulated BlueROV2 in irregular waves, in one process."""
-    from wavehold.control.registry import make_controller
-    from wavehold.sim.kernels import LOADERS
-    from wavehold.util.first_start import compiling
-
     print("Running in one process, without ROS.", file=sys.stderr)
-    with compiling(*LOADERS):
-        make_controller()  # whose solver is built meanwhile
     sim(out=out, duration=60.0)
 
 
@@ -69,7 +63,6 @@ def sim(
     """Simulate one controller, and compare it with the baselines."""
     from wavehold.cli.simulation import run_once
     from wavehold.control.registry import with_learning
-    from wavehold.guidance.route_file import read_route
     from wavehold.sim.experiment import Experiment, parse_baselines
     from wavehold.vehicle.parameters import load_vehicle
 
@@ -79,6 +72,8 @@ def sim(
     if true_vehicle:
         experiment = experiment.with_scenario(true_vehicle=load_vehicle(true_vehicle))
     if route:
+        from wavehold.guidance.route_file import read_route
+
         experiment = experiment.with_scenario(route=read_route(route))
     if learn:
         experiment = experiment.with_settings(with_learning(experiment.settings, controller))

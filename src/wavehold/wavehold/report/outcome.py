@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +17,7 @@ if TYPE_CHECKING:  # a replay has no use for the simulator, which is slow to loa
     from rich.progress import Progress
 
     from wavehold.runtime.replay import About, Replay
+    from wavehold.sim.baselines import Baselines
     from wavehold.sim.experiment import Experiment, OnStep
     from wavehold.sim.run import Run, Score
 
@@ -50,23 +50,20 @@ def report_run(
     name: str,
     run: Run,
     bars: Progress,
-    baselines: Sequence[str] | None = None,
+    baselines: Baselines | None = None,
     /,
     **measured: Any,
 ) -> dict[str, Score]:
     """Run the baselines, write their tables, report.html and summary.json, and give each score."""
     from wavehold.report.runs import run_charts, write_scores
-    from wavehold.sim.cache import remembered
-    from wavehold.sim.experiment import default_baselines
+    from wavehold.sim.baselines import Baselines
 
     scenario, label = experiment.scenario, find_controller(name).name
-    if baselines is None:
-        baselines = default_baselines([name], scenario.route is not None)
+    baselines = baselines or Baselines(experiment, name)
     runs, tables = {label: run}, {label: "run.csv"}
-    for other in (each for each in baselines if each != name):
+    for other in baselines.names:
         shown = other if (shown := find_controller(other).name) in runs else shown
-        own, show_time = experiment.for_baseline(other), step_bar(bars, shown, scenario.duration)
-        runs[shown] = remembered(own, other, partial(own.run, other, show_time))
+        runs[shown] = baselines.run(other, step_bar(bars, shown, scenario.duration))
         bars.update(bars.task_ids[-1], completed=scenario.duration)
         write_table(path := free_table(folder / "baselines", shown), runs[shown].columns())
         tables[shown] = path.relative_to(folder).as_posix()

@@ -14,17 +14,19 @@ from numba.extending import register_jitable
 
 from wavehold.core import frames
 from wavehold.core.state import Array
-from wavehold.util.linking import PIPELINE
+from wavehold.util.linking import HELPER_PIPELINE, PIPELINE
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_OPTIONS = {"error_model": "numpy", "pipeline_class": PIPELINE, "no_cfunc_wrapper": True}
+_QUICK = {"no_cfunc_wrapper": True, "pipeline_class": HELPER_PIPELINE}
+_HELPER = _QUICK | {"error_model": "numpy"}
+_OPTIONS = _HELPER | {"pipeline_class": PIPELINE}
 _NO_CACHE = (
     "no cache folder can be written, so each start compiles again; name one in NUMBA_CACHE_DIR"
 )
 _uncached: list[Callable[..., Any]] = []
 
 for _, _function in inspect.getmembers(frames, inspect.isfunction):
-    register_jitable(_function)
+    register_jitable(**_QUICK)(_function)
 
 
 def has_cache() -> bool:
@@ -45,15 +47,13 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Let kernels call a function. From Python it still runs as written."""
-    return cast(Function, register_jitable(error_model="numpy")(function))
+    return cast(Function, register_jitable(**_HELPER)(function))
 
 
 def vectorised(function: Function) -> Function:
     """A helper whose sums may be reordered, so that the compiler can use SIMD for its loop."""
     flags = {"reassoc", "contract", "arcp", "nsz"}
-    return cast(
-        Function, register_jitable(error_model="numpy", fastmath=flags, forceinline=True)(function)
-    )
+    return cast(Function, register_jitable(**_HELPER, fastmath=flags, forceinline=True)(function))
 
 
 @helper

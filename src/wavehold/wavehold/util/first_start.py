@@ -3,22 +3,23 @@
 A loader is a module's function that calls some kernels once, with the types that they will get.
 """
 
-import multiprocessing
+import gc
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
 from numba.core import event
 
 from wavehold.util import compiled
-from wavehold.util.parallel import core_count
+from wavehold.util.forking import can_fork, meanwhile, shares
+from wavehold.util.parallel import core_count, has_spare_core
 
 Loader = Callable[[], object]
-# Collecting the compiler's garbage, on the way or at the end, would add a sixth to the time.
-_SCRIPT = "import gc, os; gc.disable(); from {} import {} as load; load(); os._exit(0)"
 
 
 class _NotCompiled(BaseException):
@@ -43,31 +44,41 @@ def is_compiled(loader: Loader) -> bool:
     return True
 
 
-def _start(loader: Loader) -> "subprocess.Popen[bytes]":
-    command = [sys.executable, "-P", "-c", _SCRIPT.format(loader.__module__, loader.__name__)]
+def _fill_cache(loader: Loader) -> None:
+    """In a child. Collecting the compiler's garbage would add a sixth to the time."""
+    gc.disable()
+    loader()
+
+
+def _start(loaders: Sequence[Loader], stack: ExitStack) -> Callable[[], object]:
+    """In a new interpreter. Gives the function that waits for it."""
+    names = [f"{loader.__module__}:{loader.__name__}" for loader in loaders]
+    command, quiet = [sys.executable, "-Pm", __name__, *names], subprocess.DEVNULL
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    quiet = subprocess.DEVNULL
-    return subprocess.Popen(command, env=env, stdin=quiet, stdout=quiet, stderr=quiet)
+    child = subprocess.Popen(command, env=env, stdin=quiet, stdout=quiet, stderr=quiet)
+    stack.callback(stack.enter_context(child).kill)
+    return child.wait
 
 
 @contextmanager
 def compiling(*loaders: Loader) -> Iterator[None]:
-    """The block runs meanwhile, and after it the kernels are loaded.
+    """The block runs meanwhile, and after it the kernels are loaded. Name the slowest first.
 
     The children only fill the cache. Whatever they fail at is compiled here, which shows any error.
     """
     missing = [loader for loader in loaders if not is_compiled(loader)]
-    is_worker = multiprocessing.parent_process() is not None  # whose pool has taken the cores
     with ExitStack() as stack:
-        children = []
-        if missing and compiled.has_cache() and core_count() > 1 and not is_worker:
-            with suppress(OSError):
-                for loader in missing:
-                    children.append(child := stack.enter_context(_start(loader)))
-                    stack.callback(child.kill)
+        waits: list[Callable[[], object]] = []
+        if missing and compiled.has_cache() and has_spare_core():
+            if can_fork():
+                jobs = dict(enumerate(partial(_fill_cache, loader) for loader in missing))
+                waits.append(stack.enter_context(meanwhile(jobs, core_count())))
+            else:
+                with suppress(OSError):
+                    waits += (_start(share, stack) for share in shares(missing, core_count()))
         yield
-        for child in children:
-            child.wait()
+        for wait in waits:
+            wait()
     for loader in missing:
         loader()
 
@@ -75,3 +86,9 @@ def compiling(*loaders: Loader) -> Iterator[None]:
 def load(*loaders: Loader) -> None:
     with compiling(*loaders):
         pass
+
+
+if __name__ == "__main__":
+    for _name in sys.argv[1:]:
+        _fill_cache(resolve_name(_name))
+    os._exit(0)  # without collecting the garbage

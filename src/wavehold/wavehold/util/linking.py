@@ -6,6 +6,7 @@ caller, up to the kernel. Only the kernel's code is ever run.
 
 from functools import partial
 from graphlib import TopologicalSorter
+from inspect import iscode
 from typing import Any
 
 import numba
@@ -14,6 +15,8 @@ from numba.core.compiler import Compiler
 
 # This reaches into numba, so a version outside this range compiles in its own, slower way.
 OLDEST, NEWEST = (0, 61), (0, 68)
+# They fuse array expressions, and inline what LLVM will anyway. Our kernels are plain loops.
+_IDLE_PASSES = {"nopython_rewrites", "inline_overloads", "inline_inlinables"}
 
 
 class _Part(JITCodeLibrary):  # type: ignore[misc]
@@ -49,7 +52,17 @@ class _Part(JITCodeLibrary):  # type: ignore[misc]
         """Left to the kernel, which has the machine code."""
 
 
-class _OptimiseOnce(Compiler):  # type: ignore[misc]
+class _FewerPasses(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        nested = any(map(iscode, self.state.func_id.code.co_consts))
+        skipped = _IDLE_PASSES if nested else _IDLE_PASSES | {"inline_closure_likes"}
+        pipeline.passes = [each for each in pipeline.passes if each[0].name() not in skipped]
+        pipeline.finalize()
+        return [pipeline]
+
+
+class _OptimiseOnce(_FewerPasses):
     def compile_extra(self, function: Any) -> Any:
         codegen = self.state.targetctx.codegen()
         self.state.library = JITCodeLibrary(codegen, function.__qualname__)
@@ -64,4 +77,5 @@ class _OptimiseOnce(Compiler):  # type: ignore[misc]
         return result
 
 
-PIPELINE = _OptimiseOnce if OLDEST <= numba.version_info.short <= NEWEST else Compiler
+_KNOWN = OLDEST <= numba.version_info.short <= NEWEST
+PIPELINE, HELPER_PIPELINE = (_OptimiseOnce, _FewerPasses) if _KNOWN else (Compiler, Compiler)

@@ -29,6 +29,11 @@ def core_count() -> int:
     return min(os.cpu_count() or 1, 61)  # Windows can wait for no more
 
 
+def has_spare_core() -> bool:
+    """A worker has none, since its pool has taken them."""
+    return core_count() > 1 and multiprocessing.parent_process() is None
+
+
 def _start_worker(pipe: Any) -> None:
     """Exit, even in mid-job, once the parent closes its end of the pipe or is killed."""
 
