@@ -14,8 +14,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from wavehold.core.state import Array, State
 from wavehold.models.adaptation import Batch, Change, LeastSquares, OutputLayer
 from wavehold.models.motion import Model
+from wavehold.models.one_step import Network
 from wavehold.models.plausibility import strengths
-from wavehold.models.predictor import Network, motion_features, scaled_floor
+from wavehold.models.predictor import motion_features, scaled_floor
 from wavehold.models.settings import OnlineSettings
 from wavehold.util.metrics import rmse
 from wavehold.vehicle.thrust import ThrustMap

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from wavehold.core.state import Array
-from wavehold.models.lstm import Derivatives, Lstm
+from wavehold.models.lstm import Lstm
 from wavehold.models.motion import Sampling
+from wavehold.models.unrolled import Unrolled
 from wavehold.models.weights import Stored, kind_of, read_weights, write_weights
 from wavehold.vehicle.parameters import LAB_VEHICLE, Vehicle, load_vehicle
 
@@ -78,17 +79,16 @@ class WindowedRollout:
         samples, slopes = np.zeros((steps + 1, 12, 1)), np.zeros((steps + 1, unknowns, 12))
         samples[0, :6, 0], samples[:steps, 6:, 0] = velocity, plan
         slopes[:steps, :, 6:] = basis.swapaxes(1, 2)
-        seen = []
+        lstm, seen = Unrolled(self._lstm, unknowns, [np.empty((0, 12))] * min(steps, WINDOW)), []
         for step in range(steps):
-            hidden, cell, traces = self._hidden[:, step, None], self._cell[:, step, None], []
+            lstm.start(self._hidden[:, step, None], self._cell[:, step, None])
             window = slice(max(step + 1 - WINDOW, 0), step + 1)
-            for sample in samples[window]:
-                hidden, cell, trace = self._lstm.traced(sample, hidden, cell)
-                traces.append(trace)
+            for place, sample in enumerate(samples[window]):
+                hidden = lstm.advance(place, sample)
             seen.append(np.append(hidden, 1.0))
             samples[step + 1, :6, 0] = output @ seen[-1]
-            lstm = Derivatives(self._lstm, traces, unknowns)
+            lstm.linearise()
             for place, slope in enumerate(slopes[window]):
-                last = lstm.advance(place, slope)
+                last = lstm.differentiate(place, slope)
             slopes[step + 1, :, :6] = last @ output[:, :-1].T
         return samples[1:, :6, 0], slopes[1:, :, :6].swapaxes(1, 2), seen[0]

@@ -1,14 +1,16 @@
-"""The model in numpy: stepped along with the vehicle, and rolled out with exact sensitivities."""
+"""The model in numpy: stepped along with the vehicle, and rolled out with its sensitivities."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from wavehold.core.frames import normalise, to_body
 from wavehold.core.state import Array
-from wavehold.models.lstm import Derivatives, Lstm, Trace
 from wavehold.models.motion import Model
+from wavehold.models.one_step import Network
+from wavehold.models.rollout import Rollout
 
 # A vehicle that the model fits stays below about 6 even in rough water; one that the MPC has
 # set oscillating goes past 30.
@@ -38,34 +40,6 @@ def scaled_floor(model: Model, noise_floor: Sequence[float] | Array) -> Array:
     return np.concatenate([noise, tilt, np.zeros(6)]) / model.scale
 
 
-class Network(Lstm):
-    """One step of the model in z-scored units. Columns are independent cases."""
-
-    def __init__(self, model: Model) -> None:
-        super().__init__(model.gates, model.gate_bias)
-        self.linear = model.linear.reshape(model.motions, -1)
-        self.output, self.has_lstm = model.output, bool(model.output.any())
-        self.bias = (model.bias + model.output_bias)[:, None]
-
-    def predict(self, window: Array, hidden: Array) -> Array:
-        """`window` is (samples, features, cases), and `hidden` has seen its last sample."""
-        linear = self.linear.dot(window.reshape(-1, window.shape[-1]))
-        return np.asarray(linear + self.output.dot(hidden) + self.bias)
-
-
-class _Unknowns:
-    """What a plan's derivative gives every roll-out."""
-
-    def __init__(self, model: Model, basis: Array) -> None:
-        (steps, _, count), motions = basis.shape, model.motions
-        self.basis = basis
-        self.samples = np.zeros((count, steps + 1, motions + 6))
-        self.samples[:, :steps, motions:] = basis.transpose(2, 0, 1) / model.scale[motions:]
-        # An unknown has no effect before the first step that it moves.
-        moved = (basis.any(axis=1) * np.arange(1, count + 1)).max(axis=1, initial=0)
-        self.live: list[int] = np.maximum.accumulate(moved).tolist()
-
-
 class Predictor:
     """Follows one vehicle: `observe` its motion, `roll_out` any plans, then `advance`.
 
@@ -73,18 +47,23 @@ class Predictor:
     or a buoyancy error from leaving a steady offset.
     """
 
-    def __init__(self, model: Model, offset_time: float = math.inf) -> None:
+    def __init__(
+        self, model: Model, offset_time: float = math.inf, precision: DTypeLike = np.float64
+    ) -> None:
+        """`precision` is that of the derivatives. Predictions are always in double precision."""
+        self._precision = precision
         self._model, self._network = model, Network(model)
         self._judged = np.array(model.axes) / model.error[:6]
-        self._offset_gain = model.period / offset_time
-        self._motions = motions = model.motions
-        self._mean, self._scale = model.mean[:motions], model.scale[:motions]
-        self._unknowns: _Unknowns | None = None
+        self._misfit_gain = model.period / MISFIT_TIME
+        self._mean, self._wrench_mean = np.split(model.mean, [model.motions])
+        self._scale, self._wrench_scale = np.split(model.scale, [model.motions])
+        self._offset_gain = model.period / offset_time / self._scale
+        self._rollout: tuple[Array, Rollout] | None = None  # and the basis that it is for
         self.reset()
 
     def take(self, model: Model) -> None:
         """Carry on with other weights for the same inputs."""
-        self._network = Network(model)
+        self._network, self._rollout = Network(model), None
 
     def reset(self) -> None:
         model = self._model
@@ -99,7 +78,7 @@ class Predictor:
     @property
     def ready(self) -> bool:
         """Whether the present sample completes a window."""
-        return self._seen + 1 >= self._model.window
+        return self._seen + 1 >= len(self._window)
 
     def expected(self) -> Array:
         """The motion that should follow the last sample."""
@@ -107,13 +86,12 @@ class Predictor:
         return (scaled + self._offset) * self._scale + self._mean
 
     def observe(self, motion: Array) -> None:
-        model = self._model
-        if self._seen >= model.window:
+        if self._seen >= len(self._window):
             error = motion - self.expected()
-            self._offset += self._offset_gain * error / self._scale
-            worst = (np.abs(error[:6]) * self._judged).max()
+            self._offset += self._offset_gain * error
+            worst = max(map(abs, (error[:6] * self._judged).tolist()))
             # Capped, so that one knock is not taken for a lasting misfit.
-            self.misfit += (min(worst, 8 * MISFIT_LIMIT) - self.misfit) * model.period / MISFIT_TIME
+            self.misfit += (min(worst, 8 * MISFIT_LIMIT) - self.misfit) * self._misfit_gain
 
     def advance(self, motion: Array, wrench: Array) -> None:
         sample = (np.concatenate([motion, wrench]) - self._model.mean) / self._model.scale
@@ -128,45 +106,18 @@ class Predictor:
         `basis` (steps, 6, unknowns) is the plan's derivative. It is read only when another array
         is given than the last time.
         """
-        if self._unknowns is None or self._unknowns.basis is not basis:
-            self._unknowns = _Unknowns(self._model, basis)
-        future, traces = self._follow(motion, plan)
-        slopes = self._differentiate(self._unknowns, traces)
-        return future * self._scale + self._mean, (slopes * self._scale).transpose(1, 2, 0)
-
-    def _follow(self, motion: Array, plan: Array) -> tuple[Array, list[Trace]]:
-        """The z-scored motion after each wrench, and the LSTM's steps."""
-        model, network, motions = self._model, self._network, self._motions
-        window, offset = len(self._window), self._offset[:, None]
-        samples = np.empty((window + len(plan), motions + 6, 1))
-        samples[: window - 1] = self._window[1:]
-        samples[window - 1, :motions, 0] = (motion - self._mean) / self._scale
-        samples[window - 1 : -1, motions:, 0] = (plan - model.mean[motions:]) / model.scale[
-            motions:
-        ]
-        hidden, cell, traces = self._hidden, self._cell, []
-        for now in range(window, len(samples)):
-            if network.has_lstm:
-                hidden, cell, trace = network.traced(samples[now - 1], hidden, cell)
-                traces.append(trace)
-            samples[now, :motions] = network.predict(samples[now - window : now], hidden) + offset
-        return samples[window:, :motions, 0], traces
-
-    def _differentiate(self, unknowns: _Unknowns, traces: list[Trace]) -> Array:
-        """That motion's derivatives, as (unknowns, steps, motions)."""
-        network, motions, samples = self._network, self._motions, unknowns.samples.copy()
-        count, _, width = samples.shape
-        lstm = Derivatives(network, traces, count) if traces and count else None
-        for step, live in enumerate(unknowns.live):
-            if not live:
-                continue
-            recent = samples[:live, max(step + 1 - len(self._window), 0) : step + 1]
-            linear = network.linear[:, -recent.shape[1] * width :]
-            slopes = recent.reshape(live, -1) @ linear.T
-            if lstm:
-                slopes += lstm.advance(step, samples[:live, step]).dot(network.output.T)
-            samples[:live, step + 1, :motions] = slopes
-        return samples[:, 1:, :motions]
+        if self._rollout is None or self._rollout[0] is not basis:
+            scaled = (basis / self._wrench_scale[:, None]).astype(self._precision)
+            self._rollout = basis, Rollout(self._network, scaled)
+        future, slopes = self._rollout[1](
+            self._window[1:],
+            self._hidden,
+            self._cell,
+            self._offset[:, None],
+            (motion - self._mean) / self._scale,
+            (plan - self._wrench_mean) / self._wrench_scale,
+        )
+        return future * self._scale + self._mean, slopes * self._scale[:, None]
 
 
 def predict_ahead(model: Model, samples: Array, steps: int) -> Array:

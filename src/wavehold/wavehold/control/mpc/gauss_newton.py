@@ -34,6 +34,6 @@ def gauss_newton(
     """
     jacobian = (sensitivity * weights[:, None]).reshape(-1, len(moves))
     gradient = ((error * weights).ravel() - jacobian.dot(moves)).dot(jacobian)
-    if not math.isfinite(gradient.sum()):
+    if not math.isfinite(sum(gradient.tolist())):
         raise ControlError(Code.BAD_PREDICTION)
     return jacobian.T.dot(jacobian) + move_cost, gradient

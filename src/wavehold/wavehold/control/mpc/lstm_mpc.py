@@ -54,7 +54,8 @@ class LstmMpc(Controller):
         self.input_period = max(model.period / model.sampling.inputs, MIN_INPUT_PERIOD)
         self._options, self._hold, self._pid = options, settings.hold, pid
         self._thrust = ThrustMap(model.vehicle.thrusters)
-        self._predictor = Predictor(model, options.offset_time)
+        # Single precision halves the sensitivities' cost, and is far finer than a command.
+        self._predictor = Predictor(model, options.offset_time, np.float32)
 
         self.misfit_limit = MISFIT_LIMIT
         self._driven = np.array(model.axes) & self._thrust.mixer.actuated
@@ -66,6 +67,7 @@ class LstmMpc(Controller):
         slew = np.diag(limits.slew * self.period * self._thrust.axis_unit * self._driven)
         changes = np.kron(steps.cumsum(axis=0), slew).reshape(horizon, 6, -1)
         self._basis = np.concatenate([np.zeros((options.extra_delay, *changes.shape[1:])), changes])
+        self._changes = self._basis.reshape(-1, changes.shape[2])
         self._shift = np.kron(np.linalg.pinv(steps) @ np.eye(horizon, k=1) @ steps, np.eye(6))
 
         # A ramp is largest at its ends, so those are the only steps that need limits.
@@ -187,12 +189,11 @@ class LstmMpc(Controller):
         return self._predictor.roll_out(motion, plan, self._basis)
 
     def _plan(self, motion: Array, wanted: Array) -> Array:
-        held = np.array(
-            [*self._in_transit] + [self._wrench] * (len(self._basis) - len(self._in_transit))
-        )
         moves = self._shift.dot(self._moves)
         for _ in range(self._options.iterations):
-            plan = held + self._basis @ moves
+            plan = self._changes.dot(moves).reshape(-1, 6) + self._wrench
+            for step, wrench in enumerate(self._in_transit):
+                plan[step] = wrench
             predicted, response = self._predict(motion, plan)
             hessian, gradient = gauss_newton(
                 predicted[:, :6] - wanted, response[:, :6], self._weights, self._move_cost, moves

@@ -33,6 +33,11 @@ class Constraints:
         return np.minimum(-self.hard - offset, -1e-6), np.maximum(self.hard - offset, 1e-6)
 
 
+def within(values: Array, bound: float | Array) -> bool:
+    """False for NaN. On so few values, numpy's reductions take longer."""
+    return all((np.abs(values) <= bound).ravel().tolist())
+
+
 class Solver(ABC):
     name: str
 
@@ -49,7 +54,7 @@ class Solver(ABC):
         except np.linalg.LinAlgError:
             raise SolveError("the problem is singular") from None
         limits = self._constraints
-        if np.abs(free).max() <= 1 and np.abs(limits.loads.dot(free) + offset).max() <= limits.soft:
+        if within(free, 1.0) and within(limits.loads.dot(free) + offset, limits.soft):
             return free
         return self.solve_limited(hessian, gradient, offset, free)
 

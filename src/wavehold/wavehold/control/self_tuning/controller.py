@@ -19,7 +19,7 @@ import numpy as np
 
 from wavehold.control.base import LEARNED_FILE, ControlError, Controller, usable
 from wavehold.control.mpc.gauss_newton import SOFT_PENALTY, gauss_newton, make_solver
-from wavehold.control.mpc.qp import Constraints
+from wavehold.control.mpc.qp import Constraints, within
 from wavehold.control.preview import coming_changes, stiffened
 from wavehold.control.self_tuning import sea
 from wavehold.control.self_tuning.correction import Correction
@@ -292,7 +292,7 @@ class SelfTuningMpc(Controller):
         recent, usual = self._roughness[0], self._roughness[1]
         recent += 0.15 * (roughness - recent)
         usual += max(0.004, 1 / (steps + 1)) * (roughness - usual)
-        if self._caution < 0.5 and ((recent - ALARM * usual) * self._driven).max() > 1e-4:
+        if self._caution < 0.5 and max(((recent - ALARM * usual) * self._driven).tolist()) > 1e-4:
             self.identifier.forget(steps - LEAST)
             self._caution, self._tuning = 1.0, chain(self._design(rounds=5), self._tune())
 
@@ -300,7 +300,7 @@ class SelfTuningMpc(Controller):
         """The first change of acceleration. The solver is needed only where a limit binds."""
         moves, loading, slew = -gain.dot(error), self._dynamics.loading, self._slew
         loads = (held + RAMP_ENDS.dot(moves)).dot(loading.T)
-        if np.abs(loads).max() < self._soft_limit and (np.abs(moves) - slew).max() <= 0:
+        if within(loads, self._soft_limit) and within(moves, slew):
             return np.asarray(moves[0])
         # The unknowns are now shares of the slew limit, and the cost's curvature is about 1.
         sensitivity = (effect[:, None, :, None] * np.diag(slew)[:, None]).reshape(AHEAD, 6, -1)

@@ -60,7 +60,7 @@ class Manoeuvre:
 
     def foresee(self, reference: Array, changes: Array, velocity: Array) -> Array:
         """That part in the coming steps, given the reference velocity and its coming changes."""
-        moving = any(reference.tolist()) or changes.any()
+        moving = any(reference.tolist()) or any(changes.ravel().tolist())
         if not moving and (self._idle or np.abs(self._past.rows[-1]).max() < _GONE):
             self._idle += 1
             self._coming[:] = 0.0
