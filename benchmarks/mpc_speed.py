@@ -1,9 +1,10 @@
-"""The control step beside acados SQP_RTI with the LSTM as its dynamics, and at 256 units and 50 Hz.
+"""The control step beside acados SQP_RTI with the LSTM as its dynamics, and at other sizes.
 
     python benchmarks/mpc_speed.py
 
 The baseline has our model's LSTM, horizon and limits, and replays the same closed loop. In its
-favour, its state leaves out the linear path's past, and only its solver calls are timed.
+favour, its state leaves out the linear path's past, only its solver calls are timed, and no
+simulator runs between them. `lstm-mpc` has another model, so it gets no ratio. Times are CPU time.
 """
 
 import os
@@ -11,6 +12,7 @@ import tempfile
 import time
 from contextlib import chdir
 from itertools import pairwise
+from unittest.mock import patch
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -19,7 +21,7 @@ import numpy as np
 from wavehold import make_controller
 from wavehold.control.mpc.acados import acados_template
 from wavehold.control.mpc.lstm_mpc import horizon_of
-from wavehold.control.registry import FIXED_MPC
+from wavehold.control.registry import DEFAULT_CONTROLLER, FIXED_MPC
 from wavehold.control.settings import load_control
 from wavehold.core.settings import changed
 from wavehold.learning.identification import identify
@@ -29,10 +31,11 @@ from wavehold.models.lstm import Lstm
 from wavehold.sim.loop import simulate
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
-from wavehold.vehicle.parameters import LAB_VEHICLE, load_vehicle
+from wavehold.vehicle.parameters import DEFAULT_VEHICLE, LAB_VEHICLE, load_vehicle
 from wavehold.vehicle.thrust import ThrustMap
 
 SCENARIO = Scenario(load_sea(), load_vehicle(LAB_VEHICLE), 200, 60)
+ROUNDS = 3  # of ours and the baseline in turn, since a computer's speed drifts
 
 
 def rti_solver(model, control, thrust):
@@ -67,46 +70,88 @@ def rti_solver(model, control, thrust):
     return template.AcadosOcpSolver(ocp, verbose=False)
 
 
-def rti_times(model, control, run):
+def rti_times(solver, model, run):
     thrust = ThrustMap(model.vehicle.thrusters)
     samples = np.hstack([run.estimate[:, 7:], thrust.wrench(run.command)])[50:]
     samples, lstm = (samples - model.mean) / model.scale, Lstm(model.gates, model.gate_bias)
     hidden = cell = np.zeros((model.units, 1))
+    took = []
+    for last, now in pairwise(samples[:500]):
+        hidden, cell = lstm.remember(last[:, None], hidden, cell)
+        state = np.concatenate([now[:6], last[6:], hidden[:, 0], cell[:, 0]])
+        start = time.thread_time()
+        solver.set(0, "lbx", state)
+        solver.set(0, "ubx", state)
+        assert solver.solve() == 0
+        solver.get(0, "u")
+        took.append(time.thread_time() - start)
+    return took
+
+
+def step_times(scenario, controller, paced=False, prepared=False):
+    """After the first 4 s of a closed loop. A `paced` step follows a period's sleep."""
+    step, took = controller.step, []
+
+    def timed(state, reference):
+        if not controller.due(state.t) or state.t < 4:
+            return step(state, reference)
+        if prepared:
+            controller.prepare()
+        if paced:
+            time.sleep(controller.period)
+        start = time.thread_time()
+        command = step(state, reference)
+        took.append(time.thread_time() - start)
+        return command
+
+    with patch.object(controller, "step", timed):
+        run = simulate(scenario, controller)
+    assert not run.notices, run.notices
+    return took, run
+
+
+def show(name, seconds):
+    median, tail = 1000 * np.percentile(seconds, (50, 99))
+    print(f"{name:48}{median:8.2f}{1000 * np.mean(seconds):8.2f}{tail:8.2f}", flush=True)
+
+
+def against_acados():
+    model, ours, theirs = make_controller(FIXED_MPC).model, [], []
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        solver, took = rti_solver(model, control, thrust), []
-        for last, now in pairwise(samples[:500]):
-            hidden, cell = lstm.remember(last[:, None], hidden, cell)
-            state = np.concatenate([now[:6], last[6:], hidden[:, 0], cell[:, 0]])
-            start = time.perf_counter()
-            solver.set(0, "lbx", state)
-            solver.set(0, "ubx", state)
-            assert solver.solve() == 0
-            solver.get(0, "u")
-            took.append(1000 * (time.perf_counter() - start))
-    return np.array(took)
-
-
-def show(name, times):
-    print(
-        f"{name}: median {np.median(times):.2f} ms, 99th percentile {np.percentile(times, 99):.2f}"
-    )
-
-
-if __name__ == "__main__":
-    ours = make_controller(FIXED_MPC)
-    run = simulate(SCENARIO, ours)
-    theirs = rti_times(ours.model, load_control(), run)
-    steps = simulate(SCENARIO, ours).step_ms[100:]
-    show("lstm-mpc-fixed, whole step", steps)
+        solver = rti_solver(model, load_control(), ThrustMap(model.vehicle.thrusters))
+        for _ in range(ROUNDS):
+            took, run = step_times(SCENARIO, make_controller(FIXED_MPC))
+            ours += took
+            theirs += rti_times(solver, model, run)
+    print(f"{'ms a step':48}{'median':>8}{'mean':>8}{'99th':>8}")
+    show("lstm-mpc-fixed, whole step", ours)
     show("acados SQP_RTI", theirs)
-    print(f"{np.median(theirs) / np.median(steps):.1f} times faster")
+    median, mean = (of(theirs) / of(ours) for of in (np.median, np.mean))
+    print(f"{median:.1f} times faster, and {mean:.1f} by the mean")
 
+
+def default_controller():
+    for vehicle in (DEFAULT_VEHICLE, "bluerov2"):
+        scenario = Scenario(load_sea(), load_vehicle(vehicle), 200, 60)
+        controller = make_controller(DEFAULT_CONTROLLER, vehicle=vehicle)
+        show(f"lstm-mpc, {vehicle}", step_times(scenario, controller)[0])
+    scenario = Scenario(load_sea(), load_vehicle(), 200, 44)
+    show("lstm-mpc, once each 40 ms", step_times(scenario, make_controller(), True)[0])
+    show("  less what `prepare` does", step_times(scenario, make_controller(), True, True)[0])
+
+
+def large_model():
     settings = changed(load_training(), max_rate=50, units=256, updates=200, rollout=1)
     log = identify(Scenario(load_sea(), load_vehicle(LAB_VEHICLE), 1000, 300), 50).as_logged(
         "simulated"
     )
     large, _ = train([log], load_vehicle(LAB_VEHICLE), settings)
-    run = simulate(SCENARIO, make_controller(FIXED_MPC, model=large))
     assert large.output.any()
-    assert not run.notices, run.notices
-    show("256 units at 50 Hz", run.step_ms[200:])
+    controller = make_controller(FIXED_MPC, model=large)
+    show("lstm-mpc-fixed, 256 units at 50 Hz", step_times(SCENARIO, controller)[0])
+
+
+if __name__ == "__main__":
+    against_acados()
+    default_controller()
+    large_model()
