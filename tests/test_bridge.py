@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from wavehold.ardusub.bridge import Bridge
-from wavehold.ardusub.checks import Setup, check_speed
+from wavehold.ardusub.checks import Setup
+from wavehold.ardusub.local_checks import check_speed
 from wavehold.ardusub.protocol import (
     PILOT_FAILSAFE_TEXT,
     Endpoint,

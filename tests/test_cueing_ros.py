@@ -73,7 +73,7 @@ def test_a_simulated_vehicle_gets_a_namespace_of_its_own(tmp_path):
     ],
 )
 def test_a_mistaken_graph_is_refused_and_leaves_nothing(tmp_path, arguments, problem):
-    from wavehold_ros.graphs import make_graph
+    from wavehold_ros.preparation import make_graph
 
     with pytest.raises(WaveholdError, match=problem):
         make_graph("cueing", arguments | {"out": str(tmp_path / "run")})

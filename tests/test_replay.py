@@ -12,7 +12,8 @@ from wavehold.logs.reading import read_log
 from wavehold.messages.control import encode_command
 from wavehold.messages.odometry import encode_odometry
 from wavehold.runtime.replay import ESTIMATED, LOGGED, Playback, replay
-from wavehold.sim.experiment import Experiment, recording
+from wavehold.sim.experiment import Experiment
+from wavehold.sim.recording import recording
 from wavehold.vehicle.thrust import ThrustMap
 
 SAMPLE = Path(__file__).parent.parent / "bags" / "simulated-basin"

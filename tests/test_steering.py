@@ -33,8 +33,9 @@ from wavehold.messages.types import decode, time_from
 from wavehold.models.motion import SHIPPED_MODEL
 from wavehold.runtime.replay import Playback, replay
 from wavehold.sim import plant
-from wavehold.sim.experiment import Experiment, recording
+from wavehold.sim.experiment import Experiment
 from wavehold.sim.loop import simulate
+from wavehold.sim.recording import recording
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
 from wavehold.vehicle.thrust import ThrustMap
@@ -271,7 +272,7 @@ class OverRos(Controller):
 @pytest.mark.ros
 @pytest.mark.parametrize(("name", "node"), [("anfis", "anfis"), ("neuro-sliding", "neuro_sliding")])
 def test_each_node_steps_depth_and_heading_in_waves(name, node, blind, tmp_path, observer):
-    from wavehold_ros.graphs import make_graph
+    from wavehold_ros.preparation import make_graph
 
     given = {"controller": name, "out": str(tmp_path / "out"), "namespace": NAMESPACE}
     parameters = make_graph("vehicle", given).nodes[node]

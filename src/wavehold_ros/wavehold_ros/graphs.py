@@ -1,15 +1,10 @@
 """The graphs as data. `ros2 launch` and `wavehold up` both start what is described here."""
 
 import os
-import sys
-import time
 from collections.abc import Callable, Collection, Mapping
-from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import rclpy
 
 from wavehold.control.registry import make_controller, open_model
 from wavehold.control.self_tuning.model import SelfTuningModel
@@ -19,23 +14,19 @@ from wavehold.messages.sensors import SENSOR_TOPICS
 from wavehold.messages.types import TOPICS
 from wavehold.models.motion import Model
 from wavehold.runtime.description import describe_run
-from wavehold.util.files import next_run_folder, require_unused, write_json
-from wavehold.vehicle.parameters import DEFAULT_VEHICLE, Vehicle, vehicle_on_frame
+from wavehold.util.files import next_run_folder, require_unused
+from wavehold.vehicle.parameters import DEFAULT_VEHICLE
 from wavehold_ros.arguments import SETTINGS_FILE, SIMULATED_SECONDS, VEHICLE_LINK, Arguments
 from wavehold_ros.context import (
     DISCOVERY_VARIABLE,
     LAUNCHER_VARIABLE,
-    LISTENING_TIME,
-    require_alone,
 )
 from wavehold_ros.cueing_arguments import SIMULATED, CueingArguments
 from wavehold_ros.interface import NODES
-from wavehold_ros.transport import discovery_range
 
 # The plant runs the baselines and writes its report after an interrupt, which takes a while.
 SHUTDOWN_SECONDS = 900
 MAX_VEHICLE_TIMEOUT = 0.5
-FRAME_TIME = 2.0  # to hear the autopilot's heartbeat, and as long again for its frame
 HOLD_TOPICS = ("imu/data", "odometry", "status", "command")
 
 
@@ -140,9 +131,9 @@ def _sitl(arguments: Arguments) -> Graph:
 
 def _vehicle(arguments: Arguments) -> Graph:
     """Nothing in it arms or engages."""
-    from wavehold.ardusub.checks import check_speed
     from wavehold.ardusub.dvl import check_dvl
     from wavehold.ardusub.link import check_address
+    from wavehold.ardusub.local_checks import check_speed
     from wavehold.sim.sea import load_sea
 
     if refusal := arguments.spec.not_for_vehicles:
@@ -290,7 +281,7 @@ def given_to(
     return given
 
 
-def _arguments(name: str, given: Mapping[str, Any]) -> Arguments | CueingArguments:
+def graph_arguments(name: str, given: Mapping[str, Any]) -> Arguments | CueingArguments:
     if name not in GRAPHS:
         raise WaveholdError(f"unknown graph {name!r}; choose from: {', '.join(GRAPHS)}")
     for key, value in given.items():
@@ -304,63 +295,10 @@ def _arguments(name: str, given: Mapping[str, Any]) -> Arguments | CueingArgumen
 
 def plan_graph(name: str, given: Mapping[str, Any]) -> Graph:
     """Load and check all that its nodes will. Nothing is started or written."""
-    arguments = _arguments(name, given)
+    arguments = graph_arguments(name, given)
     try:
         out = Path(arguments.out or next_run_folder(GRAPHS[name].stem))
         require_unused(out)
         return GRAPHS[name].plan(changed(arguments, out=str(out)))
     except OSError as error:
         raise WaveholdError(str(error)) from None
-
-
-def _vehicle_by_frame(arguments: Arguments) -> Vehicle | None:
-    """Asks the autopilot. If that does not answer, the bridge checks the default's frame later."""
-    from wavehold.ardusub.bridge import Bridge
-    from wavehold.ardusub.checks import Setup
-    from wavehold.ardusub.link import MAVROS, DirectLink
-
-    if arguments.model or MAVROS.fullmatch(arguments.link):
-        return None
-    _, vehicle, settings = arguments.parts()
-    bridge = Bridge(Setup(vehicle, settings, system=arguments.system), arguments.timeout)
-    began = time.monotonic()
-    with closing(DirectLink(arguments.link)) as link:
-        while (now := time.monotonic()) - began < FRAME_TIME * (2 if bridge.session else 1):
-            bridge.receive(now, link.read(0.01))
-            bridge.step(now)
-            link.write(bridge.take_packets())
-            if bridge.session and (config := bridge.session.frame_config) is not None:
-                same = config == vehicle.thrusters.frame.frame_config
-                return None if same else vehicle_on_frame(config, arguments.vehicle or None)
-    return None
-
-
-def make_graph(name: str, given: Mapping[str, Any]) -> Graph:
-    """Plan the graph, and write its files last, so that a mistake leaves nothing on disk."""
-    # While the graph's parts load, discover any graph that is already running, without publishing.
-    # Only the range is set, since a user's own launch file passes this environment to its nodes.
-    os.environ.update(discovery_range(_arguments(name, given).discovery))
-    context = rclpy.Context()
-    context.init(args=[], initialize_logging=False)
-    probe = rclpy.create_node("_probe", context=context, enable_rosout=False)
-    began = time.monotonic()
-    try:
-        graph = plan_graph(name, given)
-        time.sleep(max(began + LISTENING_TIME - time.monotonic(), 0))
-        require_alone(probe, graph.guarded)
-    finally:
-        probe.destroy_node()
-        context.shutdown()
-    arguments = graph.arguments
-    if (
-        name == "vehicle"
-        and isinstance(arguments, Arguments)
-        and (found := _vehicle_by_frame(arguments))
-    ):
-        print(f"The autopilot's frame is {found.thrusters.frame.name}", file=sys.stderr)
-        file = Path(arguments.out, "inputs", "vehicle.yaml")
-        write_json(file, found.model_dump(mode="json"))  # JSON is YAML too
-        graph = _vehicle(changed(arguments, vehicle=str(file)))
-    for path, content in graph.files.items():
-        write_json(path, content)
-    return graph

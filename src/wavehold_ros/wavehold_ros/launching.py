@@ -10,7 +10,8 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
-from wavehold_ros.graphs import GRAPHS, SHUTDOWN_SECONDS, given_to, make_graph
+from wavehold_ros.graphs import GRAPHS, SHUTDOWN_SECONDS, given_to
+from wavehold_ros.preparation import make_graph
 
 
 def _names_to_check(context: Any) -> list[str]:

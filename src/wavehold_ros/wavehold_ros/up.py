@@ -10,7 +10,8 @@ import time
 
 from wavehold.core.errors import WaveholdError
 from wavehold_ros.context import STOP_SIGNALS
-from wavehold_ros.graphs import SHUTDOWN_SECONDS, Graph, make_graph
+from wavehold_ros.graphs import SHUTDOWN_SECONDS, Graph
+from wavehold_ros.preparation import make_graph
 
 
 def ros_arguments(node: str, graph: Graph) -> list[str]:

@@ -9,15 +9,14 @@ from wavehold.ardusub.checks import (
     Check,
     Setup,
     check_dvl_feed,
-    check_model,
     check_parameters,
-    check_placement,
     check_traffic,
 )
 from wavehold.ardusub.driver import ECHO_TIME, Driver
 from wavehold.ardusub.dvl import RANGE_MESSAGES, VELOCITY_MESSAGES, DvlFeed
 from wavehold.ardusub.handover import Handover
 from wavehold.ardusub.joystick import Function
+from wavehold.ardusub.local_checks import check_model, check_placement
 from wavehold.ardusub.protocol import (
     ARDUSUB,
     MODE_NUMBERS,

@@ -1,7 +1,5 @@
 """Preflight checks. `wavehold doctor` prints them, and a failed one blocks or ends a hold."""
 
-import statistics
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -9,15 +7,12 @@ from typing import Literal
 from wavehold.ardusub.dvl import SWITCH_TIME, DvlFeed, check_dvl
 from wavehold.ardusub.protocol import COUPLING, RC_MAP, RC_RANGES
 from wavehold.ardusub.session import DEPTH_RATE, Session
-from wavehold.control.base import Controller
 from wavehold.control.registry import AnyModel
 from wavehold.control.self_tuning.model import SelfTuningModel
 from wavehold.control.settings import ControlSettings
-from wavehold.core.state import Reference, State
-from wavehold.models.motion import Model
-from wavehold.models.plausibility import misfit
+from wavehold.core.readings import LEAST_PRESSURE
 from wavehold.vehicle.mixer import ThrusterFrame
-from wavehold.vehicle.parameters import Vehicle, misplaced_sensor
+from wavehold.vehicle.parameters import Vehicle
 
 OLDEST, NEWEST = (4, 1), (4, 7)
 MAX_PILOT_TIMEOUT = 0.5
@@ -26,8 +21,6 @@ IGNORE_OVERRIDES = 2  # a bit of RC_OPTIONS
 MIN_IMU_RATE = 40
 MAX_ROUND_TRIP, MAX_SELF_TUNED_ROUND_TRIP = 0.12, 0.2
 FIRST_MOTOR_FUNCTION = 33
-SPEED_STEPS = 100
-LEAST_PRESSURE = 5e4  # pascals; no lake has less air above it
 MIN_DVL_RATE, MIN_DVL_LOCK = 2.5, 0.7
 
 
@@ -275,49 +268,6 @@ def check_dvl_feed(feed: DvlFeed, source: str, now: float) -> list[Check]:
     if rate < MIN_DVL_RATE or lock < MIN_DVL_LOCK:
         return [Check("DVL", "warning", detail, "fly closer to the bottom, and clear of weed")]
     return [Check("DVL", "ok", detail)]
-
-
-def check_model(setup: Setup, real: bool) -> Check:
-    """Only a fixed model can be wrong for a vehicle."""
-    if isinstance(model := setup.model, SelfTuningModel):
-        return Check(
-            "model", "ok", "it tunes itself" + (", from an earlier fit" if model.fit else "")
-        )
-    if not isinstance(model, Model):
-        return Check("model", "ok", "this controller needs none")
-    train = "record controller:=identify, then wavehold train"
-    if problem := misfit(model, setup.vehicle):
-        return Check("model", "failed", problem, f"check the motors and the vehicle file, {train}")
-    if real and model.provenance.get("source") != "logs":
-        if setup.simulated_model:
-            return Check("model", "warning", "it was trained in simulation", train)
-        fix = f"{train}; or accept it with simulated_model:=true"
-        detail = "it was trained in simulation, and this vehicle is real"
-        return Check("model", "failed", detail, fix)
-    return Check("model", "ok", f"{model.sha256[:12]} at {model.rate:g} Hz")
-
-
-def check_placement(vehicle: Vehicle) -> list[Check]:
-    """A vehicle file is refused as it loads, but a model may carry such a vehicle."""
-    problem = misplaced_sensor(vehicle)
-    return [Check("vehicle", "failed", problem)] if problem else []
-
-
-def check_speed(controller: Controller) -> Check:
-    """Time its steps on this computer, past the warm-up of any model."""
-    times = []
-    for step in range(SPEED_STEPS):
-        state = State(step * controller.period, (0, 0, 1), (1, 0, 0, 0), [0] * 6)
-        start = time.perf_counter()
-        controller.step(state, Reference(None, state.position, state.attitude))
-        times.append(time.perf_counter() - start)
-    controller.reset()
-    slow = statistics.quantiles(times, n=10)[-1]
-    detail = f"a step takes {1000 * slow:.1f} ms of its {1000 * controller.period:.0f}"
-    if slow > controller.period / 2:
-        fix = "close other programs, or run wavehold on a faster computer"
-        return Check("computer", "failed", detail, fix)
-    return Check("computer", "ok", detail)
 
 
 def check_parameters(session: Session, setup: Setup) -> list[Check]:

@@ -10,8 +10,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from wavehold.ardusub.bridge import CHECK_PERIOD, Bridge
-from wavehold.ardusub.checks import Check, Setup, check_model, check_speed
+from wavehold.ardusub.checks import Check, Setup
 from wavehold.ardusub.link import DirectLink, Link
+from wavehold.ardusub.local_checks import check_model, check_speed
 from wavehold.ardusub.repair import Repair, start_fix, start_restore
 from wavehold.ardusub.session import FRESH_WATER
 from wavehold.ardusub.waterlinked import WaterLinked, open_dvl

@@ -76,7 +76,10 @@ def tune(
     ] = None,
     column_map: options.MapName = None,
     sea: options.SeaName = "basin-irregular",
-    vehicle: options.VehicleName = "bluerov2-heavy-lab",
+    vehicle: Annotated[
+        str | None,
+        Option(metavar="NAME|FILE", help="By default the log's, or else bluerov2-heavy-lab."),
+    ] = None,
     model: options.ModelFile = None,
     settings: Annotated[
         Path | None,
@@ -92,16 +95,27 @@ def tune(
     from wavehold.learning import tuning
     from wavehold.learning.settings import load_training
     from wavehold.logs.reading import read_with_warnings
+    from wavehold.logs.vehicle import logged_vehicle
     from wavehold.sim.experiment import Experiment
-    from wavehold.vehicle.parameters import load_vehicle
+    from wavehold.vehicle.parameters import LAB_VEHICLE, load_vehicle
 
     problem: tuning.Problem
     if network:
         logs = [read_with_warnings(path, column_map) for path in network]
-        problem = tuning.NetworkProblem(logs, load_vehicle(vehicle), load_training(settings))
+        usual = load_vehicle(vehicle or LAB_VEHICLE)
+        flown = usual if vehicle else logged_vehicle(logs[-1], usual)
+        problem = tuning.NetworkProblem(logs, flown, load_training(settings))
     else:
         experiment = Experiment.load(
-            sea, vehicle, model, settings, 0, duration, "physics", controller, column_map
+            sea,
+            vehicle or LAB_VEHICLE,
+            model,
+            settings,
+            0,
+            duration,
+            "physics",
+            controller,
+            column_map,
         )
         problem = tuning.ControlProblem(experiment, controller)
     run_tuning(problem, settings, trials, out, cluster)

@@ -5,9 +5,10 @@ from pathlib import Path
 from wavehold.control.base import Controller
 from wavehold.control.registry import find_controller
 from wavehold.sim.baselines import Baselines
-from wavehold.sim.experiment import Experiment, recording
+from wavehold.sim.experiment import Experiment
 from wavehold.sim.kernels import LOADERS, load_simulator
 from wavehold.sim.loop import Step, simulate
+from wavehold.sim.recording import recording
 from wavehold.util.files import file_stem, new_folder, next_run_folder
 from wavehold.util.first_start import compiling
 

@@ -4,6 +4,12 @@ from typing import Any, NamedTuple, Protocol
 
 from wavehold.core.frames import Vector
 
+# No lake has less air above it, in pascals.
+LEAST_PRESSURE = 5e4
+# A DVL that doubts its reading by this much, in m/s, has no bottom lock. Water Linked's BlueOS
+# extension has no confidence left there.
+MAX_DVL_DOUBT = 0.4
+
 
 class Reading(Protocol):
     """Any named tuple whose first field is `t`."""

@@ -27,7 +27,7 @@ from wavehold.core.frames import (
     turn_between,
     wrap,
 )
-from wavehold.core.readings import Dvl, Heading, Imu, Pressure, Reading
+from wavehold.core.readings import MAX_DVL_DOUBT, Dvl, Heading, Imu, Pressure, Reading
 from wavehold.core.state import ATMOSPHERE, GRAVITY, Array, State
 from wavehold.util.compiled import helper, kernel, put, triple
 from wavehold.vehicle.parameters import Vehicle
@@ -42,12 +42,11 @@ OUTPUT_TIME = 0.25  # in which the output follows the filter
 DEPTH_PERIOD, DEPTH_DELAY = 0.1, 0.06
 HEADING_NOISE = 0.3  # EK3_MAG_M_NSE over the horizontal field
 MAX_DVL_NOISE = 0.9  # EK3_VIS_VERR_MAX, at no confidence
-WORST_DVL_ERROR = 0.4  # m/s, at which Water Linked's extension has no confidence left
 
 
 def dvl_confidence(vehicle: Vehicle) -> float:
     """From 0 to 1."""
-    return max(1 - vehicle.dvl.noise / WORST_DVL_ERROR, 0.0)
+    return max(1 - vehicle.dvl.noise / MAX_DVL_DOUBT, 0.0)
 
 
 @helper

@@ -15,17 +15,21 @@ from wavehold.core.frames import (
     to_euler,
     to_world,
 )
-from wavehold.core.readings import Dvl, Heading, Magnetic, Pose, Pressure
+from wavehold.core.readings import (
+    LEAST_PRESSURE,
+    MAX_DVL_DOUBT,
+    Dvl,
+    Heading,
+    Magnetic,
+    Pose,
+    Pressure,
+)
 from wavehold.core.state import ATMOSPHERE, GRAVITY
 from wavehold.estimation.observation import AXES, Observation, Quantity
 from wavehold.vehicle.parameters import Vehicle
 
 # The changes of depth, in metres, that may be one step of a pressure sensor.
 LEAST_STEP, MAX_STEP = 1e-6, 0.1
-# No lake has less air above it, in pascals.
-LEAST_PRESSURE = 5e4
-# A DVL that doubts its reading by more than this, in m/s, has no bottom lock.
-MAX_DVL_DOUBT = 0.4
 # The Earth's field is 22 to 67 µT. Far outside that, a magnetometer reads something else.
 EARTH_FIELD = (1e-5, 1.5e-4)
 

@@ -5,7 +5,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from wavehold.core.frames import flip_body, flip_world, from_euler, to_euler
-from wavehold.core.readings import Altitude, Dvl, Heading, Imu, Magnetic, Pose, Pressure, Reading
+from wavehold.core.readings import (
+    MAX_DVL_DOUBT,
+    Altitude,
+    Dvl,
+    Heading,
+    Imu,
+    Magnetic,
+    Pose,
+    Pressure,
+    Reading,
+)
 from wavehold.messages.flat import pack, unpack
 from wavehold.messages.geometry import (
     NO_COVARIANCE_3,
@@ -25,7 +35,6 @@ from wavehold.messages.types import (
 
 # A Range lies along the x axis of its frame.
 RANGE_FRAME, MAX_RANGE = "base_link_down", 500.0
-UNLOCKED_ERROR = 0.4  # m/s; Water Linked's BlueOS extension has no confidence in more
 # An Imu's orientation and its covariance.
 _NO_ORIENTATION = (0.0, 0.0, 0.0, 1.0, -1.0, *NO_COVARIANCE_3[1:])
 _HEADING_ONLY = (math.pi**2, 0.0, 0.0, 0.0, math.pi**2, 0.0, 0.0, 0.0, 0.0)
@@ -75,7 +84,7 @@ class DriverOdometry:
         twist = unpack(data, 2, 85)[1][43:]
         velocity, variance = (twist[0], twist[1], twist[2]), (twist[6], twist[13], twist[20])
         repeated, self._last = velocity == self._last, velocity
-        sound = all(0 <= each < UNLOCKED_ERROR**2 for each in variance)
+        sound = all(0 <= each < MAX_DVL_DOUBT**2 for each in variance)
         if repeated or not (sound and 0 < math.hypot(*velocity) < math.inf):
             return []
         return [Dvl(now - self._delay, velocity, variance)]

@@ -8,9 +8,8 @@ import numpy as np
 
 from wavehold.control.settings import ControlSettings, Excitation, Safety
 from wavehold.core.events import Code, Event
-from wavehold.core.frames import cross, tilt, to_body, to_euler
-from wavehold.core.state import AXES, GRAVITY, Array, Mode, Reference, State
-from wavehold.guidance.checks import LEVEL_TOLERANCE
+from wavehold.core.frames import cross, tilt, to_body
+from wavehold.core.state import GRAVITY, Array, Mode, Reference, State
 from wavehold.vehicle.parameters import Vehicle
 from wavehold.vehicle.thrust import ThrustMap
 
@@ -43,8 +42,8 @@ class Monitor(ABC):
 
 
 class Bounds(Monitor):
-    def __init__(self, limits: Safety, axes: Sequence[bool]) -> None:
-        self._limits, self._axes, self._held_tilt = limits, axes, 0.0
+    def __init__(self, limits: Safety) -> None:
+        self._limits, self._held_tilt = limits, 0.0
 
     def check(self, state: State, reference: Reference | None, command: Array) -> Event | None:
         limits, velocity, depth = self._limits, state.velocity.tolist(), float(state.position[2])
@@ -62,21 +61,6 @@ class Bounds(Monitor):
         if not limits.min_depth <= depth <= limits.max_depth:
             return Event(Code.DEPTH, f"{depth:.2f}")
         return None
-
-    def check_setpoint(self, reference: Reference, state: State) -> str:
-        limits, position, attitude = self._limits, reference.position, reference.attitude
-        if attitude is not None and math.degrees(tilt(attitude)) > limits.max_setpoint_tilt + 1e-6:
-            return "its tilt is past safety.max_setpoint_tilt"
-        for axis, angle in enumerate(() if attitude is None else to_euler(attitude)[:2], 3):
-            if abs(angle) > LEVEL_TOLERANCE and not self._axes[axis]:
-                return f"this vehicle's thrusters cannot hold a {AXES[axis]}"
-        if position is None:
-            return ""
-        if not limits.min_depth <= position[2] <= limits.max_depth:
-            return "its depth is outside safety.min_depth to max_depth"
-        if math.dist(position, state.position) > limits.max_setpoint_distance:
-            return "it is further than safety.max_setpoint_distance"
-        return ""
 
 
 class Geofence(Monitor):
@@ -178,7 +162,7 @@ def make_monitors(
 ) -> list[Monitor]:
     """The flags are those of the controller."""
     return [
-        Bounds(settings.safety, vehicle.thrusters.axes),
+        Bounds(settings.safety),
         *([Geofence(settings.identify)] if shakes else []),
         Oscillation(vehicle.thrusters.axes, SHAKING_TOLERANCE if shakes else 1.0),
         *([] if adapts else [Imbalance(vehicle, settings.safety.max_imbalance)]),

@@ -7,7 +7,9 @@ import numpy as np
 
 from wavehold.control.settings import Safety
 from wavehold.core.errors import WaveholdError
+from wavehold.core.frames import to_euler
 from wavehold.core.state import Reference, State
+from wavehold.guidance.checks import check_distance, check_tilt
 from wavehold.guidance.settings import Room
 from wavehold.safety.monitors import SETPOINT_SHARE, Monitor
 
@@ -34,6 +36,12 @@ def admit(asked: Reference, state: State, room: Room, monitors: Sequence[Monitor
     excess = math.hypot(*numbers[:3]) / room.max_speed, math.hypot(*numbers[3:]) / room.max_rate
     velocity = asked.velocity / np.maximum(excess, 1).repeat(3)
     attitude = None if attitude is None else attitude / length
+    if attitude is not None:
+        check_tilt(np.array(to_euler(attitude)[:2]), room)
+    if position is not None:
+        if not room.min_depth <= position[2] <= room.max_depth:
+            raise WaveholdError("its depth is outside safety.min_depth to max_depth")
+        check_distance(position, state.position, room)
     admitted = Reference(velocity, position, attitude, asked.preview)
     for monitor in monitors:
         if refusal := monitor.check_setpoint(admitted, state):

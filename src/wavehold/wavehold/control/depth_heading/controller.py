@@ -1,7 +1,7 @@
 """A law on depth and one on heading. The fallback PID keeps the other four axes."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ from wavehold.control.depth_heading.sugeno import Sugeno
 from wavehold.control.pid import Pid, support_gains
 from wavehold.control.settings import ControlSettings
 from wavehold.core.errors import WaveholdError
-from wavehold.core.frames import dot, normalise, to_body, wrap
+from wavehold.core.frames import dot, normalise, to_body, to_euler, wrap
 from wavehold.core.state import Array, Reference, State
 from wavehold.guidance.hold import wanted_velocity
 from wavehold.vehicle.parameters import Vehicle
@@ -33,11 +33,6 @@ from wavehold.vehicle.parameters import Vehicle
 STEERED_AXES = [2, 5]  # heave and yaw
 # Seconds over which a command that was taken over fades, while the law takes up its load.
 HANDOVER_TIME = 2.0
-
-
-def _heading(attitude: Sequence[float]) -> float:
-    w, x, y, z = attitude
-    return math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
 
 
 def _anfis(settings: ControlSettings, limit: float, learned: Tensors) -> Law:
@@ -165,10 +160,10 @@ class DepthHeading(Pid):
         self, direct: Array, state: State, reference: Reference, elapsed: float
     ) -> None:
         attitude, pace = normalise(state.attitude.tolist()), self._pace
-        places = float(state.position[2]), _heading(attitude)
+        places = float(state.position[2]), float(to_euler(attitude)[2])
         goals = (
             None if reference.position is None else float(reference.position[2]),
-            None if reference.attitude is None else _heading(reference.attitude.tolist()),
+            None if reference.attitude is None else float(to_euler(reference.attitude.tolist())[2]),
         )
         velocity, wanted = state.velocity.tolist(), reference.velocity.tolist()
         down = to_body(attitude, (0.0, 0.0, 1.0))
