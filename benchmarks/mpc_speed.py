@@ -11,6 +11,7 @@ import os
 import tempfile
 import time
 from contextlib import chdir
+from dataclasses import replace
 from itertools import pairwise
 from unittest.mock import patch
 
@@ -146,7 +147,9 @@ def large_model():
         "simulated"
     )
     large, _ = train([log], load_vehicle(LAB_VEHICLE), settings)
-    assert large.output.any()
+    assert large.units == 256
+    # So short a training may leave the output layer at zero, and a step would then skip the LSTM.
+    large = replace(large, output=large.output + 1e-9)
     controller = make_controller(FIXED_MPC, model=large)
     show("lstm-mpc-fixed, 256 units at 50 Hz", step_times(SCENARIO, controller)[0])
 
