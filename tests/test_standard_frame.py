@@ -15,6 +15,7 @@ from wavehold.learning.inspection import inspect_log
 from wavehold.learning.physical_fit import physical_fit
 from wavehold.learning.settings import load_training
 from wavehold.learning.training import train
+from wavehold.models.paper import SHIPPED_PAPER_MODEL, load_paper_model, save_paper_model
 from wavehold.safety.limits import OutputLimits
 from wavehold.safety.monitors import Oscillation
 from wavehold.sim import plant
@@ -125,9 +126,18 @@ def test_no_pitch_command_is_passed_on(control):
     assert_array_equal(command, [0.1] * 4 + [0, 0])
 
 
-def test_a_fixed_model_of_the_heavy_is_refused():
+@pytest.mark.parametrize("name", ["lstm-mpc-fixed", "lstm-mpc-paper"])
+def test_a_fixed_model_of_the_heavy_is_refused(name):
     with pytest.raises(WaveholdError, match="for the vectored_6dof frame, not this vectored one"):
-        make_controller("lstm-mpc-fixed", vehicle=SIX)
+        make_controller(name, vehicle=SIX)
+
+
+@pytest.mark.parametrize("trained_on", [SIX, None])
+def test_a_paper_model_of_this_frame_or_of_an_unknown_one_is_taken(tmp_path, trained_on):
+    model = replace(load_paper_model(SHIPPED_PAPER_MODEL), trained_on=trained_on)
+    save_paper_model(model, path := tmp_path / "paper.safetensors")
+    assert load_paper_model(path).trained_on == trained_on
+    assert make_controller("lstm-mpc-paper", path, SIX).period == 0.1
 
 
 def test_its_logs_train_a_model_and_a_starting_fit():

@@ -16,7 +16,7 @@ from wavehold.control.depth_heading.model import (
 from wavehold.control.external import External, construct
 from wavehold.control.identify import Identify
 from wavehold.control.mpc.adaptive import AdaptiveMpc
-from wavehold.control.mpc.lstm_mpc import LstmMpc
+from wavehold.control.mpc.lstm_mpc import LstmMpc, require_frame
 from wavehold.control.mpc.paper import PaperMpc
 from wavehold.control.pid import Pid, make_fallback, make_support
 from wavehold.control.poshold import Poshold
@@ -196,6 +196,8 @@ def _fixed_mpc(parts: Parts) -> Controller:
 
 def _paper_mpc(parts: Parts) -> Controller:
     assert isinstance(parts.model, PaperModel)
+    if trained := parts.model.trained_on:
+        require_frame(trained.thrusters.frame, parts.vehicle.thrusters.frame)
     return PaperMpc(parts.model, parts.settings)
 
 

@@ -10,7 +10,7 @@ from wavehold.models.lstm import Lstm
 from wavehold.models.motion import Sampling
 from wavehold.models.unrolled import Unrolled
 from wavehold.models.weights import Stored, kind_of, read_weights, write_weights
-from wavehold.vehicle.parameters import LAB_VEHICLE, Vehicle, load_vehicle
+from wavehold.vehicle.parameters import LAB_VEHICLE, Vehicle, load_vehicle, stored_vehicle
 
 KIND, FORMAT_VERSION = "paper model", 1
 SHIPPED_PAPER_MODEL = Path(__file__).parent / "bluerov2-heavy-paper.safetensors"
@@ -26,13 +26,13 @@ class PaperModel:
     gate_bias: Array
     output: Array  # (6, units + 1): the last column is its bias
     sha256: str = ""  # of the file that it came from
+    trained_on: Vehicle | None = None  # not every file records it
     controller = "lstm-mpc-paper"
     rate, period, sampling = RATE, 1 / RATE, Sampling(RATE)
 
     @property
     def vehicle(self) -> Vehicle:
-        """It works on raw commands, so it records none of its own."""
-        return load_vehicle(LAB_VEHICLE)
+        return self.trained_on or load_vehicle(LAB_VEHICLE)
 
 
 def is_paper_model(path: Path | str) -> bool:
@@ -40,14 +40,16 @@ def is_paper_model(path: Path | str) -> bool:
 
 
 def save_paper_model(model: PaperModel, path: Path) -> None:
-    write_weights(path, KIND, FORMAT_VERSION, {}, {name: getattr(model, name) for name in _TENSORS})
+    header = {"vehicle": model.trained_on.model_dump(mode="json")} if model.trained_on else {}
+    tensors = {name: getattr(model, name) for name in _TENSORS}
+    write_weights(path, KIND, FORMAT_VERSION, header, tensors)
 
 
 def load_paper_model(path: Path | str) -> PaperModel:
     def build(stored: Stored) -> PaperModel:
-        model = PaperModel(
-            **(tensors := {name: stored.tensors[name] for name in _TENSORS}), sha256=stored.sha256
-        )
+        tensors, recorded = {name: stored.tensors[name] for name in _TENSORS}, stored.header
+        vehicle = stored_vehicle(dict(recorded["vehicle"]), path) if "vehicle" in recorded else None
+        model = PaperModel(**tensors, sha256=stored.sha256, trained_on=vehicle)
         units = len(model.gate_bias) // 4
         shapes = [(12,), (12,), (4 * units, 12 + units), (4 * units,), (6, units + 1)]
         if [each.shape for each in tensors.values()] != shapes or model.scale.min() <= 0:

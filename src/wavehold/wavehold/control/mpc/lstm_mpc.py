@@ -19,6 +19,7 @@ from wavehold.core.state import AXES, Array, Reference, State
 from wavehold.guidance.hold import wanted_velocity
 from wavehold.models.motion import Model
 from wavehold.models.predictor import MISFIT_LIMIT, Predictor, motion_features
+from wavehold.vehicle.mixer import ThrusterFrame
 from wavehold.vehicle.thrust import ThrustMap
 
 # Steps that may be missed in a row before the history is too broken to use.
@@ -38,18 +39,22 @@ def horizon_of(options: MpcOptions, rate: float) -> int:
     return options.horizon or max(round(HORIZON_SECONDS * rate), MIN_HORIZON, options.moves)
 
 
+def require_frame(trained: ThrusterFrame, flown: ThrusterFrame) -> None:
+    if trained.mixer != flown.mixer:
+        raise WaveholdError(
+            f"that model is for the {trained.name} frame, not this {flown.name} one; "
+            "train one on this vehicle's logs, or use lstm-mpc"
+        )
+
+
 class LstmMpc(Controller):
     """The unknowns are changes of wrench a step, as shares of the slew limit."""
 
     def __init__(self, model: Model, settings: ControlSettings, pid: Pid) -> None:
         """`pid` holds until the model's window is full, and any axis that the model cannot."""
         super().__init__(model.period)
-        options, limits, frame = settings.mpc, settings.limits, model.vehicle.thrusters.frame
-        if frame.mixer != pid.frame.mixer:
-            raise WaveholdError(
-                f"that model is for the {frame.name} frame, not this {pid.frame.name} one; "
-                "train one on this vehicle's logs, or use lstm-mpc"
-            )
+        options, limits = settings.mpc, settings.limits
+        require_frame(model.vehicle.thrusters.frame, pid.frame)
         self.model = model
         self.input_period = max(model.period / model.sampling.inputs, MIN_INPUT_PERIOD)
         self._options, self._hold, self._pid = options, settings.hold, pid
