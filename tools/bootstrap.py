@@ -26,6 +26,11 @@ WHEELS = ROOT / "tools" / "ros-wheels.txt"
 PIP = PYTHON, "-m", "pip"
 PIP_INSTALL = *PIP, "install", "--constraint", CONSTRAINTS
 BUILD_TOOLS = ("colcon-common-extensions", "cmake", "setuptools")
+# More than half of all the source that is installed.
+NEVER_IMPORTED = (
+    r"site-packages/(.*/tests/|plotly/(graph_objs|validators|express)/"
+    r"|pymavlink/dialects/.*/(?!ardupilotmega|all\.|__init__)[^/]*$)"
+)
 WARM_UP = """
 from wavehold.control.registry import make_controller
 from wavehold.sim.kernels import LOADERS
@@ -73,7 +78,13 @@ def install_with_uv(arguments):
     # One on the command line would hide those in the variable.
     variables["UV_CONSTRAINT"] = f"{CONSTRAINTS.name} {variables.get('UV_CONSTRAINT', '')}".strip()
     command = VENV / "bin" / "uv", "pip", "install", "--python", PYTHON, *arguments
-    return not attempt(*command, **variables).returncode
+    if attempt(*command, **variables).returncode:
+        return False
+    # uv leaves each module to be compiled when it is first imported, which may be forbidden.
+    if sys.dont_write_bytecode:
+        folders = *VENV.glob("lib/*/site-packages"), ROOT / "src"
+        attempt(PYTHON, "-m", "compileall", "-qq", "-j0", "-x", NEVER_IMPORTED, *folders)
+    return True
 
 
 def install(arguments, ros):
