@@ -1,11 +1,13 @@
 """What things cost on this computer. Each figure and its baseline come from the same run."""
 
 import json
+import os
 import tempfile
 import time
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -59,15 +61,23 @@ def in_process() -> Iterator[Cost]:
     yield Cost("closed loop with pid", 1000 * took / SECONDS, None, "ms a simulated second", note)
 
 
-def over_ros() -> Iterator[Cost]:
+def _graph_summary(graph: str) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         arguments = f"duration:={ROS_SECONDS} seed:={SEED} out:=run namespace:=bench"
-        command_seconds(Path(folder), "up", "sim", *arguments.split())
-        summary = json.loads(Path(folder, "run", "summary.json").read_text())
+        command_seconds(Path(folder), "up", graph, *arguments.split())
+        return json.loads(Path(folder, "run", "summary.json").read_text())
+
+
+def over_ros() -> Iterator[Cost]:
+    summary = _graph_summary("sim")
     for label, key in (("median", "p50"), ("99th percentile", "p99")):
         latency = summary["latency_ms"][key]
         yield Cost(f"sensor to thrust command over ROS, {label}", latency, None, "ms")
     yield Cost("mpc node, peak memory", summary["peak_memory_mb"]["mpc"], None, "MB")
+    shares = _graph_summary("sitl")["cpu_share"]
+    share = sum(each for node, each in shares.items() if node != "plant")
+    note = "with SITL" if os.environ.get("ARDUSUB") else "with a stand-in for ArduSub"
+    yield Cost("the vehicle's nodes at 25 Hz", 100 * share, None, "% of a core", note)
 
 
 def command_costs() -> Iterator[Cost]:

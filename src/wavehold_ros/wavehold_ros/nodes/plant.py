@@ -109,7 +109,7 @@ class PlantNode(VehicleNode):
         self._awaited = math.inf  # the tick that the controller answers next
         self._latency_ms: list[float] = []
         self._reported: dict[str, dict[str, float]] = {key: {} for key in REPORTED}
-        self._bars = progress_bars(auto_refresh=False)
+        self._bars, self._drawn = progress_bars(auto_refresh=False), 0.0
         self._show_time = time_bar(self._bars, given.controller, scenario.duration)
         self.subscribe_raw("command", self._on_command)
         if given.spec.node:  # a mode of the autopilot holds while the supervisor is disengaged
@@ -153,8 +153,13 @@ class PlantNode(VehicleNode):
             self._odometry.publish(encode_odometry(plant.measured))
         self._operator.step(epoch + plant.t)
         self.finished = plant.finished or bool(self._injector and self._injector.step(truth, epoch))
-        if plant.ticks % round(BAR_PERIOD / plant.tick) == 0 or self.finished:
-            self._show_time(plant.t)
+        self._draw_bar(after=0.0 if self.finished else 2 * BAR_PERIOD)
+
+    def _draw_bar(self, after: float) -> None:
+        """Drawing is slow, so it comes just after a command, when none is on its way."""
+        if self._plant.t - self._drawn >= after:
+            self._drawn = self._plant.t
+            self._show_time(self._plant.t)
             self._bars.refresh()
 
     def _on_command(self, data: bytes) -> None:
@@ -166,6 +171,7 @@ class PlantNode(VehicleNode):
             self._latency_ms.append(1000 * (time.perf_counter() - self._sent[answered]))
             self._awaited = answered + round(self._experiment.model.period / self._plant.tick)
         self._plant.command(command.axes, command.solve_ms, command.notice)
+        self._draw_bar(after=BAR_PERIOD)
 
     def _on_diagnostics(self, message: Any) -> None:
         for status in message.status:
