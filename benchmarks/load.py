@@ -16,6 +16,8 @@ that answers it reaches this host's socket. Linux only. Run it on an idle comput
 import argparse
 import os
 import signal
+import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -27,55 +29,71 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 import psutil
-from fly import Tether
 from rosbags.highlevel import AnyReader
 
 from wavehold.ardusub.link import free_port
-from wavehold.ardusub.protocol import mavlink
+from wavehold.ardusub.protocol import Endpoint, channels_of, mavlink, to_channels
 from wavehold.control.registry import DEFAULT_RATE
 from wavehold.control.settings import load_control
+from wavehold.core.clock import MEMORY
 from wavehold.messages.control import decode_command
 from wavehold.sim import plant
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
 from wavehold.sim.sitl.cosim import co_simulate
+from wavehold.sim.sitl.live import Port
 from wavehold.sim.sitl.station import CENTRED
 from wavehold.vehicle.parameters import DEFAULT_VEHICLE, load_vehicle
+from wavehold.vehicle.power import voltage_gain
 
 # Seconds of the sea. The joystick is live only around its press.
 LIMIT_AT, PRESS_AT, SCORE_FROM = 8.0, 10.0, 25.0
+LONGEST = 0.5  # after which a command counts as lost
 SHARE, QUOTA_PERIOD = 0.2, 10_000  # microseconds
-CGROUPS = Path("/sys/fs/cgroup")
+CGROUPS, SO_TIMESTAMPNS = Path("/sys/fs/cgroup"), 35
+NAMESPACE = f"/load_{os.getpid()}"
 SPIN = "import os; parent = os.getppid()\nwhile os.getppid() == parent: pass"
 
 
-class TimedTether(Tether):
-    def __init__(self):
-        super().__init__()
-        self.imu_stamps = []
+class Tether(Port):
+    """It notes when each IMU message leaves, and by the kernel's stamp when each command comes."""
 
-    def write(self, data):
-        if data and self.peer:
-            messages = self.parsers[1].parse(data)
-            for imu in (each for each in messages if each.get_type() == "RAW_IMU"):
-                self.imu_stamps.append(imu.time_usec / 1e6)
-                self.imu_times.append(time.time())
-            self.socket.sendto(data, self.peer)
+    def __init__(self):
+        super().__init__(free_port())
+        self._socket.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
+        self.link = f"udpin:127.0.0.1:{self._peer[1]}"
+        self._parsers = Endpoint(1, 1), Endpoint(1, 1)
+        self._sent, self.commands = [], []
 
     def read(self):
-        self.channels = None  # with no joystick, none is a repeat
-        return super().read()
+        packets = []
+        with suppress(BlockingIOError):
+            while True:
+                data, stamps, _, _ = self._socket.recvmsg(65535, 64)
+                seconds, nanoseconds = struct.unpack("qq", stamps[0][2])
+                for message in self._parsers[0].parse(data):
+                    if message.get_type() == "RC_CHANNELS_OVERRIDE":
+                        self.commands.append((seconds + nanoseconds / 1e9, *channels_of(message)))
+                packets.append(data)
+        return packets
 
-    def delays(self, stamps):
-        """Of the commands with those stamps, which the bridge takes from the quickest message."""
-        sent, theirs = np.array(self.imu_times), np.array(self.imu_stamps)
-        ours = theirs + (sent - theirs)[sent > stamps[0]].min()
-        answered = sent[np.abs(ours - stamps[:, None]).argmin(axis=1)]
-        arrivals, delays, last = np.array([*self.command_times, np.inf]), [], -1
-        for start in answered:
-            last = min(max(np.searchsorted(arrivals, start), last + 1), len(arrivals) - 1)
-            delays.append(arrivals[last] - start)
-        return np.array(delays)
+    def write(self, data):
+        imus = [each for each in self._parsers[1].parse(data) if each.get_type() == "RAW_IMU"]
+        self._sent += [(time.time(), each.time_usec / 1e6) for each in imus]
+        super().write(data)
+
+    def delays(self, commands):
+        """The stamp and the delay of each of these that came."""
+        (sent, theirs), came = np.array(self._sent).T, np.array(self.commands)
+        for command in commands:
+            # The bridge stamps by the quickest message of the last seconds.
+            recent = (command.t - MEMORY + 0.5 < sent) & (sent < command.t + 0.01)
+            ours = theirs + (sent - theirs)[recent].min()
+            start = sent[np.abs(ours - command.t).argmin()]
+            soon = came[(start < came[:, 0]) & (came[:, 0] < start + LONGEST)]
+            misses = np.abs(soon[:, 1:] - to_channels(command.axes)).max(axis=1)
+            if len(same := soon[misses <= 1]):
+                yield command.t, same[0, 0] - start
 
 
 def pin(processes, cores):
@@ -160,22 +178,27 @@ def name_of(process):
     return node or ("fly" if " fly " in words else "its child")
 
 
-def answers(out, start, end):
-    """The stamps of the controller's own commands in the run's bag."""
+def answers(out, start, end, thrusters):
+    """The controller's own commands in the run's bag, as the bridge scales them."""
+    commands, gain = [], 1.0
     with AnyReader([next(out.rglob("bag"))]) as bag:
-        wanted = [each for each in bag.connections if each.topic.endswith("/command")]
-        final = [min(wanted, key=lambda each: len(each.topic))] if wanted else sys.exit("no hold")
-        commands = [decode_command(bytes(data)) for _, _, data in bag.messages(final)]
-    return np.array([each.t for each in commands if each.solve_ms > 0 and start < each.t < end])
+        topics = {each.id: each.topic.removeprefix(NAMESPACE) for each in bag.connections}
+        for connection, _, data in bag.messages():
+            if topics[connection.id] == "/autopilot":
+                gain = voltage_gain(thrusters, bag.deserialize(data, connection.msgtype).voltage)
+            elif topics[connection.id] == "/command":
+                command = decode_command(bytes(data))
+                commands.append(command._replace(axes=command.axes / gain))
+    return [each for each in commands if each.solve_ms > 0 and start < each.t < end]
 
 
 def hold(options, limit, out):
     end = SCORE_FROM + options.seconds
     scenario = Scenario(load_sea("coastal"), load_vehicle(DEFAULT_VEHICLE), options.seed, end + 60)
     sim = co_simulate(scenario, options.ardusub, load_control(), dvl_over_mavlink=True)
-    tether, truth = TimedTether(), []
-    link = f"udpout:127.0.0.1:{tether.socket.getsockname()[1]}"
-    words = ["up", "vehicle", f"link:={link}", f"out:={out}", f"namespace:=load_{os.getpid()}"]
+    tether, truth, lags = Tether(), [], []
+    link = tether.link
+    words = ["up", "vehicle", f"link:={link}", f"out:={out}", f"namespace:={NAMESPACE}"]
     if options.fly:
         words = ["fly", "--link", link, "--port", str(free_port()), "--out", out]
 
@@ -184,6 +207,7 @@ def hold(options, limit, out):
             row, _, downlink = sim.step(tether.read())
             tether.write(downlink)
             truth.append(row.copy())
+            lags.append(time.monotonic() - zero - row[plant.TIME])
             time.sleep(max(zero + row[plant.TIME] - time.monotonic(), 0))
 
     def engage():
@@ -195,20 +219,19 @@ def hold(options, limit, out):
             sim.station.press()
             place = truth[-1][plant.POSITION : plant.ATTITUDE]
             run_until(t + 1.5)
-            if tether.command_times:
+            if tether.commands:
                 sim.station.sticks = None
                 print(f"limit {limit}: engaged at {t:.0f} s")
                 return place
         sys.exit("it did not engage; is this computer idle?")
 
-    with closing(sim):
+    with closing(sim), closing(tether):
         sim.boot()
         sim.step([])  # loads the kernels
         command = [sys.executable, "-m", "wavehold", *words]
         product = psutil.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True)
         try:
             wait_until_loaded(product)
-            tether.read()  # what it has sent so far is stale
             zero = time.monotonic()
             run_until(LIMIT_AT)
             family = [product, *product.children(recursive=True)]
@@ -224,9 +247,10 @@ def hold(options, limit, out):
             product.send_signal(signal.SIGINT)
             product.wait()
 
-    rows, stamps = np.array(truth), answers(out, began, ended)
-    if not len(stamps):
+    commands = answers(out, began, ended, scenario.vehicle.thrusters)
+    if not (answered := list(tether.delays(commands))):
         sys.exit(f"{limit}: the controller did not hold")
+    rows, (stamps, delays) = np.array(truth), np.transpose(answered)
     rows = rows[rows[:, plant.TIME] > SCORE_FROM]
     motion = np.abs(rows[:, plant.VELOCITY : plant.ACCELERATION]).mean(axis=0)
     distance = np.linalg.norm(rows[:, plant.POSITION : plant.ATTITUDE] - place, axis=1)
@@ -236,12 +260,14 @@ def hold(options, limit, out):
     print("  " + ", ".join(f"{n} {share:.1%}" for n, share in zip(names, shares, strict=True)))
     print(
         "  sensor to thrust, ms: median {:.2f}, 99th percentile {:.2f}, worst {:.1f}".format(
-            *np.percentile(1000 * tether.delays(stamps), (50, 99, 100))
+            *np.percentile(1000 * delays, (50, 99, 100))
         )
     )
     print(f"  periods missed: {int(np.floor(gaps - 0.75).clip(0).sum())} of {round(gaps.sum())}")
     print(f"  motion: {1000 * motion[:3].mean():.2f} mm/s, {np.degrees(motion[3:].mean()):.3f} °/s")
     print(f"  position error: {1000 * np.sqrt(np.mean(distance**2)):.1f} mm RMS", flush=True)
+    if (lag := np.percentile(lags[-len(rows) :], 99)) > 0.005:
+        print(f"  note: the simulator itself was {1000 * lag:.0f} ms late at the 99th percentile")
 
 
 def main():
