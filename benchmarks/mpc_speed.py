@@ -141,20 +141,29 @@ def default_controller():
     show("  less what `prepare` does", step_times(scenario, make_controller(), True, True)[0])
 
 
-def large_model():
-    settings = changed(load_training(), max_rate=50, units=256, updates=200, rollout=1)
-    log = identify(Scenario(load_sea(), load_vehicle(LAB_VEHICLE), 1000, 300), 50).as_logged(
-        "simulated"
+def trained(rate, units):
+    """A trained linear path, beside a faint random LSTM that costs as much as a trained one.
+
+    Training keeps an LSTM only where it helps, which a short one need not.
+    """
+    vehicle, rng = load_vehicle(LAB_VEHICLE), np.random.default_rng(0)
+    log = identify(Scenario(load_sea(), vehicle, 1000, 300), rate).as_logged("simulated")
+    model, _ = train([log], vehicle, changed(load_training(), max_rate=rate, updates=0))
+    return replace(
+        model,
+        gates=rng.normal(0, 0.05, (4 * units, len(model.mean) + units)),
+        gate_bias=np.zeros(4 * units),
+        output=rng.normal(0, 1e-4, (model.motions, units)),
     )
-    large, _ = train([log], load_vehicle(LAB_VEHICLE), settings)
-    assert large.units == 256
-    # So short a training may leave the output layer at zero, and a step would then skip the LSTM.
-    large = replace(large, output=large.output + 1e-9)
-    controller = make_controller(FIXED_MPC, model=large)
-    show("lstm-mpc-fixed, 256 units at 50 Hz", step_times(SCENARIO, controller)[0])
+
+
+def other_sizes():
+    for rate, units in ((10, 64), (50, 256)):
+        controller = make_controller(FIXED_MPC, model=trained(rate, units))
+        show(f"lstm-mpc-fixed, {units} units at {rate} Hz", step_times(SCENARIO, controller)[0])
 
 
 if __name__ == "__main__":
     against_acados()
     default_controller()
-    large_model()
+    other_sizes()
