@@ -77,7 +77,8 @@ class History:
         """Enter the answer to the present state."""
         whole, part = divmod(min(latency / PERIOD, AHEAD - 1), 1)
         coming, values = self.forces[PAST - 1 + int(whole) :], forces.tolist()
-        directions, entries = _directions(values), []
+        directions = _directions(values)
+        entries: list[float] = []
         for force, held, now, last, earlier in zip(
             values, coming[-1, 0].tolist(), directions, *self._directions, strict=True
         ):

@@ -49,7 +49,7 @@ class _Data(NamedTuple):
 class Identifier:
     def __init__(self, allocation: Array, guess: Fit, start: Fit | None = None) -> None:
         """`start` is what an earlier run found. An axis with a row of zeros is not fitted."""
-        self._driven = allocation.any(axis=1).tolist()
+        self._driven = [row.any() for row in allocation]
         self._allocation, self._guess = allocation, guess
         self.fit = self._prior = start or guess
         self._since = 0  # the step before which the vehicle or the link was another
@@ -97,7 +97,8 @@ class Identifier:
 
         Gives the filters, and whether something has changed.
         """
-        delays, filters = np.append(_DELAYS, self.fit.delay), {}
+        delays = np.append(_DELAYS, self.fit.delay)
+        filters: _Filters = {}
         cost = np.zeros(len(delays))
         count = len(data.weights) if whole else RECENT
         for group, delay in zip(_GROUPS, self.fit.delays, strict=True):
