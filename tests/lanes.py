@@ -1,8 +1,8 @@
 """How `make test` shares the cores, as a pytest plugin for `--dist loadgroup`.
 
-One worker takes the tests that must keep up with the clock, one at a time. They mostly wait, and
-the other workers get only the time that they leave. So any other test must bear being paused for
-several seconds.
+One worker takes the `realtime` tests in turn, and another the `waiting` ones. Both leave most of
+the processor free, and all other tests get only what they leave. So any other test must bear being
+paused for several seconds.
 """
 
 import compileall
@@ -28,9 +28,12 @@ LONG_FILES = {
 FIRST_ROS_DOMAIN, ROS_DOMAINS = 70, 30  # above 101, a domain's ports may be in use on Linux
 
 
-def keeps_time(item):
+def lane(item):
+    """None for a test that needs no priority."""
     marks = {mark.name for mark in item.iter_markers()}
-    return "realtime" in marks or ("ros" in marks and "patient" not in marks)
+    if "realtime" in marks or ("ros" in marks and "waiting" not in marks):
+        return "realtime"
+    return "waiting" if "waiting" in marks else None
 
 
 def is_grouped_worker(config):
@@ -55,13 +58,13 @@ def pytest_configure(config):
         os.environ["ROS_DOMAIN_ID"] = str(FIRST_ROS_DOMAIN + number % ROS_DOMAINS)
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     if is_grouped_worker(config):
-        items.sort(key=lambda item: (not keeps_time(item), item.path.stem not in LONG_FILES))
+        # The lanes go first, since a worker that has lowered its priority cannot take one.
+        items.sort(key=lambda item: (not lane(item), item.path.stem not in LONG_FILES))
         for item in items:  # a file stays together, since its tests may share a run
-            item.add_marker(
-                pytest.mark.xdist_group("clock" if keeps_time(item) else item.path.stem)
-            )
+            item.add_marker(pytest.mark.xdist_group(lane(item) or item.path.stem))
 
 
 def pytest_collection_finish():
@@ -78,5 +81,5 @@ def pytest_runtestloop(session):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_protocol(item):
-    if is_grouped_worker(item.config) and not keeps_time(item):
+    if is_grouped_worker(item.config) and not lane(item):
         lower_priority()

@@ -48,6 +48,7 @@ def test_a_bag_gives_its_fixes_and_never_a_forecast_as_a_track(tmp_path, topic):
 
 
 @pytest.mark.ros
+@pytest.mark.waiting
 def test_the_node_follows_odometry_then_fixes_and_goes_on_when_they_stop(tmp_path, observer):
     from geometry_msgs.msg import PolygonStamped
     from nav_msgs.msg import Odometry, Path

@@ -31,7 +31,7 @@ def listen(observer, kind, topic):
     return observer.heard[topic]
 
 
-@pytest.mark.patient
+@pytest.mark.waiting
 def test_a_stop_that_only_looks_for_a_graph_is_silent_without_one():
     assert operate("stop", "[true]") == ""
 

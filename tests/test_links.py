@@ -40,14 +40,14 @@ def doctor(cli, link, *options):
     return {check["name"]: check for check in report["checks"] if check["level"] == "failed"}
 
 
-@pytest.mark.realtime
+@pytest.mark.waiting
 def test_doctor_without_a_link_checks_the_install(cli):
     done = cli("doctor")
     assert done.returncode == 0
     assert {"solver:", "computer:", "model:"} <= set(done.stdout.split())
 
 
-@pytest.mark.realtime
+@pytest.mark.waiting
 def test_doctor_changes_parameters_only_when_asked_and_restores_its_backup(cli, tmp_path):
     autopilot, port = StandIn({"FS_PILOT_INPUT": 0}), free_port()
     link, before = f"udpin:127.0.0.1:{port}", dict(autopilot.parameters)
@@ -74,7 +74,7 @@ def test_only_a_backup_of_the_failsafes_is_restored(tmp_path, text):
 
 
 @pytest.mark.parametrize(("system", "armed", "named"), [(2, False, "system 2"), (1, True, "armed")])
-@pytest.mark.realtime
+@pytest.mark.waiting
 def test_an_armed_vehicle_or_another_one_is_not_restored(cli, tmp_path, system, armed, named):
     write_backup(path := tmp_path / "old.params", system, {"FS_PILOT_TIMEOUT": 3})
     autopilot, port = StandIn(SAFE | {"FS_GCS_ENABLE": 0}), free_port()
@@ -85,7 +85,7 @@ def test_an_armed_vehicle_or_another_one_is_not_restored(cli, tmp_path, system, 
     assert autopilot.parameters["FS_PILOT_TIMEOUT"] == 0.5
 
 
-@pytest.mark.realtime
+@pytest.mark.waiting
 def test_doctor_over_serial(cli):
     ours, theirs = os.openpty()
     tty.setraw(theirs)
@@ -100,7 +100,7 @@ def test_doctor_over_serial(cli):
     os.close(theirs)
 
 
-@pytest.mark.realtime
+@pytest.mark.waiting
 def test_doctor_over_tcp_reconnects(cli):
     with socket.create_server(("127.0.0.1", 0)) as server:
         accepted = []
@@ -120,7 +120,7 @@ def test_doctor_over_tcp_reconnects(cli):
     accepted[1].close()
 
 
-@pytest.mark.realtime
+@pytest.mark.waiting
 def test_doctor_says_when_nothing_answers(cli):
     assert list(doctor(cli, f"udpin:127.0.0.1:{free_port()}")) == ["link"]
 
@@ -190,7 +190,7 @@ def test_a_model_must_fit_the_vehicle(vehicle, control, model):
         )
 
 
-@pytest.mark.realtime
+@pytest.mark.waiting
 def test_udpout_reaches_a_server_that_answers_only_those_it_has_heard(cli):
     """The six-thruster frame is taken from the autopilot, unless a vehicle is named."""
     with socket.socket(type=socket.SOCK_DGRAM) as server:

@@ -24,7 +24,7 @@ from wavehold.pilot.api import PAGE
 from wavehold.pilot.server import open_socket
 from wavehold.pilot.snapshot import Answer, Finding, SearchArea, Task
 
-pytestmark = [pytest.mark.browser, pytest.mark.realtime]
+pytestmark = [pytest.mark.browser, pytest.mark.waiting]
 LAPTOP, TABLET, PHONE = (1366, 660), (768, 960), (390, 700)
 MARKUP = '<img src="x" onerror="document.title=1">'
 # A busy test machine must not pass for a lost connection.
@@ -323,6 +323,7 @@ def test_an_opened_page_wants_the_secret_once(open_page):
     tab.asked("stop")
 
 
+@pytest.mark.realtime
 def test_a_practice_dive_from_the_command_to_its_report(chromium, tmp_path):
     with open_socket("127.0.0.1", 0) as free:
         port = free.getsockname()[1]

@@ -27,7 +27,7 @@ from wavehold.pilot.discovery import announced, state_folder
 from wavehold.pilot.server import open_socket
 from wavehold.pilot.snapshot import Answer
 
-pytestmark = pytest.mark.realtime  # the server and its client give up on each other in seconds
+pytestmark = pytest.mark.waiting  # the server and its client give up on each other in seconds
 
 
 @pytest.fixture

@@ -246,7 +246,7 @@ def riding(folder, stated, stdin, *options, also=lambda: None):
     driver.join()
 
 
-@pytest.mark.realtime
+@pytest.mark.waiting
 def test_the_command_cues_over_udp_and_writes_its_report(tmp_path):
     with udp_socket() as platform:
         options = f"--send=udp:127.0.0.1:{platform.getsockname()[1]}", "--assume-centred", "--out=o"
@@ -261,7 +261,7 @@ def test_the_command_cues_over_udp_and_writes_its_report(tmp_path):
 
 
 @posix
-@pytest.mark.realtime
+@pytest.mark.waiting
 def test_keys_engage_a_serial_platform_from_its_reply_and_ctrl_c_parks_it(tmp_path):
     import termios
 

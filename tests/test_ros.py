@@ -133,7 +133,7 @@ def test_a_controllers_fault_puts_the_supervisor_into_fallback(tmp_path, observe
         assert "the solver gave no plan: sent by the test" in observer.heard["status"][-1].reason
 
 
-@pytest.mark.patient
+@pytest.mark.waiting
 def test_the_predictor_refuses_a_model_of_another_kind():
     from wavehold.models.paper import SHIPPED_PAPER_MODEL
 
@@ -204,7 +204,7 @@ def test_a_killed_recorder_loses_under_a_second_and_a_killed_launcher_leaves_not
     assert any("cut short or not closed" in warning for warning in log.warnings)
 
 
-@pytest.mark.patient
+@pytest.mark.waiting
 def test_a_node_whose_launcher_died_while_it_loaded_does_not_start():
     with subprocess.Popen(["true"]) as launcher:
         environment = os.environ | {"WAVEHOLD_LAUNCHER": str(launcher.pid)}

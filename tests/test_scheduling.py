@@ -8,7 +8,10 @@ import pytest
 
 from wavehold.util.scheduling import SLICE_NANOSECONDS
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it is Linux's scheduler")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="it is Linux's scheduler"),
+    pytest.mark.waiting,  # so that they start at the usual priority
+]
 
 
 def after(script):

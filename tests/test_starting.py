@@ -57,7 +57,7 @@ def test_a_kernel_runs_where_no_cache_can_be_written(tmp_path):
 
 
 @pytest.mark.ros
-@pytest.mark.patient
+@pytest.mark.waiting
 def test_ros_starts_where_it_cannot_write_its_log(tmp_path, cli):
     (blocked := tmp_path / "file").touch()
     environment = os.environ | {"ROS_LOG_DIR": str(blocked / "log")}

@@ -12,6 +12,7 @@ import pytest
 from lab import lab_controller
 from ros_graph import NAMESPACE
 from wavehold import Reference, State, WaveholdError
+from wavehold.ardusub.link import free_port
 from wavehold.cli.doctor import Request, run_doctor
 from wavehold.cli.models import train_anfis
 from wavehold.control.base import Controller
@@ -191,7 +192,7 @@ def test_a_wrong_or_damaged_model_is_refused(tmp_path):
         lab_controller("anfis", path)
 
 
-@pytest.mark.realtime
+@pytest.mark.waiting
 def test_a_fitted_anfis_serves_sim_replay_and_doctor(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("wavehold.learning.anfis.thrusters.ITERATIONS", 10)
     rov, out = tmp_path / "rov.yaml", tmp_path / "rov.safetensors"
@@ -270,11 +271,13 @@ class OverRos(Controller):
 
 
 @pytest.mark.ros
+@pytest.mark.waiting
 @pytest.mark.parametrize(("name", "node"), [("anfis", "anfis"), ("neuro-sliding", "neuro_sliding")])
 def test_each_node_steps_depth_and_heading_in_waves(name, node, blind, tmp_path, observer):
     from wavehold_ros.preparation import make_graph
 
     given = {"controller": name, "out": str(tmp_path / "out"), "namespace": NAMESPACE}
+    given["link"] = f"udpin:127.0.0.1:{free_port()}"  # a real vehicle may send to the usual one
     parameters = make_graph("vehicle", given).nodes[node]
     command = [sys.executable, "-m", f"wavehold_ros.nodes.{node}", "--ros-args"]
     for key in ("controller", "out"):

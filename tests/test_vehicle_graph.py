@@ -190,7 +190,7 @@ def test_the_fault_study_runs_a_case_and_reports_it(tmp_path, cli):
         ("hold --depth nan", "finite"),
     ],
 )
-@pytest.mark.patient
+@pytest.mark.waiting
 def test_a_wrong_command_starts_nothing(cli, tmp_path, words, named):
     done = cli(*words.split())
     assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
