@@ -29,7 +29,7 @@ class Terminal:
         command = [sys.executable, "-m", "wavehold", *map(str, words)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         return psutil.Popen(
-            command, cwd=self.folder, env=self.environment, process_group=0, **pipes
+            command, cwd=self.folder, env=self.environment, start_new_session=True, **pipes
         )
 
     def run(self, *words):

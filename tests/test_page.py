@@ -24,7 +24,8 @@ from wavehold.pilot.api import PAGE
 from wavehold.pilot.server import open_socket
 from wavehold.pilot.snapshot import Answer, Finding, SearchArea, Task
 
-pytestmark = [pytest.mark.browser, pytest.mark.waiting]
+# Not `waiting`: Chromium starts a session of its own, and Linux then gives it a whole share.
+pytestmark = [pytest.mark.browser, pytest.mark.realtime]
 LAPTOP, TABLET, PHONE = (1366, 660), (768, 960), (390, 700)
 MARKUP = '<img src="x" onerror="document.title=1">'
 # A busy test machine must not pass for a lost connection.
@@ -323,7 +324,6 @@ def test_an_opened_page_wants_the_secret_once(open_page):
     tab.asked("stop")
 
 
-@pytest.mark.realtime
 def test_a_practice_dive_from_the_command_to_its_report(chromium, tmp_path):
     with open_socket("127.0.0.1", 0) as free:
         port = free.getsockname()[1]
@@ -338,10 +338,9 @@ def test_a_practice_dive_from_the_command_to_its_report(chromium, tmp_path):
     ]
     state = os.environ | {"XDG_STATE_HOME": str(tmp_path)}
     tab = Tab(chromium, None, patient=True)
-    with (
-        subprocess.Popen(command, env=state, stdout=subprocess.PIPE, text=True) as fly,
-        tab.context,
-    ):
+    # In the tests' session, it would wait while Chromium made up for the time that they took.
+    options = {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen(command, env=state, **options) as fly, tab.context:
         try:
             url = f"http://127.0.0.1:{port}"
             assert url in fly.stdout.readline()
