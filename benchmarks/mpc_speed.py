@@ -20,7 +20,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 
 from wavehold import make_controller
-from wavehold.control.mpc.acados import acados_template
+from wavehold.control.mpc.acados_build import acados_template
 from wavehold.control.mpc.lstm_mpc import horizon_of
 from wavehold.control.registry import DEFAULT_CONTROLLER, FIXED_MPC
 from wavehold.control.settings import load_control

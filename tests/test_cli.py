@@ -19,6 +19,7 @@ from wavehold.logs.reading import read_log
 from wavehold.logs.table import write_table
 from wavehold.messages.control import command_from
 from wavehold.models.motion import SHIPPED_MODEL, load_model
+from wavehold.models.paper import load_paper_model
 from wavehold.util.metrics import cvar, mae, rmse
 
 ROOT = Path(__file__).parent.parent
@@ -122,6 +123,9 @@ def test_a_recorded_run_is_inspected_and_learned_as_its_own_vehicle(cli, tmp_pat
     done = cli("train", "six/bag", "--out", "m.safetensors", "--settings", "quick.yaml")
     assert done.returncode == 0, done.stderr
     assert len(load_model(tmp_path / "m.safetensors").vehicle.thrusters.positions) == 6
+    done = cli("train", "six/bag", "--paper", "--out", "paper.safetensors")
+    assert done.returncode == 0, done.stderr
+    assert len(load_paper_model(tmp_path / "paper.safetensors").vehicle.thrusters.positions) == 6
 
 
 def test_train_evaluate_and_fly(cli, tmp_path, vehicle, control):

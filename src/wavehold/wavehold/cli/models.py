@@ -108,7 +108,9 @@ def _write_paper_model(out: Path, make: Callable[[], PaperModel]) -> None:
 def train_paper_on_logs(paths: list[Path], out: Path, column_map: str | None) -> None:
     require_replaceable(out)
     logs = [read_with_warnings(path, column_map) for path in paths]
-    _write_paper_model(out, partial(train_paper_model, logs))
+    told = "vehicle" in logs[-1].settings or "FRAME_CONFIG" in logs[-1].parameters
+    vehicle = logged_vehicle(logs[-1]) if told else None
+    _write_paper_model(out, partial(train_paper_model, logs, vehicle=vehicle))
 
 
 def _pretrain_self_tuning(out: Path) -> None:

@@ -70,7 +70,7 @@ def simulated_paper_model(
     """
     shakes = zip(range(first.seed, first.seed + runs), cycle(PAPER_SHAKES))
     done = (identify(replace(first, seed=seed), paper.RATE, shake=shake) for seed, shake in shakes)
-    return train_paper_model([run.as_logged("simulated") for run in done], epochs)
+    return train_paper_model([run.as_logged("simulated") for run in done], epochs, first.vehicle)
 
 
 def make_paper_model(vehicle: Vehicle) -> paper.PaperModel:

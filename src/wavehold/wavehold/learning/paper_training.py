@@ -1,6 +1,7 @@
 """The paper's predictor from logs, cut up as the paper does."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from wavehold.core.errors import WaveholdError
 from wavehold.core.state import Array
@@ -10,6 +11,7 @@ from wavehold.learning.fitting import require_torch
 from wavehold.logs.log import Log
 from wavehold.models.motion import History, Sampling
 from wavehold.models.paper import EPOCHS, RATE, WINDOW, PaperModel
+from wavehold.vehicle.parameters import Vehicle
 
 SHARES = (0.7, 0.15, 0.15)
 
@@ -25,9 +27,12 @@ def paper_sets(logs: Sequence[Log]) -> History:
     return sets[0], sets[1], sets[2]
 
 
-def train_paper_model(logs: Sequence[Log], epochs: int = EPOCHS) -> PaperModel:
+def train_paper_model(
+    logs: Sequence[Log], epochs: int = EPOCHS, vehicle: Vehicle | None = None
+) -> PaperModel:
     training, validation, _ = paper_sets(logs)
     require_torch()
     from wavehold.learning.paper_network import fit_paper_network
 
-    return fit_paper_network(training, validation, epochs=epochs).export()
+    model = fit_paper_network(training, validation, epochs=epochs).export()
+    return replace(model, trained_on=vehicle)
