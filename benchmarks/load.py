@@ -279,6 +279,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=45, help="that are measured")
     parser.add_argument("--seed", type=int, default=2000)
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
     for limit in options.limits:
         with tempfile.TemporaryDirectory() as folder:
             hold(options, limit, Path(folder, "run"))
