@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,7 +16,8 @@ from wavehold.learning.evaluation import evaluate
 from wavehold.learning.network import STRIDE, Residual
 from wavehold.learning.pretrain import collect
 from wavehold.learning.settings import load_training
-from wavehold.learning.training import train
+from wavehold.learning.training import _safer, train
+from wavehold.learning.validation import Check
 from wavehold.logs.log import Log, motion_log
 from wavehold.logs.mapping import load_map
 from wavehold.logs.reading import read_log
@@ -282,3 +284,20 @@ def test_a_damaged_provenance_is_named(model, tmp_path, part):
     save_model(replace(model, provenance=model.provenance | part), tmp_path / "model")
     with pytest.raises(WaveholdError, match=f"its provenance: {next(iter(part))}"):
         load_model(tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    ("seconds", "error", "motion", "kept"),
+    [(180, 0.97, 1.3, False), (180, 0.97, 1, True), (180, 0.8, 1.3, True), (600, 0.97, 1.3, True)],
+)
+def test_a_short_logs_lstm_that_predicts_little_better_must_hold_as_well(
+    seconds, error, motion, kept
+):
+    """Its error, and its motion at the margins, are given as shares of the linear path's."""
+    linear = load_model(SHIPPED_MODEL).linear_part()
+    model, plain = replace(linear, error=error * linear.error), Check(*np.full((3, 6), 0.01))
+    plain = replace(plain, pid=10 * plain.pid)
+    own = replace(plain, at_margins=motion * plain.at_margins)
+    chosen, check = _safer(model, own, linear, SimpleNamespace(check=lambda _: plain), seconds)
+    assert chosen is (model if kept else linear)
+    assert check is (own if kept else plain)

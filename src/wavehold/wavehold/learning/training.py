@@ -27,9 +27,9 @@ LARGEST_FLOOR = np.repeat([0.008, 0.018], 3)
 FLOOR_STEPS = (1, 0.5, 0.35, 0.25, 0.18, 0.12, 0.06, 0.02)
 # A difference of less than this share is chance, in so short a run.
 CHANCE = 1.05
-# The check's plant is linear, so it cannot overrule an LSTM that leaves this share of the linear
-# path's error, or less. From a short log, an LSTM gains less than that and often holds worse.
-CLEARLY_BETTER = 0.9
+# From fewer seconds of log, an LSTM often holds worse than the linear path. It must then pass the
+# check as well as that does, unless it leaves no more than this share of its error.
+SHORT_LOG, CLEARLY_BETTER = 290.0, 0.9
 # Multiples of the PID's motion. The MPC must be clearly stiller, and at its margins stay stable.
 STILLER, AT_MARGINS = 0.8, 1.5
 # RMS motion, in m/s or rad/s, of a loop that oscillates. The MPC is not compared with such a PID.
@@ -69,7 +69,7 @@ def train(
     check = validation.check(model)
     # Whoever trains several steps ahead wants the prediction, whatever it costs in control.
     if settings.updates and settings.rollout == 1:
-        model, check = _safer(model, check, linear, validation)
+        model, check = _safer(model, check, linear, validation, data.seconds)
     reasons = [
         reason or (UNSTEADY if unsteady else "")
         for reason, unsteady in zip(data.unlearnable, _unsteady(check), strict=True)
@@ -119,11 +119,15 @@ def _least_floor(fitter: Fitter, validation: Validation, rate: float) -> Array:
 
 
 def _safer(
-    model: Model, check: Check, linear: Model, validation: Validation
+    model: Model, check: Check, linear: Model, validation: Validation, seconds: float
 ) -> tuple[Model, Check]:
-    """The model, less as much of its LSTM as does harm."""
+    """The model, less as much of its LSTM as does harm. It learned from `seconds` of log."""
     axes = np.flatnonzero(model.axes)
-    if axes.size and (model.error / linear.error)[axes].mean() > CLEARLY_BETTER:
+    if (
+        seconds < SHORT_LOG
+        and axes.size
+        and (model.error / linear.error)[axes].mean() > CLEARLY_BETTER
+    ):
         plain = validation.check(linear)
         if (check.at_margins / plain.at_margins)[axes].mean() > CHANCE:
             return linear, plain
