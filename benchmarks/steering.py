@@ -4,10 +4,12 @@
 
 It holds in each sea for 60 s. In the coastal one it is then sent 1 m deeper and turned by 160
 degrees, through south. The hull is 5 N buoyant. Errors are true ones, against the floor.
+A hold that ends early still counts, and is named on standard error.
 """
 
 import argparse
 import os
+import sys
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -35,6 +37,9 @@ def figures(name, settings, seed):
         goals = scenario.hold_point(), Reference(None, (0, 0, depth + 1), from_euler(0, 0, -2.967))
         controller = make_controller(name, None, vehicle, settings, gentle=True)
         run = simulate(scenario, controller, setpoint=lambda t, goals=goals: goals[int(t > MOVED)])
+        if run.final_mode != "engaged":
+            t, reason = run.notices[-1]
+            print(f"{name}, seed {seed}: {run.final_mode} at {t:.1f} s: {reason}", file=sys.stderr)
         columns, held = run.columns(), (run.t > SETTLED) & (run.t < MOVED)
         errors = 100 * (columns["z"] - depth), np.degrees(wrap(columns["yaw"] - heading))
         found += [np.sqrt(np.mean(error[held] ** 2)) for error in errors]
