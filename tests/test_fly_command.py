@@ -79,6 +79,7 @@ def test_a_pilot_holds_moves_stops_and_leaves_with_ctrl_c(terminal):
     os.killpg(terminal.fly.pid, signal.SIGINT)
     output = terminal.fly.communicate(timeout=30)[0]
     assert (terminal.fly.returncode, "Traceback" in output) == (0, False)
+    assert "Finishing the recording" in output
     assert terminal.bag().signals["command"].values.any()
     assert "is not running" in terminal.run("status")[0]
 

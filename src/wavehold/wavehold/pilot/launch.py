@@ -4,7 +4,7 @@ import multiprocessing
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from pkgutil import resolve_name
@@ -152,5 +152,7 @@ def launch(options: Options) -> None:
         received: list[int] = []
         with on_ending_signals(received.append):
             loop.run(lambda: not received and (vehicle is None or vehicle.is_alive()))
+        with suppress(OSError):  # the terminal may have closed
+            print("Finishing the recording.", flush=True)
         if vehicle and vehicle.exitcode:
             raise WaveholdError("the simulated vehicle has failed")
