@@ -231,6 +231,8 @@ def main(extras):
         prefix = shlex.quote(str(ROOT / "install"))
         lines += [
             f"COLCON_CURRENT_PREFIX={prefix}",
+            # colcon's script fails on a space in this path, which the checkout's may have.
+            f"COLCON_PYTHON_EXECUTABLE={shlex.quote(str(PYTHON.resolve()))}",
             f". {prefix}/local_setup.sh",
             "export WAVEHOLD_HAS_ROS=1",
         ]
