@@ -244,7 +244,7 @@ def hold(options, limit, out):
                 run_until(end + 1)
             names = [*map(name_of, family), *["busy"] * len(rivals)]
         finally:
-            product.send_signal(signal.SIGINT)
+            product.terminate()  # a background job ignores an interrupt
             product.wait()
 
     commands = answers(out, began, ended, scenario.vehicle.thrusters)
