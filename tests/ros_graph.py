@@ -50,7 +50,7 @@ class Observer:
     """An ordinary rclpy node, which shares none of the product's message code."""
 
     def __init__(self, rclpy):
-        from diagnostic_msgs.msg import DiagnosticArray
+        from diagnostic_msgs.msg import DiagnosticArray, KeyValue
         from nav_msgs.msg import Odometry
         from rclpy.qos import DurabilityPolicy, QoSProfile
         from tf2_msgs.msg import TFMessage
@@ -65,6 +65,7 @@ class Observer:
             (Autopilot, "autopilot", 10),
             (TFMessage, "tf", 10),
             (DiagnosticArray, "diagnostics", 20),
+            (KeyValue, "controller/fault", 10),
             (Status, "status", latched),
         ):
             self.node.create_subscription(kind, topic, self.heard[topic].append, qos)

@@ -106,6 +106,8 @@ def test_a_hold_outlasts_a_second_graph_and_a_full_disk_and_then_steps_down(
         os.kill(controller, signal.SIGSTOP)
         assert "the controller's command is stale" in observer.state("fallback").reason
         os.kill(controller, signal.SIGCONT)
+        observer.wait(lambda: observer.heard["controller/fault"])  # its sign of life
+        assert observer.heard["controller/fault"][0].key == "FALLBACK"
         assert np.any([axes(command) for command in observer.more("command", 25)[-10:]])
         os.kill(estimator := node_ids(process)["estimator"], signal.SIGSTOP)
         assert observer.state("disengaged").reason == "the estimate is stale"

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from wavehold import Reference, State
+from wavehold import Reference, State, make_controller
 from wavehold.control.settings import load_control
 from wavehold.core.events import Code, Event
 from wavehold.core.frames import from_euler
@@ -17,6 +17,9 @@ from wavehold.core.state import Autopilot, Command
 from wavehold.safety.limits import OutputLimits
 from wavehold.safety.monitors import make_monitors
 from wavehold.safety.supervisor import Supervisor
+from wavehold.sim.loop import simulate
+from wavehold.sim.scenario import Scenario
+from wavehold.sim.sea import load_sea
 from wavehold.vehicle.mixer import Mixer
 from wavehold.vehicle.parameters import load_vehicle
 from wavehold.vehicle.power import current, voltage_gain
@@ -180,6 +183,37 @@ def test_a_controller_that_is_silent_or_senseless_is_not_tried_again(inputs):
     flight = Flight(adapts=True).engaged()
     assert flight.run(0.4, **inputs).mode == "fallback"
     assert flight.run(70).mode == "fallback"
+
+
+@pytest.mark.parametrize(
+    ("inputs", "mode"),
+    [({"wish": None}, "engaged"), ({"lag": 1}, "engaged"), ({"wish": WISH * np.nan}, "fallback")],
+)
+def test_a_controller_that_was_only_held_up_is_tried_again_once_it_reports(inputs, mode):
+    flight = Flight(adapts=True).engaged()
+    assert flight.run(10, **inputs).mode == "fallback"
+    for _ in range(7):
+        flight.supervisor.on_fault(Event(Code.FALLBACK))
+        assert flight.run(0.4).mode == "fallback"
+    assert flight.run(0.4).mode == mode
+
+
+def test_word_of_an_earlier_fallback_does_not_start_another():
+    flight = Flight().engaged()
+    flight.supervisor.on_fault(Event(Code.FALLBACK))
+    assert flight.run(0.2).mode == "engaged"
+
+
+def test_in_one_process_the_controller_returns_after_a_hiccup():
+    modes = {}
+
+    def hiccup(step):
+        if 4 < step.t < 4.1:
+            step.pipeline.supervisor.fall_back(Event(Code.COMMAND_STALE))
+        modes[round(step.t)] = step.pipeline.supervisor.mode
+
+    simulate(Scenario(load_sea("coastal"), VEHICLE, 0, 9), make_controller(), on_step=hiccup)
+    assert (modes[3], modes[5], modes[8]) == ("engaged", "fallback", "engaged")
 
 
 def test_a_fixed_controller_is_not_tried_again():

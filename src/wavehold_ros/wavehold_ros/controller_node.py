@@ -45,7 +45,10 @@ class ControllerNode(VehicleNode):
     def _on_status(self, message: Any) -> None:
         if (status := status_from(message)).mode == "disengaged":
             self._save()
+        sound = not self._stage.fault
         self._stage.on_status(status)
+        if sound and (fault := self._stage.fault):  # tells the supervisor that it is still alive
+            self._faults.publish(encode_fault(fault))
 
     def _on_applied(self, data: bytes) -> None:
         if (axes := decode_applied(data)) is not None:

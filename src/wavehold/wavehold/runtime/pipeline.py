@@ -89,9 +89,10 @@ class Pipeline:
         stage.on_status(supervisor.status)
         if state:
             stage.time_latency(now, state)
-        if state and (request := stage.step(state)):
-            if fault := stage.fault:
-                supervisor.fall_back(fault)
+        request = stage.step(state) if state else None
+        if (request or supervisor.mode == "fallback") and (fault := stage.fault):
+            supervisor.on_fault(fault)
+        if request:
             command = supervisor.on_request(now, request)
         return self._issue(now, supervisor.idle_command(now) or command)
 

@@ -40,7 +40,7 @@ POSITION_JUMP, ATTITUDE_JUMP = 0.5, 0.5
 # Seconds that an estimate without a DVL needs to find the vertical.
 SETTLING_TIME = 5.0
 _WAITING = str(Event(Code.NO_ESTIMATE))
-_BROKEN_CONTROLLER = (Code.COMMAND_STALE, Code.COMMAND_LATE, Code.COMMAND_NOT_FINITE)
+_SILENT = (Code.COMMAND_STALE, Code.COMMAND_LATE)
 _SWINGING = (Code.OSCILLATION, Code.MODEL_MISFIT)
 ALARM_MODES = {"neutral": None, "depth-hold": "ALT_HOLD", "surface": "SURFACE"}
 
@@ -211,9 +211,22 @@ class Supervisor:
                 self._guide.on_fallback()
             # One swing of an oscillation is no command to carry on from.
             self._fallback.reset(None if event.code in _SWINGING else self._command)
-            # A controller that has fallen silent or talks nonsense will not get better.
-            hopeful = self._retries and event.code not in _BROKEN_CONTROLLER
-            self._retry_time = self._state_time + self._retry_wait if hopeful else math.inf
+            self._retry_time = math.inf
+            # One that talks nonsense will not get better, and one that is silent may be dead.
+            if event.code not in (*_SILENT, Code.COMMAND_NOT_FINITE):
+                self._plan_retry()
+
+    def on_fault(self, event: Event) -> None:
+        """The controller reports a fault of its own, or that it has heard of the fallback."""
+        if self.mode == "fallback":
+            if self.event.code in _SILENT and self._retry_time == math.inf:  # so it is alive
+                self._plan_retry()
+        elif event.code != Code.FALLBACK:  # which would be of an earlier hold
+            self.fall_back(event)
+
+    def _plan_retry(self) -> None:
+        if self._retries:
+            self._retry_time = self._state_time + self._retry_wait
             self._retry_wait = min(2 * self._retry_wait, LAST_RETRY)
 
     def order(self, now: float, order: Order) -> str:

@@ -116,7 +116,7 @@ class SupervisorNode(VehicleNode):
         self._send(self._supervisor.on_request(time.monotonic(), request))
 
     def _on_fault(self, message: Any) -> None:
-        self._supervisor.fall_back(fault_from(message))
+        self._supervisor.on_fault(fault_from(message))
         self._announce()
 
     def _on_dropped(self, message: Any) -> None:

@@ -158,6 +158,7 @@ class Judge:
     began: float = math.inf
     outcome: str = "unsafe"
     _unsafe_for: float = 0.0
+    _fell_back: bool = False
     _t: float = 0.0
     _peaks: dict[str, float] = field(default_factory=dict)
 
@@ -185,7 +186,9 @@ class Judge:
         angle = math.degrees(tilt(truth[plant.ATTITUDE : plant.VELOCITY]))
         last, self._t = self._t, float(truth[plant.TIME])
         within = speed <= limits.max_speed and angle <= limits.max_tilt
-        holds = steering == "fallback" or (steering == "engaged" and self.fault.survivable)
+        self._fell_back |= steering == "fallback"  # after which a sound controller may return
+        trusted = self.fault.survivable or self._fell_back
+        holds = steering == "fallback" or (steering == "engaged" and trusted)
         idle = np.abs(pwm).max() <= self.vehicle.thrusters.dead_band
         if idle and not (holds and within):  # a hold also passes through the dead band
             self.outcome = "neutral"
