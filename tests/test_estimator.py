@@ -293,3 +293,15 @@ def test_it_starts_again_after_a_clock_jump(vehicle, jump):
         vehicle, lambda t, batch: [r._replace(t=r.t + jump * (t > 10)) for r in batch]
     )
     assert errors[150:].max() < 0.015
+
+
+def test_the_way_made_before_the_first_dvl_reading_is_counted(vehicle):
+    estimator = Estimator(vehicle, 1000.0)
+    for tick in range(1, 300):
+        t = tick / 100
+        readings = [Imu(t, (0.0, 0.0, 0.0), (0.0, 0.0, -GRAVITY))]
+        if tick % 10 == 1:
+            readings += [Heading(t, 0.0), Pressure(t, ATMOSPHERE + 2000 * GRAVITY + tick % 7)]
+            readings += [Dvl(t, (0.3 + 1e-4 * (tick % 7), 0.0, 0.0))] * (t > 0.5)
+        state = estimator.step(readings)
+    assert state.position[0] == pytest.approx(0.3 * t, abs=0.03)

@@ -81,15 +81,15 @@ def test_a_roll_out_owes_nothing_to_the_last_one(model, case):
     assert_array_equal(predictor.roll_out(*case)[1], Predictor(other).roll_out(*case)[1])
 
 
-def test_tuning_between_steps_holds_as_still():
-    def motion(prepares):
+def test_tuning_between_steps_changes_no_result():
+    def velocity(prepares):
         controller = make_controller()
         on_step = (lambda _: controller.prepare()) if prepares else None
         run = simulate(Conditions().scenario(7, 30), controller, on_step=on_step)
         assert not run.notices
-        return run.score(15).mae[:3].mean()
+        return run.velocity
 
-    assert motion(True) == pytest.approx(motion(False), rel=0.2)
+    assert_array_equal(velocity(True), velocity(False))
 
 
 @pytest.mark.parametrize("calls", [0, 1, 3])
@@ -101,4 +101,4 @@ def test_each_step_gets_one_slice_of_tuning_however_often_it_is_prepared(calls):
         for _ in range(calls):
             controller.prepare()
         controller.step(State(step * PERIOD, (0, 0, 1), (1, 0, 0, 0), [0] * 6), Reference())
-    assert next(slices) == 10
+    assert next(slices) == 9  # the first step has no history to tune on

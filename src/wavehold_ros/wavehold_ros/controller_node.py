@@ -53,6 +53,7 @@ class ControllerNode(VehicleNode):
     def _on_applied(self, data: bytes) -> None:
         if (axes := decode_applied(data)) is not None:
             self._stage.applied(axes)
+            self._stage.prepare()
 
     def _on_link_delay(self, message: Any) -> None:
         self._stage.link_delay = message.data

@@ -200,7 +200,9 @@ def _is_horizontal(seen: Record) -> bool:
 def _admit_current(x: Record, by_velocity: bool) -> None:
     """An unaided velocity leaves out the current, which a sensor is about to show."""
     x.water.aided, cov, variance = True, x.covariance, water.CURRENT_SPREAD**2
-    if by_velocity:  # the way made meanwhile is lost, and a guess at it would be a jump
+    # After an outage the way made is lost, and a guess at it would be a jump. The way made while
+    # waiting for the first reading is short, and that reading tells it.
+    if by_velocity and x.water.relied_on:
         for i in range(2):
             for j in range(2, ERRORS):
                 cov[POSITION + i, j] = cov[j, POSITION + i] = 0.0

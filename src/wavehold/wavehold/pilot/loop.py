@@ -58,6 +58,7 @@ class Loop:
         link.write(bridge.take_packets())
         if commanded:
             flight.readout.latencies.append(time.perf_counter() - self._zero - now)
+            flight.bridged.pipeline.controller.prepare()
         if update := flight.update(link.problem):
             # Until the checks are done, the autopilot's frame may still change the vehicle.
             if bridge.checks and flight.bridged.setup is not self._described:

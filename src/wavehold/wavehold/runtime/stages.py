@@ -100,6 +100,11 @@ class ControllerStage:
         if self.reference:
             self.controller.applied(command)
 
+    def prepare(self) -> None:
+        """For the idle time after a command has left, so that the next is sooner."""
+        if self.reference:
+            self.controller.prepare()
+
     def wants(self, t: float) -> bool:
         """Whether it has any use for the estimate of that time."""
         controller = self.controller

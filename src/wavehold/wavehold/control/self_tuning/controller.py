@@ -221,6 +221,8 @@ class SelfTuningMpc(Controller):
         yield
 
     def _control(self, state: State, reference: Reference, elapsed: float) -> Array:
+        self.prepare()  # before the state is entered, so that an earlier call changes no result
+        self._prepared = False
         self._under_way = reference.preview is not None
         self._rested = 0 if self._under_way else self._rested + 1
         wanted = wanted_velocity(
@@ -231,8 +233,6 @@ class SelfTuningMpc(Controller):
         if not (all(map(usable, velocities)) and math.isfinite(elapsed + state.latency)):
             raise ControlError(Code.BAD_INPUT)
         history = self._remember(state, wanted, round(elapsed / PERIOD))
-        self.prepare()
-        self._prepared = False
         dynamics, options = self._dynamics, self._options
         explained, held = dynamics.explain(history)
         unexplained = history.velocities[-sea.TAPS :] - explained[: sea.TAPS]

@@ -15,7 +15,7 @@ from wavehold.studies.candidate import Candidate
 from wavehold.studies.envelope.runs import FREE, OURS, SETTLING_TIME, TESTED, built
 
 # Nothing is tuned on these.
-SEEDS = (8800, 8801, 8802, 8803)
+SEEDS = (9300, 9301, 9302, 9303)
 # For each wave period, the most that may be left.
 LIMITS = {5.0: 0.3, 9.0: 0.45}
 SECONDS = 120.0

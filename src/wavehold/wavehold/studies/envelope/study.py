@@ -25,7 +25,7 @@ from wavehold.studies.envelope import no_dvl, runs
 from wavehold.studies.envelope.runs import FREE, NO_LSTM, NO_SPECTRUM, TESTED, Job, Outcome
 
 # The first seed of each part. Nothing is trained or tuned on these.
-RANDOM_SEED, ENDS_SEED, CHANGE_SEED, LAB_SEED = 8500, 8700, 8750, 8780
+RANDOM_SEED, ENDS_SEED, CHANGE_SEED, LAB_SEED = 9000, 9200, 9250, 9280
 CALM_TURN_RATE = 1.5  # deg/s
 WEAKEST = 10
 Case = dict[str, Any]
