@@ -98,6 +98,16 @@ def test_a_fault_that_a_good_hold_hides_is_found_in_time(control, name):
     assert ("the compass turned" if "compass" in name else "is dropped") in case["reason"]
 
 
+@pytest.mark.parametrize(
+    ("name", "moment", "seed", "limit"),
+    [("pose-frozen", "at engaging", 2005, 0.25), ("dvl-mirrored", "mid-hold", 2004, 0.45)],
+)
+def test_a_fault_is_undone_from_about_when_it_began(control, name, moment, seed, limit):
+    scenario = Scenario(changed(load_sea("coastal"), water_depth=20), load_vehicle(), seed, 60)
+    (case,) = run_faults(control, [name], (scenario, moment))
+    assert case["distance"] < limit
+
+
 @pytest.mark.parametrize("seed", [2000, 2003])
 def test_sound_sensors_raise_no_alarm(control, seed):
     assert run_sound(control, 60, seed) == {"seed": seed, "lost": False, "alarms": ""}
@@ -305,4 +315,4 @@ def test_a_frozen_position_is_dated_by_its_own_readings():
         place = 0.005 * min(t, 5) + rng.normal(0, 0.0003, 3)
         seen = zip(place, np.eye(3).tolist(), strict=True)
         check.take(t, [Observation(Quantity.POSITION, x, 1e-6, way, (0, 0, 0)) for x, way in seen])
-    assert 4.7 < check.onset < 5
+    assert 4.7 < check.onset(jumped=False) < 5

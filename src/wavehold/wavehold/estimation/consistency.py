@@ -15,14 +15,16 @@ from wavehold.vehicle.parameters import Vehicle
 MAX_WAITING = 50  # readings, while the IMU is held up
 # Positions are averaged over so many seconds, and two such means give a velocity.
 POSITION_TIME = 0.1
-# Of those means: how many are kept, and how many of the last show where a frozen position stands.
-KEPT_MEANS, FROZEN_MEANS = 100, 10
+# Of those means: how many are kept, and how many of the last show where a frozen position stands,
+# surely and at a first glance.
+KEPT_MEANS, FROZEN_MEANS, FIRST_FROZEN_MEANS = 100, 10, 3
 FROZEN_SIGMAS = 3.0
 # A lag is put right in the stamps if it is larger than this, in seconds, and than its doubt.
 LEAST_LAG = 0.03
 # Seconds for which it must have agreed with the pressure, for the pressure to be at fault later.
 DEPTH_AGREED = 20.0
-ONSET_MARGIN = 0.25  # seconds
+# Seconds by which a fault precedes the evidence against it. A good hold hides one that grows.
+JUMP_MARGIN, ONSET_MARGIN = 0.25, 1.0
 STUCK = "it reads far less motion than the IMU shows"
 DISAGREES = "it disagrees with the IMU"
 SINKS = "its change of depth disagrees with the pressure"
@@ -35,14 +37,13 @@ class _Differences:
         self._block: list[tuple[float, Vector]] = []
         self._means: deque[tuple[float, Vector, float]] = deque(maxlen=KEPT_MEANS)
 
-    @property
-    def still_since(self) -> float | None:
-        """Since when the position has stayed within its scatter, if that is only noise."""
-        if len(self._means) <= FROZEN_MEANS:
+    def still_since(self, count: int) -> float | None:
+        """Since when it has stayed within the last `count` means' scatter, if that is noise."""
+        if len(self._means) <= count:
             return None
         places = np.array([place for _, place, _ in self._means])
-        squares = np.square(places - places[-FROZEN_MEANS:].mean(axis=0)).sum(axis=1)
-        scatter, noise = squares[-FROZEN_MEANS:].mean(), 3 * self._means[-1][2]
+        squares = np.square(places - places[-count:].mean(axis=0)).sum(axis=1)
+        scatter, noise = squares[-count:].mean(), 3 * self._means[-1][2]
         moved = np.flatnonzero(squares > FROZEN_SIGMAS**2 * scatter)
         still = scatter < FROZEN_SIGMAS**2 * noise
         return self._means[moved[-1]][0] if still and len(moved) else None
@@ -150,15 +151,18 @@ class VelocityCheck:
         """When its velocity last changed by a step that the IMU did not feel."""
         return float(self._e["stepped_at"])
 
-    @property
-    def onset(self) -> float:
+    def onset(self, jumped: bool) -> float:
         """A time just before the evidence against it began."""
         # A good hold is nearly as still as a frozen sensor, so the sums date that only roughly.
-        if (since := self._differences.still_since) is not None:
+        if (since := self._differences.still_since(FROZEN_MEANS)) is not None:
             return since
         pairs = zip(self._sums, self._rising_since, strict=True)
         times = [since for total, since in pairs if total > evidence.ALARM / 2]
-        return min(times or self._rising_since) - ONSET_MARGIN
+        rising = min(times or self._rising_since)
+        # Each sound reading that is withdrawn adds to the drift, so a freeze trims the margin.
+        frozen = self._differences.still_since(FIRST_FROZEN_MEANS)
+        earliest = rising - (JUMP_MARGIN if jumped else ONSET_MARGIN)
+        return earliest if frozen is None else min(max(frozen, earliest), rising)
 
     @property
     def disagrees(self) -> bool:

@@ -139,7 +139,7 @@ class MotionSource(Source):
         elif check.disagrees or (locked_out and (jumped or not self._is_borne_out())):
             why = JUMPED if jumped and not check.disagrees else consistency.DISAGREES
             self.drop(now, consistency.STUCK if check.stuck else why)
-            self.sound_until = check.onset
+            self.sound_until = check.onset(jumped)
             self._offset, self.mounting = jumped, Mounting()
             self._findings.clear()
             check.forget()  # its sound past would blur the finding

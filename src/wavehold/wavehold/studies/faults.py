@@ -31,7 +31,7 @@ from wavehold.vehicle.parameters import Vehicle, load_vehicle
 # Room to run at full thrust in any direction for the length of a case.
 WATER_DEPTH = 20.0
 LONGEST_CASE = 60
-FAULT_SEEDS = range(7020, 7023)
+FAULT_SEEDS = range(9320, 9323)
 
 
 def _run_cases(
