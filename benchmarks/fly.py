@@ -109,10 +109,15 @@ class Tether:
 
 
 def usage(process):
-    """CPU seconds and megabytes of it and its children."""
+    """CPU seconds of it and its children, which it gives, and their memory, which it prints."""
     family = [process, *process.children(recursive=True)]
-    seconds = sum(sum(each.cpu_times()[:2]) for each in family)
-    return seconds, sum(each.memory_info().rss for each in family) / 1e6
+    memories = [each.memory_info() for each in family]
+    resident = sum(each.rss for each in memories) / 1e6
+    # The kernel takes back pages of mapped files at will, which would hide a leak.
+    private = resident - sum(each.shared for each in memories) / 1e6
+    minutes = (time.time() - process.create_time()) / 60
+    print(f"{minutes:.1f} min: {resident:.0f} MB, {private:.1f} without mapped files", flush=True)
+    return sum(sum(each.cpu_times()[:2]) for each in family)
 
 
 def main():
@@ -160,18 +165,18 @@ def main():
                     stroke = STROKES[int((due - held - SETTLING) / STROKE) % len(STROKES)]
                     sim.station.sticks = (*stroke, *CENTRED[2:])
                     if not samples or due > samples[-1][0] + options.seconds / 8:
-                        samples.append((due, *usage(fly)))
+                        samples.append((due, usage(fly)))
                 elif not held and due > began + 120:
                     raise SystemExit(f"it never held: {find(port).status()['refusal']}")
                 due += sim.plant.tick
                 time.sleep(max(due - time.time(), 0))
-            samples.append((due, *usage(fly)))
+            samples.append((due, usage(fly)))
             status, lost_pages = find(port).status(), failed.is_set()
         finally:
             pages.kill()
             fly.terminate()
             fly.wait()
-    t, seconds, megabytes = np.transpose(samples)
+    t, seconds = np.transpose(samples)
     delays = 1000 * tether.latencies(t[0], 0.04)
     print(f"at the end: {status['state']}, {status['reason']}; pages lost: {lost_pages}")
     print(
@@ -180,7 +185,6 @@ def main():
         )
     )
     print(f"share of a core: {(seconds[-1] - seconds[0]) / (t[-1] - t[0]):.1%}")
-    print("memory of all its processes, MB:", *megabytes.round(1))
 
 
 if __name__ == "__main__":
