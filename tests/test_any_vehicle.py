@@ -87,6 +87,8 @@ def test_an_axis_that_the_lstm_spoils_goes_back_to_least_squares(vehicle, log, m
         return replace(model, linear=linear, output_bias=np.full(6, 1e-3))
 
     monkeypatch.setattr(Fitter, "with_network", spoil_heave)
+    # A short log would lose the whole LSTM, and not one axis of it.
+    monkeypatch.setattr("wavehold.learning.training.SHORT_LOG", 0)
     model, _ = train([log], vehicle, changed(QUICK, updates=1))
     assert all(model.axes)
     assert model.output_bias[2] == 0 < model.output_bias[0]
