@@ -48,7 +48,7 @@ def test_the_controller_is_told_the_links_delay_and_finds_only_the_rest(delay, b
     assert np.mean(told) == pytest.approx(delay + back - AUTOPILOT_DELAY, abs=0.004)
     assert np.ptp(told) < 0.001
     # The autopilot's own part is its gyros' filter and the wait for its next look at the channels.
-    assert rig.controller.identifier.fit.delay == pytest.approx(0.022, abs=0.015)
+    assert rig.controller.tuner.identifier.fit.delay == pytest.approx(0.022, abs=0.015)
     assert np.abs(rig.velocity(rig.t - 10)[:, :3]).mean() < 0.018
 
 

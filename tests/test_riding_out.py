@@ -90,12 +90,12 @@ def test_a_late_estimate_gets_neutral_and_the_gap_is_not_learned_from():
         states = (State(t, (0, 0, 1), (1, 0, 0, 0), [0.2] * 6, latency=latency) for t in times)
         return any([stage.step(state).axes.any() for state in states])  # noqa: C419
 
-    times, first = 0.04 * np.arange(30), controller.identifier
+    times, first = 0.04 * np.arange(30), controller.tuner.identifier
     assert pushes(times[:10], 0.05)
     assert not pushes(times[10:20], 0.3)
-    assert controller.identifier is first
+    assert controller.tuner.identifier is first
     assert pushes(times[20:], 0.05)
-    assert controller.identifier is not first
+    assert controller.tuner.identifier is not first
 
 
 @pytest.mark.parametrize(("answered", "mode"), [(1.04, "engaged"), (0.8, "fallback")])

@@ -258,7 +258,7 @@ def test_every_node_takes_what_a_run_learned_as_its_model(tmp_path, observer):
     from wavehold.control.self_tuning.model import save_self_tuning
 
     controller, learned = make_controller(), tmp_path / "learned.safetensors"
-    save_self_tuning(replace(controller.model, fit=controller.identifier.fit), learned)
+    save_self_tuning(replace(controller.model, fit=controller.tuner.identifier.fit), learned)
     given = f"model:={learned}", "sea:=calm", "lockstep:=true", "learn:=true", "timeout:=2"
     with graph(tmp_path / "out", *given) as process:
         observer.state("engaged")

@@ -77,7 +77,7 @@ def test_it_finds_that_the_accelerometers_are_later_than_the_gyros(monkeypatch):
 
     monkeypatch.setattr(Sensors, "step", lambda self, rows: list(map(late, step(self, rows))))
     run, controller = hold(Conditions(wu=1.0), 40)
-    translation, rotation = controller.identifier.fit.delays
+    translation, rotation = controller.tuner.identifier.fit.delays
     assert translation - rotation == pytest.approx(0.02, abs=0.006)
     assert not run.notices and motion(run) < 0.011
 
@@ -103,11 +103,11 @@ def test_it_finds_the_delay_the_start_time_and_a_weak_thruster():
 
 def test_the_loop_keeps_its_stated_margin(default):
     _, controller = default
-    loops = controller._dynamics.loops(controller._mean_latency)
-    lead = loops[0].first_move @ controller._sea.weights[:, :, ::-1]
+    loops = controller.tuner.dynamics.loops(controller.tuner.latency)
+    lead = loops[0].first_move @ controller.tuner.sea.weights[:, :, ::-1]
     responses = np.repeat([loop.response for loop in loops], 3, axis=0)
     complementary = np.abs(responses * np.fft.rfft(lead, sea.POINTS))
-    assert (complementary * controller._margin).max() < 1.5
+    assert (complementary * controller.tuner.margin).max() < 1.5
     assert_allclose(complementary[:, 0], 1, atol=0.01)  # so there is no steady error
     assert 0.18 < controller.diagnostics()["margin"] < 0.4
 
@@ -274,4 +274,4 @@ def test_a_first_state_that_a_stall_held_up_does_not_spoil_the_tuning(default, t
             controller.step(
                 State(step / 25, (0, 0, 1), (1, 0, 0, 0), [0] * 6, latency=0.9), Reference()
             )
-    assert np.isfinite(controller._sea._margin_noise).all()
+    assert np.isfinite(controller.tuner.sea._margin_noise).all()

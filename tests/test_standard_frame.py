@@ -82,7 +82,7 @@ def test_the_fallback_does_not_rock_the_hull_at_the_worst_corners(lag):
 def test_the_mpc_fits_nothing_in_pitch():
     controller = make_controller(vehicle=SIX)
     simulate(replace(COASTAL, duration=15), controller)
-    fit, guess = controller.identifier.fit, first_guess(SIX.body.total_inertia(), 6)
+    fit, guess = controller.tuner.identifier.fit, first_guess(SIX.body.total_inertia(), 6)
     changes = fit.inverse_mass != guess.inverse_mass
     assert_array_equal(changes, np.outer(SIX.thrusters.axes, SIX.thrusters.axes))
     assert not fit.drag[PITCH].any()

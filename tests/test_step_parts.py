@@ -96,7 +96,7 @@ def test_tuning_between_steps_changes_no_result():
 def test_each_step_gets_one_slice_of_tuning_however_often_it_is_prepared(calls):
     controller, slices = make_controller(), iter(range(100))
     controller.prepare()  # before any state, there is nothing to do
-    controller._tuning = slices
+    controller.tuner.slices = slices
     for step in range(10):
         for _ in range(calls):
             controller.prepare()

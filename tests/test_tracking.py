@@ -134,7 +134,7 @@ def test_it_learns_the_drag_under_way_and_its_fit_stays(true, drag):
     controller = make_controller()
     fly(scenario, to_and_fro, controller)
     linear, quadratic, _ = controller.manoeuvre.coefficients[0]
-    fit = controller.identifier.fit
+    fit = controller.tuner.identifier.fit
     mass = 1 / (fit.inverse_mass[0, 0] * fit.gains[:4].mean())
     assert mass * ((1 + linear) * 0.3 + quadratic * 0.3**2) == pytest.approx(drag, abs=3)
     assert controller.diagnostics()["delay_ms"] == pytest.approx(60, abs=12)
@@ -145,7 +145,7 @@ def test_a_sure_fit_waits_until_after_the_stop():
 
     def operate(since, step):
         step.pipeline.supervisor.on_sticks(step.t, [0.3 * (2 < since < 8), 0, 0, 0, 0, 0])
-        fits.append(controller.identifier.fit)
+        fits.append(controller.tuner.identifier.fit)
 
     fly(replace(coastal("bluerov2-heavy", 19), sea=CALM), operate, controller)
     assert fits[0] is not fits[125] is fits[300] is not fits[-1]
@@ -158,7 +158,7 @@ def test_jolts_under_way_leave_the_fitted_gain_as_it_was():
         step.pipeline.supervisor.on_sticks(step.t, [0.5 * (since > 2), 0, 0, 0, 0, 0])
         if since > 3 and since % 3 < 0.08:  # as when a joystick's message replaces the command
             step.plant.command(np.array([-0.3, 0.3, 0.5, 0, 0, 0]))
-        fit = controller.identifier.fit
+        fit = controller.tuner.identifier.fit
         gains.append(fit.inverse_mass.diagonal() * fit.gains.mean())
 
     fly(coastal("bluerov2-heavy", 24), operate, controller)

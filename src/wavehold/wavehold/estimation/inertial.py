@@ -17,7 +17,6 @@ from wavehold.core.frames import (
     dot,
     from_rotation_vector,
     multiply,
-    normalise,
     scale,
     subtract,
     to_body,
@@ -25,7 +24,7 @@ from wavehold.core.frames import (
 )
 from wavehold.core.state import GRAVITY, Array
 from wavehold.estimation.kalman import UNSEEN_MOTION
-from wavehold.estimation.layout import Record
+from wavehold.estimation.layout import Record, set_attitude
 from wavehold.estimation.observation import AXES
 from wavehold.util.compiled import helper, inner, put, triple
 
@@ -72,11 +71,6 @@ FILTER = np.dtype(
 
 
 @helper
-def _set_attitude(f: Record, q: Any) -> None:
-    f.attitude[0], f.attitude[1], f.attitude[2], f.attitude[3] = normalise(q)
-
-
-@helper
 def lever(f: Record) -> Vector:
     return cross(subtract(f.rate, f.gyro_bias), f.arm)
 
@@ -85,7 +79,7 @@ def lever(f: Record) -> Vector:
 def start(f: Record, x: Record, velocity: Vector) -> None:
     """From `x`, the main filter's state at the time of a reading."""
     f.t = f.imu_time = x.t
-    _set_attitude(f, x.attitude)
+    set_attitude(f, x.attitude)
     put(f.rate, 0, triple(x.rate, 0))
     put(f.gyro_bias, 0, triple(x.gyro_bias, 0))
     put(f.accel_bias, 0, triple(x.accel_bias, 0))
@@ -120,7 +114,7 @@ def _integrate(f: Record, entries: Any, first: int, newest: int, t: float) -> tu
             f.imu_time = imu.t
             put(f.rate, 0, triple(imu.rate, 0))
             put(f.velocity, 0, add(f.velocity, scale(acceleration, step)))
-            _set_attitude(f, multiply(middle, half_turn))
+            set_attitude(f, multiply(middle, half_turn))
             unseen += max(step - 2 * f.imu_period, 0.0) ** 2
             turned += dot(rate, rate) * step
     put(f.acceleration, 0, scale(total, 1 / max(near, 1.0)))
@@ -217,7 +211,7 @@ def _update(f: Record, measured: Vector, noise: float) -> None:
     put(f.gyro_bias, 0, add(f.gyro_bias, triple(error, GYRO_BIAS)))
     put(f.accel_bias, 0, add(f.accel_bias, triple(error, ACCEL_BIAS)))
     tilt = from_rotation_vector((error[TILT], error[TILT + 1], 0.0))
-    _set_attitude(f, multiply(tilt, f.attitude))
+    set_attitude(f, multiply(tilt, f.attitude))
 
 
 @helper

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from rosbags.serde import SerdeError
 
-from wavehold.control.self_tuning.controller import CROSSOVER, SEA_TRUSTED, SURE
 from wavehold.control.self_tuning.dynamics import Dynamics
 from wavehold.control.self_tuning.fit import Fit, first_guess
 from wavehold.control.self_tuning.history import History
 from wavehold.control.self_tuning.identifier import LEAST, Identifier
 from wavehold.control.self_tuning.response import PERIOD
+from wavehold.control.self_tuning.tuner import CROSSOVER, SEA_TRUSTED, SURE
 from wavehold.core.state import Array
 from wavehold.learning.dataset import slowest_signal, stretches
 from wavehold.logs.bag_log import bag_files, open_storage

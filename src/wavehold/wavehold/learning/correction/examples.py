@@ -6,9 +6,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view as windows
 
 from wavehold.control.self_tuning import sea
-from wavehold.control.self_tuning.controller import SEA_TRUSTED, SelfTuningMpc
+from wavehold.control.self_tuning.controller import SelfTuningMpc
 from wavehold.control.self_tuning.history import AHEAD
 from wavehold.control.self_tuning.model import SelfTuningModel
+from wavehold.control.self_tuning.tuner import SEA_TRUSTED
 from wavehold.control.settings import ControlSettings
 from wavehold.core.state import Array
 from wavehold.sim.envelope import Conditions, random_conditions
