@@ -275,3 +275,11 @@ def test_a_first_state_that_a_stall_held_up_does_not_spoil_the_tuning(default, t
                 State(step / 25, (0, 0, 1), (1, 0, 0, 0), [0] * 6, latency=0.9), Reference()
             )
     assert np.isfinite(controller.tuner.sea._margin_noise).all()
+
+
+def test_each_part_that_the_study_takes_away_costs_stillness(control):
+    motions = [
+        runs.run_case(control, 45, runs.Job("default", Conditions(), 0, name)).motion
+        for name in (runs.TESTED, runs.NO_LSTM, runs.NO_SPECTRUM)
+    ]
+    assert motions[0] < motions[1] < motions[2]

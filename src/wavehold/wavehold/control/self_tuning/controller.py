@@ -60,6 +60,7 @@ class Prediction(NamedTuple):
 
 class SelfTuningMpc(Controller):
     adapts = True
+    tuner_kind = Tuner
 
     def __init__(self, model: SelfTuningModel, vehicle: Vehicle, settings: ControlSettings) -> None:
         super().__init__(PERIOD)
@@ -81,7 +82,7 @@ class SelfTuningMpc(Controller):
             loads, limit, self._soft_limit, SOFT_PENALTY, settings.mpc.qp_iterations
         )
         self.solver = make_solver(settings.mpc.solver, constraints)
-        self.tuner = Tuner(self._nominal, self._guess, settings)
+        self.tuner = self.tuner_kind(self._nominal, self._guess, settings)
         self.manoeuvre = Manoeuvre(vehicle)
         self.reset()
 

@@ -12,6 +12,7 @@ from wavehold.control.base import Controller
 from wavehold.control.registry import DEFAULT_CONTROLLER, make_controller
 from wavehold.control.self_tuning.controller import SelfTuningMpc
 from wavehold.control.self_tuning.model import load_self_tuning
+from wavehold.control.self_tuning.tuner import Tuner
 from wavehold.control.settings import ControlSettings
 from wavehold.core.frames import from_euler
 from wavehold.core.settings import changed
@@ -56,11 +57,15 @@ class Outcome:
         return math.degrees(self.score.turn_rate)
 
 
-class _AnySea(SelfTuningMpc):
+class _AnySeaTuner(Tuner):
     """Fits the vehicle, but never looks at the sea."""
 
     def _spectra(self) -> tuple[Array, float]:
         return super()._spectra()[0], 0.0
+
+
+class _AnySea(SelfTuningMpc):
+    tuner_kind = _AnySeaTuner
 
 
 @contextmanager
