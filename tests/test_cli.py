@@ -132,7 +132,8 @@ def test_train_evaluate_and_fly(cli, tmp_path, vehicle, control):
     for seed in (1, 2, 3):
         log = collect(vehicle, control, 25, None, seed)
         write_table(tmp_path / f"{seed}.csv", as_columns(log))
-    (tmp_path / "quick.yaml").write_text("updates: 150\nwindow: 0.5\n")
+    # With a roll-out the LSTM is always kept. From logs this short, that would be chance.
+    (tmp_path / "quick.yaml").write_text("updates: 150\nwindow: 0.5\nrollout: 2\n")
     (tmp_path / "m.safetensors").write_bytes(earlier := SHIPPED_MODEL.read_bytes())
     done = cli("train", "1.csv", "2.csv", "--out", "m.safetensors", "--settings", "quick.yaml")
     assert done.returncode == 0, done.stderr
