@@ -317,3 +317,7 @@ def test_the_manuals_examples_work(saved):
     assert_allclose(stated.measured(reply), POSE, atol=1e-4)
     force, rate = find_simulator(str(saved(layout))).decoder().decode(b"3,1,-0.5,0,1,0,0,180")
     assert_allclose([*force, *rate], [-GRAVITY / 2, 0, -GRAVITY, 0, 0, -np.pi])
+
+
+def test_a_letter_after_a_number_is_not_taken_for_its_exponent():
+    assert Template("{x}end{y}E", "xy", "little").read(b"12end1e2E") == {"x": 12, "y": 100}

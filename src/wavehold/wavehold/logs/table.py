@@ -32,7 +32,7 @@ SAMPLE_ROWS = 10
 _MARKUP = re.compile(r"\s*(?:(<[?\w])|\{|\[\s*[{[])")
 _DATA_ROW = re.compile(r"""[\s,;|"]*[-+]?\.?\d[^,;\t| ]*[,;\t| ]""")
 _FORMULA = r"^(\s*[-+=@]|[\t\r])"
-_ODD_QUOTES = re.compile(rb'^(?:[^"\n]*+"[^"\n]*+")*+[^"\n]*+"', re.MULTILINE)
+_ODD_QUOTES = re.compile(rb'^(?>(?:[^"\n]*+"[^"\n]*+")*)[^"\n]*+"', re.MULTILINE)
 _SPARE = "beyond the header"
 
 

@@ -47,6 +47,11 @@ def _start_worker(pipe: Any) -> None:
 
 
 class _Pool(ProcessPoolExecutor):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        # Or Debian 12's Python waits for ever to hand a large job to a worker that has died.
+        self._call_queue.cancel_join_thread()  # type: ignore[attr-defined]
+
     def submit(self, job: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
         if sys.platform == "win32":
             return super().submit(job, *arguments, **options)

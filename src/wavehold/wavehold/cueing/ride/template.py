@@ -28,8 +28,8 @@ CHECKSUMS: dict[str, tuple[Callable[[bytes], int], int]] = {
 SKIP, REST = "skip", "rest"
 MAX_BYTES = 1400  # one datagram that Ethernet does not split
 _TEXT = re.compile(r"\+?0?(?P<width>[1-9]\d?)?(?:(?:\.(?P<decimals>\d))?f|(?P<whole>[dxX]))", re.A)
-# Possessive, so that no packet can make the search slow.
-_NUMBER = rb"[ \t]*+[-+]?+(?:(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?\d++)?+|(?i:nan|inf(?:inity)?+))"
+# Atomic, so that no packet can make the search slow. Python 3.11.2 gets possessive groups wrong.
+_NUMBER = rb"(?>[ \t]*+[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?)))"
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
