@@ -317,7 +317,7 @@ def test_a_failed_check_blocks_engagement_and_names_its_fix(rig, parameters, nam
 
 def test_a_failsafe_that_is_switched_off_mid_hold_ends_it(rig, ardusub):
     held = rig(ardusub).hold(1)
-    held.sim.station.endpoint.mav.param_set_send(1, 1, b"FS_PILOT_INPUT", 0, 9)
+    held.sim.station.set_parameter("FS_PILOT_INPUT", 0)
     assert "pilot-input failsafe" in held.run(0.5).supervisor.reason
 
 

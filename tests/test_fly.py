@@ -190,7 +190,7 @@ def test_disarming_gives_the_failsafe_back_and_the_next_hold_borrows_it_again(tm
 
 def test_mending_another_failsafe_does_not_keep_the_borrowed_one(tmp_path):
     dive = Dive(tmp_path, ready=False).hold(1)
-    dive.sim.station.endpoint.mav.param_set_send(1, 1, b"FS_LEAK_ENABLE", 0, 9)
+    dive.sim.station.set_parameter("FS_LEAK_ENABLE", 0)
     dive.run(0.5).ask("disarm")
     assert dive.flight.bridge.checks and dive.ask("fix").accepted
     assert dive.run(1).failsafe == STOCK
@@ -204,7 +204,7 @@ def test_leaving_without_a_link_says_how_to_restore_the_failsafe(tmp_path):
 
 def test_the_button_does_not_cut_leaving_short(tmp_path):
     dive = Dive(tmp_path, ready=False)
-    dive.sim.station.endpoint.mav.param_set_send(1, 1, b"BTN0_FUNCTION", 91, 9)
+    dive.sim.station.set_parameter("BTN0_FUNCTION", 91)
     dive.hold(1).sim.station.press()
     assert dive.leave().accepted
     assert dive.failsafe == STOCK

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -11,6 +12,7 @@ import psutil
 import pytest
 
 from wavehold.ardusub.link import free_port
+from wavehold.ardusub.protocol import Endpoint
 from wavehold.logs.reading import read_log
 
 # Nothing that a pilot's laptop lacks may be imported.
@@ -45,8 +47,8 @@ class Terminal:
             time.sleep(0.3)  # asking without a pause takes a core from what it waits for
         raise AssertionError(output)
 
-    def hold(self):
-        self.fly = self.start("fly", "--sim", "--port", free_port(), "--out", "dives")
+    def hold(self, *options):
+        self.fly = self.start("fly", "--sim", "--port", free_port(), "--out", "dives", *options)
         self.until(lambda status: not status["refusal"])
         assert self.run("engage") == ("engaged by the operator\n", 0)
         self.children = self.fly.children()
@@ -92,6 +94,21 @@ def test_a_kill_leaves_no_process_and_a_whole_bag(terminal):
     terminal.fly.communicate(timeout=30)  # its children hold the pipe open
     assert "/status" in terminal.bag().counts
     assert list(terminal.folder.glob("dives/*/bag/metadata.yaml"))
+
+
+@pytest.mark.realtime
+def test_a_ground_station_cannot_take_the_practice_vehicle_for_a_real_one(terminal):
+    with socket.socket(type=socket.SOCK_DGRAM) as station:
+        station.bind(("127.0.0.1", 0))
+        station.settimeout(30)
+        terminal.hold("--station", station.getsockname()[1])
+        parser, beats = Endpoint(255, 1), []
+        while not beats:
+            heard = parser.parse(station.recv(65535))
+            beats = [
+                each for each in heard if each.get_type() == "HEARTBEAT" and each.autopilot == 3
+            ]
+    assert beats[0].get_srcSystem() == 200
 
 
 @pytest.mark.realtime

@@ -108,7 +108,7 @@ def test_the_hold_button_does_nothing_in_ardusub_and_the_check_says_how_to_get_o
     after = flying.bridge.state(flying.t)
     assert (after.mode, after.armed, after.pwm) == (before.mode, before.armed, before.pwm)
 
-    flying.sim.station.endpoint.mav.param_set_send(1, 1, b"BTN0_FUNCTION", 0, 2)
+    flying.sim.station.set_parameter("BTN0_FUNCTION", 0)
     flying.run(0.5).sim.station.press()
     assert flying.run(0.5).bridge.take_presses() == 0
     (check,) = (each for each in flying.bridge.checks if each.name == "hold button")

@@ -19,7 +19,7 @@ def test_depth_follows_the_autopilots_density_unless_the_user_gives_one(
 ):
     brine = changed(load_sea("calm"), density=1200, water_depth=10, vehicle_depth=3)
     afloat = rig(ardusub, sea=brine, own_density=own)
-    afloat.sim.station.endpoint.mav.param_set_send(1, 1, b"BARO_SPEC_GRAV", gravity, 9)
+    afloat.sim.station.set_parameter("BARO_SPEC_GRAV", gravity)
     true = afloat.run(4).truths[-1][plant.POSITION + 2] + afloat.vehicle.pressure.position[2]
     assert afloat.bridge.state(afloat.t).depth == pytest.approx(share * true, rel=0.02)
 

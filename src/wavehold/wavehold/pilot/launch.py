@@ -98,11 +98,12 @@ def _child(target: str, *arguments: object) -> Iterator[BaseProcess]:
 
 def _start_practice(stack: ExitStack, options: Options, plan: "Plan") -> tuple[str, BaseProcess]:
     from wavehold.ardusub.link import free_port
-    from wavehold.pilot.practice import Practice
+    from wavehold.pilot.practice import PRACTICE_SYSTEM, Practice
     from wavehold.sim.sea import load_sea
 
     ports = free_port(), *filter(None, [options.station])
-    practice = Practice(load_sea(str(options.sim)), plan.setup.vehicle, plan.setup.settings, ports)
+    sea, system = load_sea(str(options.sim)), options.system or PRACTICE_SYSTEM
+    practice = Practice(sea, plan.setup.vehicle, plan.setup.settings, ports, system)
     practice.scenario()  # refuses a bad sea here, before the page opens
     theirs, ours = _PROCESSES.Pipe(duplex=False)
     process = stack.enter_context(_child("wavehold.pilot.practice:run_practice", practice, theirs))

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import NamedTuple
 
-from wavehold.ardusub.protocol import mavlink
 from wavehold.control.settings import ControlSettings
 from wavehold.core.state import Array
 from wavehold.pilot.channel import Channel, Pipe
@@ -20,6 +19,8 @@ from wavehold.vehicle.parameters import Vehicle
 
 # After a longer pause, such as a laptop's sleep, it carries on and does not catch up.
 MAX_LAG = 0.5
+# A real vehicle is system 1. A ground station would take a second one for the same vehicle.
+PRACTICE_SYSTEM = 200
 
 
 class Practice(NamedTuple):
@@ -27,6 +28,7 @@ class Practice(NamedTuple):
     vehicle: Vehicle
     settings: ControlSettings
     ports: tuple[int, ...]  # ours, and then any ground station's
+    system: int
     seed: int = 0
 
     def scenario(self) -> Scenario:
@@ -47,8 +49,7 @@ def run_in_real_time(
         opened = [stack.enter_context(closing(Port(number))) for number in ports]
         sim.boot()
         sim.step([])  # loads the kernels before the clock runs
-        arm = mavlink.MAV_CMD_COMPONENT_ARM_DISARM
-        sim.station.endpoint.mav.command_long_send(1, 1, arm, 0, 1, *[0] * 6)
+        sim.station.arm()
         due = time.perf_counter()
         while carry_on(step_through(sim, opened)[0]):
             due = max(due + sim.plant.tick, (now := time.perf_counter()) - MAX_LAG)
@@ -60,7 +61,9 @@ def run_practice(practice: Practice, lifeline: Pipe) -> None:
     scenario, ended = practice.scenario(), threading.Event()
     Channel(lifeline, lambda _: ended.set())
     ardusub = choose_firmware(os.environ.get("ARDUSUB") or STAND_IN)
-    sim = co_simulate(scenario, ardusub, practice.settings, dvl_over_mavlink=True)
+    sim = co_simulate(
+        scenario, ardusub, practice.settings, dvl_over_mavlink=True, system=practice.system
+    )
 
     def carry_on(truth: Array) -> bool:
         if not sim.pwm.any():  # nobody is at the sticks to keep it from floating up

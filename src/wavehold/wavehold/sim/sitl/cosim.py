@@ -54,13 +54,16 @@ def make_firmware(
     voltage: float,
     ready: bool = True,
     extra: Mapping[str, float] | None = None,
+    system: int = 1,
 ) -> Firmware:
     """`ready` sets the failsafes as `wavehold doctor --fix` would, and a hold button."""
     parameters = {"SIM_BATT_VOLTAGE": voltage, **(extra or {})}
     if ready:
         parameters |= {"FS_PILOT_TIMEOUT": 0.5, "FS_PILOT_INPUT": 1}
         parameters |= {f"BTN{HOLD_BUTTON}_FUNCTION": Function.HOLD.value}
-    return StandIn(parameters) if ardusub == STAND_IN else Sitl(ardusub, parameters)
+    if ardusub == STAND_IN:
+        return StandIn(parameters, system=system)
+    return Sitl(ardusub, parameters, system)
 
 
 def _at_loop_rate(vehicle: Vehicle) -> Vehicle:
@@ -88,7 +91,8 @@ class CoSimulation:
         """
         if dvl_over_mavlink:
             extension = extension or DvlExtension(scenario.actual)
-        self.firmware, self.station, self._extension = firmware, Station(scenario.seed), extension
+        self.firmware, self._extension = firmware, extension
+        self.station = Station(scenario.seed, firmware.system)
         self._dvl_over_mavlink, self._order = dvl_over_mavlink, np.random.default_rng(scenario.seed)
         self._scenario = scenario = scenario.with_vehicles(_at_loop_rate)
         vehicle = scenario.actual
@@ -102,7 +106,7 @@ class CoSimulation:
         # again those of the station.
         self._uplink: deque[tuple[float, list[bytes], list[bytes]]] = deque()
         self._downlink: deque[tuple[float, list[Reading], bytes]] = deque()
-        self._depth, self._parser = 0.0, Endpoint(1, 1)
+        self._depth, self._parser = 0.0, Endpoint(firmware.system, 1)
         self.uplink_works = self.downlink_works = True
         self.uplink_stalls_until = self.downlink_stalls_until = 0.0
         """Until then, what is sent that way queues up."""
@@ -125,11 +129,12 @@ class CoSimulation:
 
     def boot(self) -> None:
         """At rest on deck, where the autopilot takes its zero of depth and learns its gyros."""
+        system = self.firmware.system
         attitude = self.plant.truth[truth.ATTITUDE : truth.VELOCITY].tolist()
         p, q, r, x, y, z = self._sensors.bias.tolist()
         frame = Frame((p, q, r), (x, y, z - GRAVITY), (0, 0, 0), attitude, (0, 0, 0))
         # On hardware the failsafe centres the channels. SITL 4.5 would arm at full thrust.
-        self.station.endpoint.mav.rc_channels_override_send(1, 1, *NEUTRAL_CHANNELS, 0, 0)
+        self.station.endpoint.mav.rc_channels_override_send(system, 1, *NEUTRAL_CHANNELS, 0, 0)
         for tick in range(ticks := round(BOOT_SECONDS / self.plant.tick)):
             uplink = self.station.endpoint.take() if tick == ticks // 2 else []
             self.firmware.step(self.plant.tick, frame, uplink)
@@ -137,7 +142,7 @@ class CoSimulation:
             sensors, descent = self._make_sensors(), round(SURFACE_SECONDS / self.plant.tick)
             for tick, row in enumerate(launch(self.plant.truth, self.plant.tick)):
                 self._step_firmware(
-                    row, sensors, self._extension.set_up() if tick == descent else []
+                    row, sensors, self._extension.set_up(system) if tick == descent else []
                 )
             self._sensors.bias[:] = sensors.bias
 
@@ -219,6 +224,7 @@ def co_simulate(
     voltage: float = 16.0,
     ready: bool = True,
     dvl_over_mavlink: bool = False,
+    system: int = 1,
 ) -> CoSimulation:
     """With the autopilot set up for its own `mode`, if one is to hold the vehicle."""
     check_mode(ardusub, mode)
@@ -229,5 +235,5 @@ def co_simulate(
     if mode == "POSHOLD":
         extra |= poshold_parameters(settings.poshold, scenario.vehicle)
         extension = DvlExtension(scenario.actual, settings.poshold)
-    firmware = make_firmware(ardusub, voltage, ready, extra)
+    firmware = make_firmware(ardusub, voltage, ready, extra, system)
     return CoSimulation(scenario, firmware, voltage, extension, dvl_over_mavlink)

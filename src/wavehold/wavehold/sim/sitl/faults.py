@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wavehold.ardusub.protocol import PRESSURE_MESSAGES, mavlink
+from wavehold.ardusub.protocol import PRESSURE_MESSAGES
 from wavehold.ardusub.session import IMU_FIELDS
 from wavehold.control.settings import ControlSettings
 from wavehold.core.frames import add, tilt
@@ -99,7 +99,7 @@ def _flick(sim: CoSimulation) -> None:
 
 
 def _leak(sim: CoSimulation) -> None:
-    sim.station.endpoint.mav.param_set_send(1, 1, b"LEAK1_LOGIC", 1, mavlink.MAV_PARAM_TYPE_REAL32)
+    sim.station.set_parameter("LEAK1_LOGIC", 1)
 
 
 _IMU = ("RAW_IMU",)

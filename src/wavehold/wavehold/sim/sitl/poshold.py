@@ -49,13 +49,13 @@ class DvlExtension:
         self._turn = vehicle.dvl.turn() if settings else extension_turn(vehicle)
         self._confidence = 100 * dvl_confidence(vehicle)
 
-    def set_up(self) -> list[bytes]:
+    def set_up(self, system: int) -> list[bytes]:
         """The origin, and the one parameter that ArduSub overwrites as it boots."""
         assert self.settings
         noise = b"EK3_ALT_M_NSE", self.settings.ek3_alt_m_nse, mavlink.MAV_PARAM_TYPE_REAL32
-        self._endpoint.mav.param_set_send(1, 1, *noise)
+        self._endpoint.mav.param_set_send(system, 1, *noise)
         latitude, longitude = (round(1e7 * float(each)) for each in HOME.split(",")[:2])
-        self._endpoint.mav.set_gps_global_origin_send(1, latitude, longitude, 0)
+        self._endpoint.mav.set_gps_global_origin_send(system, latitude, longitude, 0)
         return self._endpoint.take()
 
     def post(self, readings: Sequence[Reading]) -> list[bytes]:

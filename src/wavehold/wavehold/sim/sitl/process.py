@@ -55,6 +55,7 @@ class Frame(NamedTuple):
 
 class Firmware(Protocol):
     name: str
+    system: int
 
     def step(self, dt: float, frame: Frame, uplink: list[bytes]) -> tuple[Sequence[int], bytes]:
         """Take packets and sensors. Gives the eight outputs, and the MAVLink that it sent."""
@@ -99,8 +100,9 @@ def _die_with_parent() -> None:
 class Sitl:
     name = "ArduSub SITL"
 
-    def __init__(self, binary: str, parameters: Mapping[str, float]) -> None:
+    def __init__(self, binary: str, parameters: Mapping[str, float], system: int = 1) -> None:
         self._binary, self._parameters = find_binary(binary), PARAMETERS | dict(parameters)
+        self.system = system
         self._start()
 
     def _start(self) -> None:
@@ -116,7 +118,7 @@ class Sitl:
             command = [self._binary, "--wipe", "--model", "JSON:127.0.0.1", "--home", HOME]
             command += ["--sim-port-out", str(self._physics.getsockname()[1])]
             command += ["--serial0", f"udpclient:127.0.0.1:{self._mavlink.getsockname()[1]}"]
-            command += ["--rc-in-port", "0", "--defaults", "defaults"]
+            command += ["--rc-in-port", "0", "--defaults", "defaults", "--sysid", str(self.system)]
             # Its other serial ports would listen on every interface.
             command += [word for n in (1, 2, 5, 6, 7, 8) for word in (f"--serial{n}", "none")]
             self._process = subprocess.Popen(

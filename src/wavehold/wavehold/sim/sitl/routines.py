@@ -103,7 +103,7 @@ class Performance:
                 setattr(sim, f"{way}_stalls_until", self._t + STALL_SECONDS)
             self._stalls, self._next_action = self._stalls + 1, self._t + SPACING
         elif self._downloads < routine.downloads:
-            sim.station.endpoint.mav.param_request_list_send(1, 1)
+            sim.station.endpoint.mav.param_request_list_send(sim.station.target, 1)
             self._downloads, self._next_action = self._downloads + 1, self._t + SPACING
         elif not (self.joins_wanted or self.climbing):
             self._completed = self._t

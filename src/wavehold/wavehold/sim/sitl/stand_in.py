@@ -94,7 +94,7 @@ class StandIn:
     def __init__(
         self, parameters: Mapping[str, float], version: tuple[int, int] = (4, 7), system: int = 1
     ) -> None:
-        self._version, self._system, self._modern = version, system, version >= (4, 7)
+        self._version, self.system, self._modern = version, system, version >= (4, 7)
         frames = {float(frame.frame_config): frame for frame in shipped_frames()}
         self._mixer = Mixer(frames.get(parameters.get("FRAME_CONFIG", HEAVY), frames[HEAVY]))
         self._motor_count = len(self._mixer.factors)
@@ -102,7 +102,7 @@ class StandIn:
         self.reboot()
 
     def reboot(self) -> None:
-        self._endpoint = Endpoint(self._system, 1)
+        self._endpoint = Endpoint(self.system, 1)
         self._endpoint.write(b"\nInit ArduSub\n")
         self._mav, self._t = self._endpoint.mav, 0.0
         self.mode, self._armed_at = "MANUAL", math.inf
@@ -220,7 +220,7 @@ class StandIn:
         kind, values = message.get_type(), self.parameters
         station = message.get_srcSystem() == values.get("MAV_GCS_SYSID", values.get("SYSID_MYGCS"))
         target = getattr(message, "target_system", getattr(message, "target", 0))
-        if target not in (0, self._system):
+        if target not in (0, self.system):
             return
         if station and kind in ("HEARTBEAT", "RC_CHANNELS_OVERRIDE", "MANUAL_CONTROL"):
             self._station_time = self._t
