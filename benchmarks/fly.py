@@ -12,8 +12,6 @@ import argparse
 import asyncio
 import multiprocessing
 import os
-import socket
-import struct
 import sys
 import tempfile
 import time
@@ -23,11 +21,11 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 import psutil
+from tether import Tether
 from websockets.asyncio.client import connect
 
 from wavehold.ardusub.joystick import Function
 from wavehold.ardusub.link import free_port
-from wavehold.ardusub.protocol import Endpoint, mavlink
 from wavehold.control.settings import load_control
 from wavehold.core.errors import WaveholdError
 from wavehold.pilot.client import find
@@ -37,7 +35,7 @@ from wavehold.sim.sitl.cosim import co_simulate
 from wavehold.sim.sitl.station import CENTRED, HOLD_BUTTON
 from wavehold.vehicle.parameters import DEFAULT_VEHICLE, load_vehicle
 
-SO_TIMESTAMPNS, SETTLING, STROKE = 35, 15.0, 5.0
+SETTLING, STROKE = 15.0, 5.0
 STROKES = ((600, 0), (0, 0), (0, 600), (0, 0), (-600, 0), (0, 0), (0, -600), (0, 0))
 
 
@@ -66,46 +64,14 @@ def watch(port, pages, ready, failed):
     asyncio.run(main())
 
 
-class Tether:
-    """BlueOS's UDP server, which also times the answers."""
-
-    def __init__(self):
-        self.socket, self.peer = socket.socket(type=socket.SOCK_DGRAM), None
-        self.socket.bind(("127.0.0.1", 0))
-        self.socket.setblocking(False)
-        self.socket.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
-        self.parsers, self.channels = (Endpoint(1, 1), Endpoint(1, 1)), None
-        self.imu_times, self.command_times = [], []
-
-    def read(self):
-        packets = []
-        while True:
-            try:
-                data, stamps, _, self.peer = self.socket.recvmsg(65535, 64)
-            except BlockingIOError:
-                return packets
-            packets.append(data)
-            for message in self.parsers[0].parse(data):
-                if message.get_type() == "RC_CHANNELS_OVERRIDE":
-                    channels = [getattr(message, f"chan{n}_raw") for n in range(1, 7)]
-                    if channels != self.channels:  # the others are repeats
-                        seconds, nanoseconds = struct.unpack("qq", stamps[0][2])
-                        self.command_times.append(seconds + nanoseconds / 1e9)
-                    self.channels = channels
-
-    def write(self, data):
-        if data and self.peer:
-            if any(each.get_type() == "RAW_IMU" for each in self.parsers[1].parse(data)):
-                self.imu_times.append(time.time())
-            self.socket.sendto(data, self.peer)
-
-    def latencies(self, since, period):
-        """A command that came later than the next sample counts from the one that was due."""
-        imu, commands = np.array(self.imu_times), np.array(self.command_times)
-        commands = commands[commands > since]
-        delays = commands - imu[np.searchsorted(imu, commands) - 1]
-        overdue = np.diff(commands, prepend=commands[0]) - period
-        return np.where(overdue > period / 2, np.maximum(delays, overdue), delays)
+def latencies(tether, since, period):
+    """A command that came later than the next sample counts from the one that was due."""
+    imu, came = np.array(tether.imus)[:, 0], np.array(tether.commands)
+    commands = came[1:, 0][np.diff(came[:, 1:], axis=0).any(axis=1)]  # the others are repeats
+    commands = commands[commands > since]
+    delays = commands - imu[np.searchsorted(imu, commands) - 1]
+    overdue = np.diff(commands, prepend=commands[0]) - period
+    return np.where(overdue > period / 2, np.maximum(delays, overdue), delays)
 
 
 def usage(process):
@@ -131,24 +97,22 @@ def main():
     options = parser.parse_args()
     parts = load_sea("coastal"), load_vehicle(options.vehicle), options.seed, options.seconds + 200
     sim = co_simulate(Scenario(*parts), options.ardusub, load_control(), "", 16, False, True)
-    tether, port, mav = Tether(), free_port(), sim.station.endpoint.mav
+    tether, port = Tether(), free_port()
     sim.boot()
     sim.station.sticks = CENTRED
-    name, kind = f"BTN{HOLD_BUTTON}_FUNCTION".encode(), mavlink.MAV_PARAM_TYPE_REAL32
-    mav.param_set_send(1, 1, name, Function.HOLD, kind)
+    sim.station.set_parameter(f"BTN{HOLD_BUTTON}_FUNCTION", Function.HOLD)
     for tick in range(800):
         if tick == 400:
-            mav.command_long_send(1, 1, mavlink.MAV_CMD_COMPONENT_ARM_DISARM, 0, 1, *[0] * 6)
+            sim.station.arm()
         sim.step([])
     ready, failed = multiprocessing.Event(), multiprocessing.Event()
     pages = multiprocessing.Process(target=watch, args=(port, options.pages, ready, failed))
     pages.daemon = True
     pages.start()
-    link = f"udpout:127.0.0.1:{tether.socket.getsockname()[1]}"
-    with closing(sim), tempfile.TemporaryDirectory() as out:
+    with closing(sim), closing(tether), tempfile.TemporaryDirectory() as out:
         due = began = time.time()
         fly = psutil.Popen(
-            [*options.command, "fly", "--link", link, "--port", str(port), "--out", out]
+            [*options.command, "fly", "--link", tether.link, "--port", str(port), "--out", out]
         )
         try:
             held = pressed = None
@@ -177,7 +141,7 @@ def main():
             fly.terminate()
             fly.wait()
     t, seconds = np.transpose(samples)
-    delays = 1000 * tether.latencies(t[0], 0.04)
+    delays = 1000 * latencies(tether, t[0], 0.04)
     print(f"at the end: {status['state']}, {status['reason']}; pages lost: {lost_pages}")
     print(
         "latency, ms: median {:.2f}, 99th percentile {:.2f}, worst {:.1f}".format(

@@ -16,8 +16,6 @@ that answers it reaches this host's socket. Linux only. Run it on an idle comput
 import argparse
 import os
 import signal
-import socket
-import struct
 import subprocess
 import sys
 import tempfile
@@ -30,9 +28,10 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 import psutil
 from rosbags.highlevel import AnyReader
+from tether import Tether
 
 from wavehold.ardusub.link import free_port
-from wavehold.ardusub.protocol import Endpoint, channels_of, mavlink, to_channels
+from wavehold.ardusub.protocol import to_channels
 from wavehold.control.registry import DEFAULT_RATE
 from wavehold.control.settings import load_control
 from wavehold.core.clock import MEMORY
@@ -41,7 +40,6 @@ from wavehold.sim import plant
 from wavehold.sim.scenario import Scenario
 from wavehold.sim.sea import load_sea
 from wavehold.sim.sitl.cosim import co_simulate
-from wavehold.sim.sitl.live import Port
 from wavehold.sim.sitl.station import CENTRED
 from wavehold.vehicle.parameters import DEFAULT_VEHICLE, load_vehicle
 from wavehold.vehicle.power import voltage_gain
@@ -50,50 +48,23 @@ from wavehold.vehicle.power import voltage_gain
 LIMIT_AT, PRESS_AT, SCORE_FROM = 8.0, 10.0, 25.0
 LONGEST = 0.5  # after which a command counts as lost
 SHARE, QUOTA_PERIOD = 0.2, 10_000  # microseconds
-CGROUPS, SO_TIMESTAMPNS = Path("/sys/fs/cgroup"), 35
+CGROUPS = Path("/sys/fs/cgroup")
 NAMESPACE = f"/load_{os.getpid()}"
 SPIN = "import os; parent = os.getppid()\nwhile os.getppid() == parent: pass"
 
 
-class Tether(Port):
-    """It notes when each IMU message leaves, and by the kernel's stamp when each command comes."""
-
-    def __init__(self):
-        super().__init__(free_port())
-        self._socket.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
-        self.link = f"udpin:127.0.0.1:{self._peer[1]}"
-        self._parsers = Endpoint(1, 1), Endpoint(1, 1)
-        self._sent, self.commands = [], []
-
-    def read(self):
-        packets = []
-        with suppress(BlockingIOError):
-            while True:
-                data, stamps, _, _ = self._socket.recvmsg(65535, 64)
-                seconds, nanoseconds = struct.unpack("qq", stamps[0][2])
-                for message in self._parsers[0].parse(data):
-                    if message.get_type() == "RC_CHANNELS_OVERRIDE":
-                        self.commands.append((seconds + nanoseconds / 1e9, *channels_of(message)))
-                packets.append(data)
-        return packets
-
-    def write(self, data):
-        imus = [each for each in self._parsers[1].parse(data) if each.get_type() == "RAW_IMU"]
-        self._sent += [(time.time(), each.time_usec / 1e6) for each in imus]
-        super().write(data)
-
-    def delays(self, commands):
-        """The stamp and the delay of each of these that came."""
-        (sent, theirs), came = np.array(self._sent).T, np.array(self.commands)
-        for command in commands:
-            # The bridge stamps by the quickest message of the last seconds.
-            recent = (command.t - MEMORY + 0.5 < sent) & (sent < command.t + 0.01)
-            ours = theirs + (sent - theirs)[recent].min()
-            start = sent[np.abs(ours - command.t).argmin()]
-            soon = came[(start < came[:, 0]) & (came[:, 0] < start + LONGEST)]
-            misses = np.abs(soon[:, 1:] - to_channels(command.axes)).max(axis=1)
-            if len(same := soon[misses <= 1]):
-                yield command.t, same[0, 0] - start
+def answer_delays(tether, commands):
+    """The stamp and the delay of each of these that came."""
+    (sent, theirs), came = np.array(tether.imus).T, np.array(tether.commands)
+    for command in commands:
+        # The bridge stamps by the quickest message of the last seconds.
+        recent = (command.t - MEMORY + 0.5 < sent) & (sent < command.t + 0.01)
+        ours = theirs + (sent - theirs)[recent].min()
+        start = sent[np.abs(ours - command.t).argmin()]
+        soon = came[(start < came[:, 0]) & (came[:, 0] < start + LONGEST)]
+        misses = np.abs(soon[:, 1:] - to_channels(command.axes)).max(axis=1)
+        if len(same := soon[misses <= 1]):
+            yield command.t, same[0, 0] - start
 
 
 def pin(processes, cores):
@@ -212,9 +183,9 @@ def hold(options, limit, out):
 
     def engage():
         """Gives the place. It presses again if the first was refused."""
-        sim.station.sticks, arm = CENTRED, mavlink.MAV_CMD_COMPONENT_ARM_DISARM
+        sim.station.sticks = CENTRED
         for t in np.arange(PRESS_AT, SCORE_FROM - 5, 2.0):
-            sim.station.endpoint.mav.command_long_send(1, 1, arm, 0, 1, *[0] * 6)
+            sim.station.arm()
             run_until(t)
             sim.station.press()
             place = truth[-1][plant.POSITION : plant.ATTITUDE]
@@ -248,7 +219,7 @@ def hold(options, limit, out):
             product.wait()
 
     commands = answers(out, began, ended, scenario.vehicle.thrusters)
-    if not (answered := list(tether.delays(commands))):
+    if not (answered := list(answer_delays(tether, commands))):
         sys.exit(f"{limit}: the controller did not hold")
     rows, (stamps, delays) = np.array(truth), np.transpose(answered)
     rows = rows[rows[:, plant.TIME] > SCORE_FROM]

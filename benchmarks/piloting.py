@@ -19,7 +19,6 @@ from tracking import DIRECTIONS, PAUSE, ROUTE, START, STROKE, less_drift, rms, s
 
 from wavehold.ardusub.checks import Setup
 from wavehold.ardusub.joystick import DEAD_ZONE, FULL_STICK
-from wavehold.ardusub.protocol import mavlink
 from wavehold.control.registry import make_controller
 from wavehold.control.settings import load_control
 from wavehold.core.frames import to_euler
@@ -88,8 +87,7 @@ def poshold(ardusub, scenario, settings):
     controller = make_controller("none", vehicle=scenario.vehicle)
     with closing(co_simulate(scenario, ardusub, settings, "POSHOLD")) as sim:
         rig = Rig(sim, controller, Setup(scenario.vehicle, settings), scenario.sea.density)
-        kind = mavlink.MAV_PARAM_TYPE_REAL32
-        sim.station.endpoint.mav.param_set_send(1, 1, b"PILOT_SPEED", PILOT_SPEED, kind)
+        sim.station.set_parameter("PILOT_SPEED", PILOT_SPEED)
         return by_sticks(rig.hold_in_mode("POSHOLD", START))
 
 
