@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Iterator
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import Any, cast
 
 import numpy as np
 from rosbags.interfaces import Connection
@@ -34,10 +36,33 @@ def stamped_copies(
         yield from map(np.ndarray.tobytes, block)
 
 
+class ChunkIndex:
+    """On disk until the bag closes. In memory, it would grow by a megabyte in each hour."""
+
+    def __init__(self) -> None:
+        self.file, self._count = TemporaryFile(), 0  # noqa: SIM115
+
+    def append(self, record: BytesIO) -> None:
+        self.file.write(record.tell().to_bytes(4) + record.getvalue())
+        self._count += 1
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[BytesIO]:
+        self.file.seek(0)
+        while size := int.from_bytes(self.file.read(4)):
+            record = BytesIO()
+            record.write(self.file.read(size))
+            yield record
+
+
 class BagWriter:
     def __init__(self, folder: Path, settings: dict[str, Any], namespace: str = "/") -> None:
         self._writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
         self._writer.open()
+        self._storage, self._index = cast(McapWriter, self._writer.storage), ChunkIndex()
+        self._storage.chunks = cast(list[BytesIO], self._index)
         self._prefix, self._settings = namespace.rstrip("/"), json.dumps(settings)
         self._connections: dict[str, Connection] = {}
 
@@ -54,11 +79,10 @@ class BagWriter:
 
     def flush(self) -> None:
         """Write out the pending chunk, which rosbags would hold until it reaches a megabyte."""
-        storage = self._writer.storage
-        assert isinstance(storage, McapWriter)
-        if storage.chunk.msgs:
-            storage.close_chunk()
-        storage.bio.flush()
+        if self._storage.chunk.msgs:
+            self._storage.close_chunk()
+        self._storage.bio.flush()
 
     def close(self) -> None:
-        self._writer.close()
+        with self._index.file:
+            self._writer.close()
